@@ -1,0 +1,52 @@
+"""The model file: `STREAMNB`, a two-byte version, MessagePack data, and a SHA-256 of all that.
+
+It holds numbers and names only, so opening one runs no code.
+"""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from streamnb.errors import ModelFileError
+
+MAGIC = b"STREAMNB"
+VERSION = 1
+_HEAD = MAGIC + VERSION.to_bytes(2, "big")
+_CHECKSUM_BYTES = 32
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    """How to make an empty model. `features` names the way that it reads a record."""
+
+    kind: str
+    settings: dict[str, Any]
+    features: str
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        return f"the {self.kind} model ({settings}; {self.features})"
+
+
+class Contents(msgspec.Struct, frozen=True):
+    """A whole model. `counts` is MessagePack, in a shape that the model's class decides."""
+
+    recipe: Recipe
+    counts: bytes
+
+
+def pack(contents: Contents) -> bytes:
+    body = _HEAD + msgspec.msgpack.encode(contents)
+    return body + hashlib.sha256(body).digest()
+
+
+def unpack(data: bytes) -> Contents:
+    if not data.startswith(MAGIC):
+        raise ModelFileError("not a streamnb model file")
+    body = memoryview(data)[:-_CHECKSUM_BYTES]
+    if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
+        raise ModelFileError("damaged or cut short: the checksum does not match")
+    version = int.from_bytes(body[len(MAGIC) : len(_HEAD)], "big")
+    if version != VERSION:
+        raise ModelFileError(f"format version {version} needs a newer streamnb")
+    return msgspec.msgpack.decode(body[len(_HEAD) :], type=Contents)
