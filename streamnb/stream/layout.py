@@ -1,0 +1,31 @@
+"""Where a record keeps its id, its text and its label."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a stream's records. A name with dots, such as `mail.body`, is a nested field.
+
+    Parameters
+    ----------
+    id_field, label_field
+        Where messages and labels keep the id and the label.
+    text_fields
+        The fields whose text is scored, joined in this order. A message needs at least one.
+    values
+        `"text"` if a message's whole value is its text, and not JSON.
+    id_from_key
+        Take the id from the record's key. Off by default, as many topics are keyed by sender.
+    inline_labels
+        Whether a label inside a message is learned. Turn it off if the messages' producers
+        must not train the model.
+    """
+
+    id_field: str = "id"
+    text_fields: tuple[str, ...] = ("text",)
+    label_field: str = "label"
+    values: Literal["json", "text"] = "json"
+    id_from_key: bool = False
+    inline_labels: bool = True

@@ -1,0 +1,57 @@
+"""What flows through a stream."""
+
+from typing import Any
+
+from msgspec import Struct
+
+
+class Record(Struct, array_like=True, gc=False):
+    """A record as its topic holds it. `time` is in milliseconds."""
+
+    topic: str
+    partition: int
+    offset: int
+    time: int
+    key: bytes | None
+    value: bytes | None
+
+
+class Source(Struct, gc=False):
+    """Where a message stands in a topic."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class Message(Struct, gc=False):
+    """Something to score. `label` is a class, or `None` if the message carries none."""
+
+    id: str
+    x: Any
+    label: Any
+    record: Record
+
+
+class Label(Struct, gc=False):
+    """A record of the labels topic. A `label` of `None` withdraws; `x` is its own message."""
+
+    id: str
+    x: Any
+    label: Any
+    record: Record
+
+
+class Reject(Struct, gc=False):
+    record: Record
+    cause: str
+
+
+class Prediction(Struct, gc=False):
+    """A model's verdict, in its shape on the wire. It is `None` while the model holds nothing."""
+
+    id: str
+    prediction: str | None
+    proba: dict[str, float]
+    lessons: int
+    source: Source
