@@ -1,0 +1,43 @@
+"""The `streamnb` command. Commands import what they need when they run, to keep `--help` quick."""
+
+import os
+import sys
+
+import click
+
+from streamnb.cli.export import export
+from streamnb.cli.replay import replay
+from streamnb.cli.run import demo, run
+from streamnb.cli.serve import serve
+from streamnb.cli.terminal import printable
+from streamnb.cli.watch import watch
+from streamnb.errors import StreamnbError
+
+
+class _Commands(click.Group):
+    """Turns each error that a user can cause into one line."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except StreamnbError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except BrokenPipeError:  # as under `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(printable(message)) from None
+
+
+@click.group(
+    cls=_Commands,
+    commands=[demo, run, serve, replay, watch, export],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="streamnb")
+def main() -> None:
+    """Bayesian classifiers that learn one record at a time, on files and on Kafka.
+
+    Every option has a variable too: --state-dir is STREAMNB_STATE_DIR.
+    """

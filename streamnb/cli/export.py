@@ -1,0 +1,31 @@
+"""`streamnb export`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamnb.cli import options
+from streamnb.cli.options import option
+from streamnb.cli.terminal import counted
+
+
+@click.command()
+@click.argument("out")
+@options.app_options("journal")
+@option("--load", metavar="FILE", help="The saved model that the app was started from, if any.")
+@option("--from-checkpoint", metavar="DIR",
+        help="If the journal is lost: take the last checkpoint in this --state-dir.")  # fmt: skip
+def export(out: str, **given: Any) -> None:
+    """Write an app's current model to OUT, from its journal."""
+    app = options.app_from(given)
+
+    from streamnb import catalog
+    from streamnb.kafka import export, state
+
+    if given["from_checkpoint"]:
+        model = state.newest_model(Path(given["from_checkpoint"]) / app.name)
+    else:
+        model = export.export(app, catalog.load(given["load"]) if given["load"] else None)
+    model.save(out)
+    click.echo(f"Saved {counted(model.n_lessons, 'lesson')} to {out}")

@@ -1,0 +1,128 @@
+"""Options that several commands share, and the objects that they describe."""
+
+import io
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamnb.errors import InputError
+from streamnb.kafka.app import ROLES, App
+
+if TYPE_CHECKING:
+    from streamnb.core.model import AnyModel
+
+Given = dict[str, Any]  # a command's parsed options, by name
+Decorator = Callable[[Any], Any]
+
+
+def option(*names: str, **settings: Any) -> Decorator:
+    """An option that also reads the `STREAMNB_*` variable named after its long flag."""
+    flag = next(name for name in names if name.startswith("--"))
+    variable = "STREAMNB_" + flag[2:].upper().replace("-", "_")
+    return click.option(*names, envvar=variable, **settings)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _known_encoding(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise click.BadParameter(f"there is no encoding {name!r}") from None
+    return name
+
+
+model_options = together(
+    option("--model", metavar="NAME", help="The kind of model.  [default: spam]"),
+    option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A model parameter."),
+    option("--load", metavar="FILE", help="Start from this saved model."),
+)
+
+field_options = together(
+    option("--text-field", "text_fields", metavar="NAME", multiple=True,
+           help="Where the text is. Repeat it to join several fields."),
+    option("--label-field", metavar="NAME", help="Where the label is."),
+    option("--id-field", metavar="NAME", help="Where the id is."),
+)  # fmt: skip
+
+file_options = together(
+    field_options,
+    option("--encoding", metavar="NAME", callback=_known_encoding,
+           help="Needed only if it is not UTF-8, UTF-16, Windows-1252 or GB18030."),
+    option("--label-delay", metavar="N", type=click.IntRange(min=0),
+           help="Hold each label back until N more messages have passed."),
+)  # fmt: skip
+
+partitions_option = option(
+    "--partitions", metavar="N", type=click.IntRange(min=1),
+    help="For topics that have to be made.  [default: 1]",
+)  # fmt: skip
+
+
+def app_options(*roles: str) -> Decorator:
+    return together(
+        option("-b", "--brokers", metavar="HOST:PORT", help="[default: localhost:9092]"),
+        option("--app", metavar="NAME", required=True, help="Names the topics and the group."),
+        option("-X", "--client-option", "client_options", metavar="KEY=VALUE", multiple=True,
+               help="A client setting, as for kcat."),
+        option("-F", "--client-config", metavar="FILE",
+               help="A file of client settings, as for kcat. Keep secrets there."),
+        *(option(f"--{r}-topic", metavar="NAME", help=f"[default: APP.{r}]") for r in roles),
+    )  # fmt: skip
+
+
+def app_from(given: Given) -> App:
+    settings: dict[str, str] = {}
+    if path := given["client_config"]:
+        try:
+            lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()]
+        except UnicodeError:
+            raise InputError(f"{path}: not UTF-8 text") from None
+        settings |= _pairs((line for line in lines if line and line[0] != "#"), path)
+    settings |= _pairs(given["client_options"], "-X")
+    listed = [settings.pop(key, None) for key in ("bootstrap.servers", "metadata.broker.list")]
+    brokers = given["brokers"] or listed[0] or listed[1] or App.brokers
+    topics = {role: name for role in ROLES if (name := given.get(f"{role}_topic"))}
+    return App(given["app"], brokers, topics, given.get("partitions"), settings)
+
+
+def model_from(given: Given) -> "AnyModel":
+    from streamnb import catalog
+
+    settings = {key: _value(text) for key, text in _pairs(given["settings"], "--set").items()}
+    if not given["load"]:
+        return catalog.create(given["model"] or "spam", settings)
+    model = catalog.load(given["load"])
+    recipe = model.recipe
+    if given["model"] not in (None, recipe.kind) or recipe.settings | settings != recipe.settings:
+        raise InputError(f"{given['load']} holds {recipe}, which --model and --set cannot change")
+    return model
+
+
+def _pairs(lines: Iterable[str], source: str) -> dict[str, str]:
+    """A bad line is not quoted in the error, since it may be a secret."""
+    pairs = {}
+    for number, line in enumerate(lines, 1):
+        key, equals, value = line.partition("=")
+        if not equals:
+            raise InputError(f"{source}: setting number {number} is not of the form KEY=VALUE")
+        pairs[key.strip()] = value.strip()
+    return pairs
+
+
+def _value(text: str) -> object:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return text
+    return int(value) if isinstance(value, float) and value.is_integer() else value

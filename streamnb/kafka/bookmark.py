@@ -1,0 +1,23 @@
+"""What a partition's next owner must know. It is committed as the metadata of the input offsets."""
+
+import msgspec
+
+from streamnb.stream.join import Tally
+
+
+class Bookmark(msgspec.Struct, tag_field="streamnb", tag=1):
+    clock: int = 0
+    oldest: int = 0  # the first message that a label can still name
+    journal: int = 0  # the offset after the partition's last page
+    tally: Tally = msgspec.field(default_factory=Tally)
+
+    def __str__(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def parse(cls, metadata: str | None) -> "Bookmark":
+        """An offset that an operator set has no bookmark, and gives a blank one."""
+        try:
+            return msgspec.json.decode(metadata or "", type=cls)
+        except msgspec.DecodeError:
+            return cls()

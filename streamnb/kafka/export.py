@@ -1,0 +1,32 @@
+"""An app's current model, rebuilt from its journal."""
+
+from copy import deepcopy
+
+from streamnb import catalog
+from streamnb.core.model import AnyModel
+from streamnb.errors import SetupError
+from streamnb.kafka import topics
+from streamnb.kafka.app import App
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.journal import Header
+from streamnb.kafka.reader import Reader
+from streamnb.kafka.replica import Replica, stored_header
+
+
+def export(app: App, base: AnyModel | None = None) -> AnyModel:
+    """Every lesson committed so far, added to `base`, the model that the app was started with."""
+    with Cluster(app) as cluster:
+        topic, reader = topics.require(cluster, "journal"), Reader(cluster)
+        header = stored_header(cluster, reader, topic)
+        if header is None:
+            raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
+        model = deepcopy(base) if base else catalog.from_recipe(header.recipe)
+        if Header.of(model) != header:
+            raise SetupError(
+                f"{topic.name} belongs to {header}: give the same --load as its workers"
+            )
+        for _ in Replica(reader, topic, header, model, {}).catch_up(
+            cluster.true_ends(topic.partitions)
+        ):
+            pass
+        return model

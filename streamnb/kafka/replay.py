@@ -1,0 +1,51 @@
+"""Messages and labels into an app's input topics, keyed by id."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from streamnb.core.model import AnyModel
+from streamnb.kafka import topics
+from streamnb.kafka.app import App
+from streamnb.kafka.cluster import Cluster, translated
+from streamnb.kafka.writer import confirm
+from streamnb.stream.lanes import BATCH_BYTES, BATCH_RECORDS
+from streamnb.stream.records import Label, Message
+
+
+def encode(event: Message | Label, model: AnyModel) -> bytes:
+    value = {"id": event.id}
+    if event.x is not None:
+        value["text"] = event.x
+    if event.label is not None:
+        value["label"] = model.class_name(event.label)
+    return msgspec.json.encode(value)
+
+
+def replay(
+    events: Iterable[Message | Label], model: AnyModel, app: App, rate: float | None = None
+) -> None:
+    """Send every event, at most `rate` messages a second. Returns once the broker has them all."""
+    with Cluster(app) as cluster:
+        found = topics.ensure(cluster, ["messages", "labels"])
+        producer = cluster.producer(batch_size=64 << 10)
+        sends: list[Any] = []
+        size = n_messages = 0
+        started = time.monotonic()
+        for event in events:
+            if isinstance(event, Message) and rate:
+                time.sleep(max(started + n_messages / rate - time.monotonic(), 0))
+                n_messages += 1
+            topic = found["messages" if isinstance(event, Message) else "labels"]
+            value = encode(event, model)
+            with translated("writing records"):
+                sends.append(producer.send(topic.name, value, event.id.encode()))
+            size += len(value)
+            # `send` never waits, so this is what bounds the memory and notices a lost broker.
+            if size > BATCH_BYTES or len(sends) >= min(rate or BATCH_RECORDS, BATCH_RECORDS):
+                cluster.call("writing records", partial(confirm, producer, sends))
+                sends, size = [], 0
+        cluster.call("writing records", partial(confirm, producer, sends))

@@ -1,0 +1,178 @@
+"""A worker's time on one connection: join the group, restore, then poll, score and commit.
+
+Any error ends the shift. The model in memory may then hold lessons that were never committed, so
+it is dropped, and the next shift starts from the checkpoint and the journal as a new process would.
+"""
+
+import logging
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from kafka import TopicPartition
+
+from streamnb.errors import BrokerError
+from streamnb.kafka.member import RebalancedError
+from streamnb.kafka.shard import Context, Shard
+from streamnb.kafka.state import State
+from streamnb.kafka.status import PartitionStatus, Status
+from streamnb.kafka.writer import Writer
+
+log = logging.getLogger("streamnb")
+
+_POLL_SECONDS = 0.1
+_FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
+_SURVEY_SECONDS = 1.0
+_REPORT_SECONDS = 30.0
+CHECKPOINT_SECONDS = 30.0
+
+
+class StoppedError(Exception):
+    """A stop was requested, and the model holds only committed lessons."""
+
+
+class Shift:
+    def __init__(self, context: Context, writer: Writer, state: State, status: Status) -> None:
+        self._context, self._writer, self._state, self._status = context, writer, state, status
+        self._shards: list[Shard] = []
+        self._asked_at = 0  # when the inputs' ends were last asked for, in Kafka's time
+        self._next_survey = 0.0
+        self._next_report = time.monotonic() + _REPORT_SECONDS
+        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        self._checkpointed, self._reported = dict(context.replica.offsets), str(status)
+
+    def run(self) -> None:
+        """Work until a stop is requested or, with `exit_at_end`, until the inputs end."""
+        with suppress(StoppedError):
+            self._catch_up()  # before joining, so that a long restore holds up nobody
+            while True:
+                with suppress(RebalancedError):
+                    self._take_assignment()
+                    self._work()
+                    break
+            self._catch_up()
+        self._status.ready = False
+        self._status.lessons = self._context.replica.model.n_lessons
+        self._checkpoint()
+
+    def _catch_up(self) -> None:
+        context = self._context
+        ends = context.cluster.ends(context.topics["journal"].partitions)
+        for _ in context.replica.catch_up(ends):
+            self._between_steps()
+
+    def _take_assignment(self) -> None:
+        context, status = self._context, self._status
+        self._shards, status.ready, status.partitions = [], False, {}
+        assigned = context.member.join()
+        self._between_steps()
+        owned = sorted({partition.partition for partition in assigned})
+        self._check_pairs(owned, assigned)
+        shards = []
+        for partition in owned:
+            shards.append(shard := Shard(partition, context))
+            for _ in shard.restore():
+                context.member.poll(0)  # with the inputs paused, this only keeps the membership
+                self._between_steps()
+        self._shards, status.ready = shards, True
+        self._survey()
+        log.info(
+            "serving %s, partitions %s; the model holds %s lessons",
+            context.cluster.app.name, owned, f"{status.lessons:,}",
+        )  # fmt: skip
+
+    def _check_pairs(self, owned: list[int], assigned: set[TopicPartition]) -> None:
+        topics = self._context.topics
+        pairs = {topics[role][p] for role in ("messages", "labels") for p in owned}
+        if assigned != pairs or any(p >= topics["journal"].n_partitions for p in owned):
+            raise BrokerError("the input topics' partitions have changed")
+
+    def _work(self) -> None:
+        busy = True
+        while True:
+            self._fetch(0 if busy else _POLL_SECONDS)
+            self._follow()
+            busy = self._commit_batch()
+            self._between_steps()
+            at_end = self._context.settings.exit_at_end and not self._lag()
+            if at_end or time.monotonic() > self._next_survey:
+                self._survey()
+                if at_end and not self._lag():
+                    return
+
+    def _fetch(self, seconds: float) -> None:
+        """Only a lane with nothing queued fetches more, which bounds the memory."""
+        member = self._context.member
+        lanes = {tp: lane for shard in self._shards for tp, lane in shard.lanes.items()}
+        wanted = [partition for partition, lane in lanes.items() if not lane.queue]
+        member.fetch_only(wanted)
+        for partition, records in member.poll(seconds).items():
+            lanes[partition].queue.extend(records)
+        for partition in wanted:
+            lanes[partition].position = member.position(partition)
+
+    def _follow(self) -> None:
+        deadline = time.monotonic() + _FOLLOW_SECONDS
+        while self._context.replica.poll() and time.monotonic() < deadline:
+            pass
+
+    def _commit_batch(self) -> bool:
+        """Kafka commits first, so the ledgers on disk are never ahead of the topics."""
+        steps = {shard: step for shard in self._shards if (step := shard.step(self._asked_at))}
+        if steps:
+            self._writer.commit(list(steps.values()), self._context.member.ticket)
+            self._status.commits += 1
+        for shard, step in steps.items():
+            shard.committed(step)
+            self._status.count(step.output)
+        self._context.db.commit()
+        return bool(steps)
+
+    def _lag(self) -> int:
+        return sum(lane.lag for shard in self._shards for lane in shard.lanes.values())
+
+    def _survey(self) -> None:
+        """Ask where the topics end. This is also how an idle worker notices a lost broker."""
+        context, status = self._context, self._status
+        inputs: Iterable[TopicPartition] = (tp for shard in self._shards for tp in shard.lanes)
+        asked_at = int(time.time() * 1000)
+        ends = context.cluster.ends([*inputs, *context.topics["journal"].partitions])
+        self._asked_at, self._next_survey = asked_at, time.monotonic() + _SURVEY_SECONDS
+        for shard in self._shards:
+            for partition, lane in shard.lanes.items():
+                lane.end = ends[partition]
+        status.partitions = {shard.partition: _status_of(shard) for shard in self._shards}
+        status.journal_lag = context.replica.lag(ends)
+
+    def _between_steps(self) -> None:
+        """Called only where the model holds nothing uncommitted."""
+        status, model, now = self._status, self._context.replica.model, time.monotonic()
+        status.alive_at, status.lessons, status.table_fill = now, model.n_lessons, model.fill
+        if self._context.cluster.stop.requested:
+            raise StoppedError
+        if now > self._next_checkpoint:
+            self._checkpoint()
+        if now > self._next_report and str(status) != self._reported:
+            self._reported, self._next_report = str(status), now + _REPORT_SECONDS
+            log.info("%s; %s records behind", status, f"{self._lag():,}")
+
+    def _checkpoint(self) -> None:
+        """A large model is saved less often, so that this takes at most 5% of the time."""
+        replica, started = self._context.replica, time.monotonic()
+        if replica.offsets != self._checkpointed:
+            self._state.checkpoint(replica.model, replica.offsets)
+            self._checkpointed = dict(replica.offsets)
+        now = time.monotonic()
+        self._next_checkpoint = now + max(CHECKPOINT_SECONDS, 20 * (now - started))
+
+
+def _status_of(shard: Shard) -> PartitionStatus:
+    join, ledger = shard.join, shard.join.ledger
+    messages, labels = shard.lanes.values()
+    held = join.window
+    if ledger.has_dropped:
+        held = min(held, max(join.clock - (ledger.oldest_time or join.clock), 0))
+    return PartitionStatus(
+        messages.lag, labels.lag, ledger.n_waiting, ledger.n_bytes, held / 1000,
+        join.tally.judged, join.tally.errors,
+    )  # fmt: skip

@@ -1,0 +1,52 @@
+"""A worker's figures, for its log and its metrics. None of them holds any text of a message."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamnb.stream.join import Output
+
+
+@dataclass
+class PartitionStatus:
+    message_lag: int
+    label_lag: int
+    waiting_labels: int
+    cache_bytes: int
+    window_seconds: float  # how far back a label really finds its message
+    judged: int
+    errors: int
+
+
+@dataclass
+class Status:
+    """Written by the worker's thread. Other threads only read it."""
+
+    ready: bool = False
+    alive_at: float = field(default_factory=time.monotonic)
+    predictions: Counter[str] = field(default_factory=Counter)
+    rejects: int = 0
+    lessons_applied: int = 0
+    lessons_retracted: int = 0
+    commits: int = 0
+    recoveries: int = 0
+    lessons: int = 0
+    table_fill: float = 0.0
+    journal_lag: int = 0
+    partitions: dict[int, PartitionStatus] = field(default_factory=dict)
+
+    def count(self, output: Output) -> None:
+        """Count what was committed."""
+        verdicts = Counter(prediction.prediction or "none" for prediction in output.predictions)
+        self.predictions = self.predictions + verdicts
+        self.rejects += len(output.rejects)
+        for entry in output.entries:
+            if entry.before != entry.standing.taught:
+                self.lessons_retracted += entry.before is not None
+                self.lessons_applied += entry.standing.taught is not None
+
+    def __str__(self) -> str:
+        return (
+            f"{self.predictions.total():,} scored, {self.lessons_applied:,} learned, "
+            f"{self.rejects:,} rejected; the model holds {self.lessons:,} lessons"
+        )
