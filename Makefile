@@ -1,0 +1,35 @@
+PYTHON ?= python3
+PORT ?= 9092
+BIN := .venv/bin
+
+.PHONY: demo test lint broker benchmark faults
+
+demo: .venv/installed
+	$(BIN)/streamnb demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+broker:
+	$(PYTHON) tests/broker.py $(PORT)
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.speed
+
+faults: .venv/installed-dev
+	$(BIN)/pytest -m long -s
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

@@ -1,0 +1,163 @@
+"""A real, one-node Apache Kafka on 127.0.0.1, from the Apache artifacts that Maven resolves.
+
+    python tests/broker.py PORT
+
+runs one in the foreground, with its data in a temporary folder. It needs Java 17 and Maven.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+VERSION = "4.3.1"
+CLUSTER_ID = "c3RyZWFtbmItbG9jYWwtMQ"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb-broker"
+
+POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>streamnb</groupId><artifactId>broker</artifactId><version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+      <version>{VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>"""
+
+
+def missing_tools():
+    return [tool for tool in ("java", "mvn") if not shutil.which(tool)]
+
+
+def classpath():
+    """Kafka's jars. Maven is asked only when they are not yet on this machine."""
+    listing = CACHE / f"classpath-{VERSION}"
+    jars = listing.read_text().split(os.pathsep) if listing.exists() else []
+    if not jars or not all(Path(jar).is_file() for jar in jars):
+        CACHE.mkdir(parents=True, exist_ok=True)
+        (CACHE / "pom.xml").write_text(POM)
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
+        options = [f"-Dmdep.outputFile={listing}", "-DincludeScope=runtime"]
+        subprocess.run(["mvn", "-q", "-B", goal, *options], cwd=CACHE, check=True)
+    return listing.read_text()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def quick_settings(port):
+    """One node that forms groups and aborts dead transactions without delay."""
+    controller = free_port()
+    return {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+        "controller.listener.names": "CONTROLLER",
+        "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
+        "offsets.topic.replication.factor": 1,
+        "offsets.topic.num.partitions": 2,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+        "transaction.state.log.num.partitions": 2,
+        "share.coordinator.state.topic.replication.factor": 1,
+        "share.coordinator.state.topic.min.isr": 1,
+        "group.initial.rebalance.delay.ms": 0,
+        "group.min.session.timeout.ms": 1000,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+        "log.cleaner.backoff.ms": 500,
+        "log.cleaner.dedupe.buffer.size": 8_000_000,
+    }
+
+
+class Broker:
+    """A broker with its data and its log in `folder`. It can be stopped and started again."""
+
+    def __init__(self, folder, port=None, settings=None, format_options=()):
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.log = Path(folder) / "broker.log"
+        self.process = None
+        self._properties = Path(folder) / "server.properties"
+        settings = {**(settings or quick_settings(self.port)), "log.dirs": Path(folder) / "data"}
+        self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        formatting = ["format", "-t", CLUSTER_ID, "-c", self._properties, *format_options]
+        if self._java("kafka.tools.StorageTool", *formatting).wait():
+            raise self._failure("could not format its storage")
+
+    def start(self):
+        if listens(self.port):
+            raise RuntimeError(f"port {self.port} is already in use")
+        started = self._log_text().count("Kafka Server started")
+        self.process = self._java("kafka.Kafka", self._properties)
+        deadline = time.monotonic() + 120
+        while self._log_text().count("Kafka Server started") == started:
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                raise self._failure("did not start")
+            time.sleep(0.1)
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+    def _java(self, *arguments):
+        java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        with self.log.open("ab") as log:
+            command = [*java, "-cp", classpath(), *arguments]
+            return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def _log_text(self):
+        return self.log.read_text(errors="replace")
+
+    def _failure(self, what):
+        return RuntimeError(f"Kafka {what}. Its log ends:\n{self._log_text()[-3000:]}")
+
+
+def main():
+    if len(sys.argv) != 2 or not sys.argv[1].isdigit():
+        sys.exit("usage: python tests/broker.py PORT")
+    if missing := missing_tools():
+        sys.exit(f"The broker needs Java 17 and Maven; not found: {', '.join(missing)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(f"Starting Apache Kafka {VERSION} ...", flush=True)
+    try:
+        with tempfile.TemporaryDirectory() as folder, Broker(folder, int(sys.argv[1])) as broker:
+            print(f"Kafka is ready on {broker.address}. Ctrl-C stops it.", flush=True)
+            broker.process.wait()
+            sys.exit("Kafka stopped by itself")
+    except (RuntimeError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        pass
+
+
+if __name__ == "__main__":
+    main()

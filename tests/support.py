@@ -1,0 +1,50 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import data
+from streamnb import SpamFilter
+from streamnb.cli import main
+from streamnb.cli.run import SAMPLE
+
+REPO = Path(__file__).parent.parent
+STREAMNB = [sys.executable, "-m", "streamnb"]
+
+ROWS = [json.loads(line) for line in SAMPLE.read_text("utf-8").splitlines()]
+TEXTS = [row["text"] for row in ROWS]
+IS_SPAM = [row["label"] == "spam" for row in ROWS]
+
+
+def require(present, what):
+    """Skip a test whose tools or data are missing. In CI, fail it."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
+
+
+def require_data():
+    require(data.ROOT.is_dir(), "the public data sets: set STREAMNB_DATA (see docs/figures.md)")
+
+
+def trained(rows=slice(None), **settings):
+    model = SpamFilter(**settings)
+    model.predict_learn_many(TEXTS[rows], IS_SPAM[rows])
+    return model
+
+
+def scores(model, texts=TEXTS):
+    return model.predict_learn_many(texts)[:, 1]
+
+
+def cli(*arguments, input=None, ok=True):
+    result = CliRunner().invoke(main, list(map(str, arguments)), input, catch_exceptions=False)
+    assert (result.exit_code == 0) == ok, result.output
+    return result
+
+
+def predictions_of(*arguments, input=None):
+    out = cli("run", *arguments, "--out", "-", input=input).stdout_bytes
+    return [json.loads(line) for line in out.splitlines()]
