@@ -1,0 +1,22 @@
+import pytest
+
+from tests.broker import Broker, missing_tools
+from tests.kafka.job import Job
+from tests.support import require
+
+
+@pytest.fixture(scope="session")
+def java():
+    require(not missing_tools(), "Java 17 and Maven, to run a real Kafka broker")
+
+
+@pytest.fixture(scope="session")
+def broker(java, tmp_path_factory):
+    with Broker(tmp_path_factory.mktemp("broker")) as running:
+        yield running
+
+
+@pytest.fixture
+def job(broker, tmp_path):
+    with Job(broker.address, tmp_path) as job:
+        yield job

@@ -1,0 +1,90 @@
+"""`streamnb`, with faults put in or guards taken out.
+
+python -m tests.kafka.saboteur "kill:flush:2 no_fencing" serve --app ...
+"""
+
+import itertools
+import os
+import resource
+import signal
+import sys
+import time
+
+from kafka import KafkaProducer
+
+from streamnb.cli import main
+from streamnb.kafka import shard, shift, state, writer
+
+STEPS = {
+    "begin": (KafkaProducer, "begin_transaction"),
+    "pages": (writer.Writer, "_send_pages"),
+    "flush": (writer, "confirm"),
+    "offsets": (KafkaProducer, "send_offsets_to_transaction"),
+    "commit": (KafkaProducer, "commit_transaction"),
+    "ledger": (shard.Shard, "committed"),
+    "after": (shift.Shift, "_lag"),
+    "checkpoint": (state.os, "fsync"),
+}
+
+
+def _before(owner, name, action):
+    original = getattr(owner, name)
+
+    def wrapper(*arguments, **settings):
+        action()
+        return original(*arguments, **settings)
+
+    setattr(owner, name, wrapper)
+
+
+def _signal_at(step, nth, number):
+    """Send this process a signal just before that step of its nth transaction."""
+    begun = []
+    sent = itertools.count()
+
+    def strike():
+        if len(begun) >= int(nth) and not next(sent):
+            print("struck", flush=True)
+            os.kill(os.getpid(), number)
+
+    _before(*STEPS[step], strike)
+    _before(*STEPS["begin"], lambda: begun.append(1))
+
+
+def kill(step, nth):
+    _signal_at(step, nth, signal.SIGKILL)
+
+
+def freeze(step, nth):
+    _signal_at(step, nth, signal.SIGSTOP)
+
+
+def checkpoint_often():
+    shift.CHECKPOINT_SECONDS = 0.0
+
+
+def slow_restore(seconds):
+    _before(shard.journal, "entries_in", lambda: time.sleep(float(seconds)))
+
+
+def disk_holds(size):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(size), int(size)))
+
+
+def no_fencing():
+    """Commit offsets without showing the membership under which their records were read."""
+    send = KafkaProducer.send_offsets_to_transaction
+    KafkaProducer.send_offsets_to_transaction = lambda producer, offsets, ticket: send(
+        producer, offsets, ticket.group_id
+    )
+
+
+def no_inherited_ids():
+    shard.Shard._restore_standings = lambda self, end: iter(())
+
+
+if __name__ == "__main__":
+    for order in sys.argv[1].split():
+        name, *arguments = order.split(":")
+        globals()[name](*arguments)
+    main(sys.argv[2:], prog_name="streamnb")

@@ -1,0 +1,89 @@
+"""Seeded traffic with every kind of label, and the audit of what the workers made of it."""
+
+import random
+import time
+from collections import Counter
+
+import numpy as np
+
+import streamnb
+from tests.kafka.job import eventually
+from tests.support import IS_SPAM, TEXTS, scores
+
+
+class Traffic:
+    def __init__(self, job, seed, partitions=4):
+        self._job, self._random = job, random.Random(seed)
+        self._texts, self._inline, self._firm = [], {}, {}
+        job.create("messages", "labels", partitions=partitions)
+
+    @property
+    def labels(self):
+        """Each id's last label. The labels topic outranks a message."""
+        return {id_: label for id_, label in (self._inline | self._firm).items() if label}
+
+    def send(self, n):
+        """New messages, some sent again, some broken; labels inside, early, late and changed."""
+        rng, first, messages, labels = self._random, len(self._texts), [], []
+        for id_ in range(first, first + n):
+            row = rng.randrange(len(TEXTS))
+            self._texts.append(f"{TEXTS[row]} ref{id_ % 5000}")
+            if rng.random() < 0.3:
+                self._inline[id_] = "spam" if IS_SPAM[row] else "ham"
+            for each in [id_] + [rng.randint(0, id_)] * (rng.random() < 0.05):
+                label = self._inline.get(each)
+                messages.append({"id": each, "text": self._texts[each], "label": label})
+            if rng.random() < 0.02:
+                messages.append(b"not JSON")
+        for _ in range(n // 2):
+            id_ = rng.randrange(rng.choice([0, first]), first + n)
+            self._firm[id_] = rng.choice(["spam", "ham", "ham", None])
+            labels.append({"id": str(id_), "label": self._firm[id_]})
+        self._job.send("labels", *labels[: n // 4])
+        self._job.send("messages", *messages)
+        self._job.send("labels", *labels[n // 4 :])
+
+    def correct_all(self):
+        self._firm |= {i: "ham" if label == "spam" else "spam" for i, label in self.labels.items()}
+        self._job.send("labels", *({"id": i, "label": label} for i, label in self._firm.items()))
+
+    def settle(self, *workers):
+        """Wait until the workers have read everything, and stop them."""
+        eventually(lambda: all(worker.ready() for worker in workers) and not self._job.lag(), 600)
+        time.sleep(1.5)  # a worker measures its lag once a second
+        deadline = time.monotonic() + 10
+        while any(w.metric("streamnb_journal_lag") != [0] for w in workers):
+            if time.monotonic() > deadline:
+                break  # the audit says what is wrong
+            time.sleep(0.1)
+        for worker in workers:
+            worker.popen.terminate()
+        for worker in workers:
+            assert worker.popen.wait(timeout=10) == 0, worker.log
+
+    def audit(self, *workers):
+        if workers:
+            self.settle(*workers)
+        self._audit_outputs()
+        exported, expected = streamnb.export(self._job.app), streamnb.SpamFilter()
+        expected.predict_learn_many([self._texts[i] for i in self.labels], self.labels.values())
+        assert exported.class_counts == expected.class_counts, "a label did not count once"
+        for found, wanted in zip(_counts(exported), _counts(expected), strict=True):
+            assert np.array_equal(found, wanted), "a label did not count once"
+        for worker in workers:
+            assert abs(scores(worker.model) - scores(exported)).max() < 1e-6, "the models differ"
+
+    def _audit_outputs(self):
+        job = self._job
+        answered = Counter(tuple(each["source"].values()) for each in job.predictions())
+        for record in job.read("rejected"):
+            topic, partition, offset = (value.decode() for _, value in record.headers[:3])
+            answered[topic, int(partition), int(offset)] += 1
+        sent = Counter((*tp, i) for tp, end in job.ends("messages").items() for i in range(end))
+        assert answered == sent, "a message was not answered once"
+
+
+def _counts(model):
+    """Each token's count in each class, which does not depend on the order of the lessons."""
+    tokens, sums = model._table.rows()
+    return tokens, sums[:, :2]
