@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/streamnb demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 3
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -21,6 +21,7 @@ broker:
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.cap
 
 faults: .venv/installed-dev
 	$(BIN)/pytest -m long -s

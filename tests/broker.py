@@ -5,6 +5,7 @@
 runs one in the foreground, with its data in a temporary folder. It needs Java 17 and Maven.
 """
 
+import fcntl
 import os
 import shutil
 import signal
@@ -40,10 +41,15 @@ def missing_tools():
 
 def classpath():
     """Kafka's jars. Maven is asked only when they are not yet on this machine."""
-    listing = CACHE / f"classpath-{VERSION}"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # several test processes may ask at once
+        return _resolve(CACHE / f"classpath-{VERSION}")
+
+
+def _resolve(listing):
     jars = listing.read_text().split(os.pathsep) if listing.exists() else []
     if not jars or not all(Path(jar).is_file() for jar in jars):
-        CACHE.mkdir(parents=True, exist_ok=True)
         (CACHE / "pom.xml").write_text(POM)
         goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
         options = [f"-Dmdep.outputFile={listing}", "-DincludeScope=runtime"]
@@ -71,6 +77,9 @@ def quick_settings(port):
         "controller.quorum.voters": f"1@127.0.0.1:{controller}",
         "controller.listener.names": "CONTROLLER",
         "listeners": f"PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}",
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+        ),
         "offsets.topic.replication.factor": 1,
         "offsets.topic.num.partitions": 2,
         "transaction.state.log.replication.factor": 1,

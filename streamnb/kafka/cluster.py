@@ -131,8 +131,10 @@ class Cluster:
                 connect = partial(client, **{**known, **settings})
                 return self.call("connecting", connect, _CONNECT_SECONDS + 1)
             except BrokerError as error:
-                cause = _describe(failures[-1]) if failures else "no answer"
-                refused = any(isinstance(failure, _REFUSALS) for failure in failures)
+                refused = [failure for failure in failures if isinstance(failure, _REFUSALS)]
+                cause = _describe((refused or failures)[-1]) if failures else "no answer"
+                if "disconnected" in cause:  # the client often drops the broker's last answer
+                    cause = "it hung up, as it does on a wrong password or security.protocol"
                 message = f"cannot reach Kafka at {self.app.brokers}: {cause}"
                 raise (SetupError if refused else BrokerError)(message) from error
 

@@ -14,8 +14,8 @@ import msgspec
 from streamnb.stream.entries import Standing
 from streamnb.stream.records import Message
 
-_ROW_OVERHEAD = 64  # bytes that SQLite spends on a message's row and index entry, measured
-DROPPED_IDS = 200_000  # how many dropped messages' ids are remembered: about 10 MB
+_ROW_OVERHEAD = 64  # bytes: a little more than SQLite spends on a row and its index entry
+DROPPED_IDS = 200_000  # how many dropped messages' ids are remembered: about 15 MB
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS messages_{p} (

@@ -1,6 +1,7 @@
 """An app of its own on the test broker, seen from outside through plain kafka-python clients."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -79,11 +80,13 @@ class Process:
 
 
 class Job(ExitStack):
-    def __init__(self, address, folder):
+    def __init__(self, address, folder, name=None):
         super().__init__()
-        self.address, self.folder, self.name = address, folder, f"app-{uuid.uuid4().hex[:8]}"
+        self.address, self.folder = address, folder
+        self.name = name or f"app-{uuid.uuid4().hex[:8]}"
         self.flags = ["-b", address, "--app", self.name]
         self.app = streamnb.App(self.name, address)
+        self.environment = os.environ | {"STREAMNB_STATE_DIR": str(folder / "state")}
         self.processes = []
         self.reconnect()
 

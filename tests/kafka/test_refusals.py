@@ -1,0 +1,68 @@
+"""Where going on would lose or repeat something, a worker stops and names the remedy."""
+
+import pytest
+
+import streamnb
+from streamnb import SetupError
+from tests.kafka.job import eventually
+from tests.support import ROWS, cli, trained
+
+
+def serve_sample(job):
+    cli("replay", "--sample", *job.flags)
+    job.drain()
+
+
+def test_partition_counts_that_differ(job):
+    job.create("messages", partitions=3)
+    job.create("labels", partitions=2)
+    with pytest.raises(SetupError, match=r"messages has 3, .*labels has 2: raise each to 3"):
+        job.drain()
+    assert job.topic("journal") not in job.admin.list_topics()
+
+
+@pytest.mark.parametrize(
+    ("role", "configs", "remedy"),
+    [
+        ("journal", {}, "set retention.ms=-1"),
+        ("journal", {"cleanup.policy": "compact"}, "set cleanup.policy=delete"),
+        ("predictions", {"max.message.bytes": "500"}, "needs max.message.bytes"),
+    ],
+)
+def test_an_output_topic_that_would_lose_records(job, role, configs, remedy):
+    job.create(role, configs=configs)
+    with pytest.raises(SetupError, match=remedy):
+        job.drain()
+
+
+def test_messages_that_were_deleted_unread(job):
+    serve_sample(job)
+    job.send("messages", *ROWS[:5])
+    job.admin.delete_records(job.ends("messages"))
+    with pytest.raises(SetupError, match=r"offset 320 .* is gone.*--reset-offsets"):
+        job.drain()
+
+
+def test_a_journal_that_lost_entries_and_the_rescue_from_a_checkpoint(job):
+    serve_sample(job)
+    job.admin.delete_records(dict.fromkeys(job.partitions("journal"), 1))
+    for attempt in (job.drain, lambda: streamnb.export(job.app)):
+        with pytest.raises(SetupError, match=r"are gone.*--from-checkpoint"):
+            attempt()
+    cli("export", job.folder / "saved", *job.flags, "--from-checkpoint", job.folder / "state")
+    assert (job.folder / "saved").read_bytes() == trained().to_bytes()
+
+
+def test_a_journal_that_was_deleted(job):
+    serve_sample(job)
+    job.admin.delete_topics([job.topic("journal")])
+    eventually(lambda: job.topic("journal") not in job.admin.list_topics())
+    with pytest.raises(SetupError, match="are gone"):
+        job.drain()
+
+
+def test_a_foreign_record_in_the_journal(job):
+    serve_sample(job)
+    job.send("journal", b"\x02from a later release")
+    with pytest.raises(SetupError, match="not a version 1 journal page"):
+        job.drain()
