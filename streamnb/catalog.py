@@ -8,47 +8,78 @@ from typing import Any
 
 import msgspec
 
+import streamnb
 from streamnb.core import modelfile
-from streamnb.core.model import AnyModel
 from streamnb.errors import InputError, ModelFileError, brief
-from streamnb.text.spam_filter import SpamFilter
 
-KINDS: dict[str, type[AnyModel]] = {model.kind: model for model in [SpamFilter]}
+# Each kind that `--model` can name, and its public class.
+KINDS = {
+    "spam": "SpamFilter",
+    "text": "TextClassifier",
+    "cosine": "CosineClassifier",
+    "nb": "MixedNB",
+    **{
+        name.lower(): name
+        for name in (
+            *("CategoricalNB", "GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB"),
+            *("SPODE", "AODE", "TAN", "KDB"),
+        )
+    },
+}
+_SAVED = KINDS | {"net": "BayesNet", "netclassifier": "BayesNetClassifier"}
 
 
-def create(kind: str, settings: Mapping[str, Any]) -> AnyModel:
+def create(name: str, settings: Mapping[str, Any]) -> Any:
     """An empty model, from a name and settings that a user gave."""
-    if kind not in KINDS:
-        raise InputError(f"there is no model {brief(kind)}; choose from: {', '.join(KINDS)}")
-    known = inspect.signature(KINDS[kind]).parameters
+    found = [each for kind, each in KINDS.items() if name.lower() in (kind, each.lower())]
+    if not found:
+        raise InputError(
+            f"there is no model {brief(name)}; choose a network file, or from: {', '.join(KINDS)}"
+        )
+    model_type = getattr(streamnb, found[0])
+    check_settings(name, settings, list(inspect.signature(model_type).parameters))
+    return model_type(**settings)
+
+
+def check_settings(name: str, settings: Mapping[str, Any], known: list[str]) -> None:
     if unknown := sorted(settings.keys() - known):
         raise InputError(
-            f"the {kind} model has no setting {brief(unknown[0])}; it has: {', '.join(known)}"
+            f"the {name} model has no setting {brief(unknown[0])}; it has: {', '.join(known)}"
         )
-    return KINDS[kind](**settings)
 
 
-def from_recipe(recipe: modelfile.Recipe) -> AnyModel:
-    model = create(recipe.kind, recipe.settings)
-    if recipe.features != model.features_version:
+def from_recipe(recipe: modelfile.Recipe) -> Any:
+    if recipe.kind not in _SAVED:
+        raise InputError(f"a model of the kind {brief(recipe.kind)} needs a newer streamnb")
+    model_type = getattr(streamnb, _SAVED[recipe.kind])
+    if recipe.features != model_type.features_version:
         raise InputError(
             f"the model was counted with {brief(recipe.features)}, "
-            f"and this release of streamnb uses {brief(model.features_version)}"
+            f"and this release of streamnb uses {brief(model_type.features_version)}"
         )
-    return model
-
-
-def from_bytes(data: bytes, name: str) -> AnyModel:
-    """The inverse of `Model.to_bytes`. Errors call the data `name`."""
     try:
-        contents = modelfile.unpack(data)
-        model = from_recipe(contents.recipe)
-        model._load_counts(contents.counts)
+        return model_type.from_settings(recipe.settings)
+    except (TypeError, KeyError) as error:
+        raise InputError(f"its settings are not those of this release: {error}") from None
+
+
+def from_bytes(data: bytes, name: str) -> Any:
+    """The inverse of a model's `to_bytes`. Errors call the data `name`."""
+    try:
+        return _opened(data)
     except (InputError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ModelFileError(f"{name}: {error}") from None
-    return model
 
 
-def load(path: str | os.PathLike[str]) -> AnyModel:
+def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. Raises `ModelFileError` if the file is not sound."""
     return from_bytes(Path(path).read_bytes(), os.fspath(path))
+
+
+def _opened(data: bytes) -> Any:
+    contents = modelfile.unpack(data)
+    if contents.recipe.kind == "minrisk":
+        return streamnb.MinRisk(_opened(contents.counts), contents.recipe.settings.get("loss", {}))
+    model = from_recipe(contents.recipe)
+    model._restore(contents)
+    return model

@@ -13,6 +13,14 @@ class ModelFileError(InputError):
     """A model file is damaged, or is not one that this release can read."""
 
 
+class ImpossibleEvidenceError(InputError):
+    """A network gives the evidence a probability of 0, so nothing follows from it."""
+
+
+class TooLargeError(InputError):
+    """An exact answer would take more memory than the stated limit."""
+
+
 class BrokerError(StreamnbError):
     """Kafka could not be reached, or failed a request. Trying again may help."""
 
@@ -25,3 +33,14 @@ def brief(value: object, limit: int = 60) -> str:
     """Quote a user's value for an error message: short, with control characters escaped."""
     text = repr(value[:limit] if isinstance(value, str | bytes) else value)
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """Users' text for a terminal, where no escape code in it takes effect."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'' if n == 1 else 's'}"

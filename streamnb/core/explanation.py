@@ -1,25 +1,53 @@
 """Why a model gave a score."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
+
+from streamnb.core.kernel import Floats
+from streamnb.errors import printable
 
 _SHOWN = 15
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """Named parts that add up to the log-odds of the class `towards`, the strongest first."""
+    """Named parts that add up to the log-odds of `towards` against `against`, strongest first."""
 
-    towards: str
-    probability: float
-    parts: list[tuple[str, float]]
+    towards: str = ""
+    against: str = ""
+    probability: float = 0.0
+    parts: tuple[tuple[str, float], ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        names: list[str],
+        proba: Floats,
+        terms: Iterable[tuple[str, Floats]],
+        towards: int | None = None,
+    ) -> "Explanation":
+        """From terms that add up to each class's score. By default, the best against the next."""
+        ranked = np.argsort(-proba, kind="stable").tolist()
+        a = ranked[0] if towards is None else towards
+        b = next((c for c in ranked if c != a), a)
+        parts = [(name, float(term[a] - term[b])) for name, term in terms if term[a] != term[b]]
+        parts.sort(key=lambda part: -abs(part[1]))
+        return cls(names[a], names[b], float(proba[a]), tuple(parts))
 
     @property
     def log_odds(self) -> float:
         return sum(value for _, value in self.parts)
 
     def __repr__(self) -> str:
-        lines = [f"P({self.towards}) = {self.probability:.4f}, log-odds {self.log_odds:+.3f}"]
+        if not self.towards:
+            return "The model holds no lesson."
+        lines = [
+            f"P({self.towards}) = {self.probability:.4f}; "
+            f"log-odds against {self.against} {self.log_odds:+.3f}"
+        ]
         lines += [f"{value:+8.3f}  {name}" for name, value in self.parts[:_SHOWN]]
         if rest := [value for _, value in self.parts[_SHOWN:]]:
             lines.append(f"{sum(rest):+8.3f}  ({len(rest)} more)")
-        return "\n".join(lines)
+        return "\n".join(map(printable, lines))

@@ -1,49 +1,26 @@
-"""The lesson contract: a model is a sum of lessons.
-
-A lesson is what one labelled record adds to the counts. Whatever it took from the model when it
-was made travels inside it, so lessons commute. Undo, merge, label correction, crash recovery and
-scale-out all rest on that.
-"""
+"""A classifier on the lesson contract, with River's verbs for one record and for mini-batches."""
 
 import abc
-import hashlib
-import os
 from collections.abc import Iterable, Iterator
-from numbers import Real
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, Literal
 
-import msgspec
+import numpy as np
 from river import base
 
-from streamnb.core import modelfile
-from streamnb.core.atomic import replacing
+from streamnb.core import checks, frames, modelfile
+from streamnb.core.checks import Fields
+from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
-from streamnb.errors import InputError, brief
-
-MAX_WEIGHT = 1e100  # products and sums of such weights stay far inside a float's range
-
-
-class Lesson(msgspec.Struct, frozen=True, array_like=True):
-    """Plain data: a record as the model reads it, its label and its weight."""
-
-    features: Any
-    label: Any
-    weight: float
+from streamnb.core.learner import L, Learner
+from streamnb.errors import InputError
 
 
-L = TypeVar("L", bound=Lesson)
+class Model(Learner[L], base.MiniBatchClassifier):
+    reads: Literal["text", "fields", "either"]
+    """What a record is to this model: a message's text, or features by name."""
 
-
-class Model(base.Classifier, Generic[L]):
-    """A River classifier whose learning can be undone, merged, and sent to another process."""
-
-    kind: ClassVar[str]
-    """The model's name in files and on the command line."""
-
-    features_version: ClassVar[str]
-    """Names the way that records become features. Counts made in another way do not fit."""
-
-    lesson_type: type[L]
+    label_field = "label"
+    """Where a stream's records keep the label, unless the user says otherwise."""
 
     @property
     @abc.abstractmethod
@@ -57,13 +34,34 @@ class Model(base.Classifier, Generic[L]):
 
     @property
     @abc.abstractmethod
-    def n_lessons(self) -> int:
-        """How many lessons the model holds: those applied, less those retracted."""
-
-    @property
-    @abc.abstractmethod
     def fill(self) -> float:
         """How near the model is to its memory cap, from 0 to 1."""
+
+    @property
+    def can_predict(self) -> bool:
+        return self.n_lessons > 0
+
+    @property
+    def variables(self) -> dict[str, bool] | None:
+        """If the model reads only some features: their names, and whether their states are set."""
+        return None
+
+    def knows(self, x: Fields) -> bool:
+        """Whether the model has ever met any of these features."""
+        return False
+
+    @property
+    def largest_lesson(self) -> int:
+        """In bytes, for a record within a stream's limits."""
+        return 45_000
+
+    @property
+    def recipe(self) -> modelfile.Recipe:
+        return modelfile.Recipe(self.kind, self._get_params(), self.features_version)
+
+    @abc.abstractmethod
+    def contents(self) -> dict[str, str]:
+        """What the model holds besides its classes, in words."""
 
     @abc.abstractmethod
     def warm_up(self) -> None:
@@ -75,49 +73,55 @@ class Model(base.Classifier, Generic[L]):
 
     def class_name(self, y: Any) -> str:
         """How a class is written in predictions."""
-        return str(y)
+        return checks.spelled(y)
 
-    @abc.abstractmethod
+    def read_label(self, label: object) -> Any:
+        """The class for a label from a file or a topic, where 1 and "1" are one label."""
+        return self.as_class(label)
+
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """The same as `apply(lesson(x, y, w))`."""
+        self._apply(self.lesson(x, y, w))
 
-    @abc.abstractmethod
+    def lesson(self, x: Any, y: Any, w: float = 1.0) -> L:
+        """What this record would add to the counts. Changes nothing."""
+        features, y = self._features(x), self.as_class(y)
+        self._check_room([features], [y])
+        return self._lesson(features, y, checks.weight(w))
+
+    def relabel(self, lesson: L, y: Any) -> L:
+        """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
+        self._check(lesson)
+        self._check_room([lesson.features], [y := self.as_class(y)])
+        return self._lesson(lesson.features, y, lesson.weight)
+
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """Each class's probability, or `{}` while the model holds no lesson."""
+        features = self._features(x)
+        if not self.can_predict:
+            return {}
+        return dict(zip(self.classes, self._proba(features).tolist()))  # noqa: B905 (it is slower)
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """The most probable class, or `None` while the model holds no lesson."""
         return super().predict_one(x, **kwargs)
 
-    def lesson(self, x: Any, y: Any, w: float = 1.0) -> L:
-        """What this record would add to the counts. Changes nothing."""
-        return self._lesson(self._features(x), self.as_class(y), checked_weight(w))
-
-    def relabel(self, lesson: L, y: Any) -> L:
-        """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
-        return self._lesson(lesson.features, self.as_class(y), lesson.weight)
-
-    @abc.abstractmethod
-    def apply(self, lesson: L) -> None:
-        """Add a lesson: the posterior becomes the next prior."""
+    def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
+        """Each class's score, of which the probabilities are the softmax."""
+        features = self._features(x)
+        if not self.can_predict:
+            return {}
+        return dict(zip(self.classes, self._log_joint(features).tolist(), strict=True))
 
     @abc.abstractmethod
-    def retract(self, lesson: L) -> None:
-        """Undo `apply`. Skips what a cap has evicted, and takes no count below zero."""
-
-    def merge(self, other: Self, base: Self | None = None) -> None:
-        """Add another model's counts. If both grew from one model, pass that one as `base`."""
-        for model in [other] if base is None else [other, base]:
-            if not isinstance(model, Model) or model.recipe != self.recipe:
-                found = model.recipe if isinstance(model, Model) else brief(model)
-                raise InputError(f"cannot merge {found} into {self.recipe}")
-        self._merge(other, base)
+    def debug_one(self, x: Any) -> Explanation:
+        """Why this record gets its probabilities: named parts that add up to the log-odds."""
 
     def predict_learn_many(self, xs: Iterable[Any], ys: Iterable[Any] | None = None) -> Floats:
         """Score each record and then learn it, in order. A label of `None` only scores.
 
-        Returns a row of probabilities for each record, with a column for each of `classes`.
-        A row is uniform if the model held no lesson. If any record is bad, none is learned.
+        Returns a row of probabilities for each record, with a column for each of `classes`. A row
+        is uniform if the model held no lesson. If any record is bad, none is learned.
         """
         return self.study(xs, ys)[0]
 
@@ -125,31 +129,60 @@ class Model(base.Classifier, Generic[L]):
         self, xs: Iterable[Any], ys: Iterable[Any] | None = None
     ) -> tuple[Floats, Iterator[L]]:
         """`predict_learn_many`, which also hands out the lessons that it applied."""
-        if isinstance(xs, str | dict):
-            raise InputError("expected a sequence of records, got a single record")
-        records = list(xs)
-        labels = [None] * len(records) if ys is None else list(ys)
-        if len(records) != len(labels):
-            raise InputError(f"got {len(records)} records but {len(labels)} labels")
+        records = frames.items(xs)
+        labels = [None] * len(records) if ys is None else _one_each(records, ys, "labels")
         return self._study(records, [None if y is None else self.as_class(y) for y in labels])
 
-    @property
-    def recipe(self) -> modelfile.Recipe:
-        return modelfile.Recipe(self.kind, self._get_params(), self.features_version)
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """`learn_one` for each row of a frame. If any row is bad, none is learned."""
+        records = [self._features(x) for x in frames.items(X)]
+        labels = [self.as_class(label) for label in _one_each(records, y, "labels")]
+        if w is None or np.isscalar(w):
+            w = [1.0 if w is None else w] * len(records)
+        weights = [checks.weight(each) for each in _one_each(records, w, "weights")]
+        self._check_room(records, labels)
+        for features, label, weight in zip(records, labels, weights, strict=True):
+            self._apply(self._lesson(features, label, weight))
 
-    def to_bytes(self) -> bytes:
-        """The bytes of the model's file. Equal counts give equal bytes."""
-        counts = msgspec.msgpack.encode(self._dump_counts())
-        return modelfile.pack(modelfile.Contents(self.recipe, counts))
+    def predict_proba_many(self, X: Any) -> Any:
+        return self._frame(self.predict_learn_many(X), X)
 
-    def digest(self) -> str:
-        """A SHA-256 of the counts."""
-        return hashlib.sha256(msgspec.msgpack.encode(self._dump_counts())).hexdigest()
+    def predict_many(self, X: Any) -> Any:
+        return frames.series([self.predict_one(x) for x in frames.items(X)], like=X)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, atomically. `streamnb.load` reads it."""
-        with replacing(path) as file:
-            file.write(self.to_bytes())
+    def joint_log_likelihood_many(self, X: Any) -> Any:
+        rows = [list(self.joint_log_likelihood(x).values()) for x in frames.items(X)]
+        return self._frame(np.array(rows), X)
+
+    def _frame(self, rows: Floats, like: Any) -> Any:
+        classes = self.classes if self.can_predict else []
+        shape = len(rows), len(classes)
+        return frames.frame(rows if all(shape) else np.empty(shape), classes, like)
+
+    def _study(self, xs: list[Any], ys: list[Any]) -> tuple[Floats, Iterator[L]]:
+        records = [self._features(x) for x in xs]
+        labelled = [i for i, y in enumerate(ys) if y is not None]
+        self._check_room([records[i] for i in labelled], [ys[i] for i in labelled])
+        classes = self._classes_after([ys[i] for i in labelled])
+        rows, lessons = np.zeros((len(xs), len(classes))), []
+        for row, features, y in zip(rows, records, ys, strict=True):
+            if not self.can_predict:
+                row[:] = 1 / max(len(classes), 1)
+            elif len(held := self.classes) == len(classes):
+                row[:] = self._proba(features)
+            else:
+                row[[classes.index(c) for c in held]] = self._proba(features)
+            if y is not None:
+                lessons.append(self._lesson(features, y, 1.0))
+                self._apply(lessons[-1])
+        return rows, iter(lessons)
+
+    def _classes_after(self, labels: list[Any]) -> list[Any]:
+        """What `classes` will be once these labels are learned."""
+        return self.classes
+
+    def _check_room(self, records: list[Any], labels: list[Any]) -> None:
+        """Refuse records that would take the model past a limit that eviction cannot keep."""
 
     @abc.abstractmethod
     def _features(self, x: Any) -> Any:
@@ -159,23 +192,27 @@ class Model(base.Classifier, Generic[L]):
     def _lesson(self, features: Any, y: Any, w: float) -> L: ...
 
     @abc.abstractmethod
-    def _study(self, xs: list[Any], ys: list[Any]) -> tuple[Floats, Iterator[L]]: ...
+    def _log_joint(self, features: Any) -> Floats: ...
 
     @abc.abstractmethod
-    def _merge(self, other: Self, base: Self | None) -> None: ...
+    def _proba(self, features: Any) -> Floats: ...
 
-    @abc.abstractmethod
-    def _dump_counts(self) -> msgspec.Struct: ...
-
-    @abc.abstractmethod
-    def _load_counts(self, data: bytes) -> None:
-        """Fill an empty model from a file's counts, after checking them."""
+    def _more_tags(self) -> set[str]:
+        return {base.tags.TEXT_INPUT} if self.reads == "text" else set()
 
 
 AnyModel = Model[Any]
 
 
-def checked_weight(w: object) -> float:
-    if isinstance(w, float | Real) and 0 <= w <= MAX_WEIGHT:  # type: ignore[operator]
-        return float(w)
-    raise InputError(f"a weight must be a number from 0 to {MAX_WEIGHT:g}, got {brief(w)}")
+def label_named(label: object, classes: Iterable[Any]) -> Any:
+    """The class that is spelled like the label, or else that spelling."""
+    value = checks.scalar(label, "a label")
+    name = "" if value is None else checks.spelled(value).strip()
+    return next((y for y in classes if checks.spelled(y) == name), name or None)
+
+
+def _one_each(records: list[Any], values: Any, what: str) -> list[Any]:
+    listed = frames.items(values)
+    if len(listed) != len(records):
+        raise InputError(f"got {len(records)} records but {len(listed)} {what}")
+    return listed

@@ -4,16 +4,18 @@ It holds numbers and names only, so opening one runs no code.
 """
 
 import hashlib
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
-from streamnb.errors import ModelFileError
+from streamnb.errors import ModelFileError, brief
 
 MAGIC = b"STREAMNB"
 VERSION = 1
 _HEAD = MAGIC + VERSION.to_bytes(2, "big")
 _CHECKSUM_BYTES = 32
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -24,7 +26,7 @@ class Recipe(msgspec.Struct, frozen=True):
     features: str
 
     def __str__(self) -> str:
-        settings = ", ".join(f"{name}={value!r}" for name, value in self.settings.items())
+        settings = ", ".join(f"{name}={brief(value)}" for name, value in self.settings.items())
         return f"the {self.kind} model ({settings}; {self.features})"
 
 
@@ -32,6 +34,8 @@ class Contents(msgspec.Struct, frozen=True):
     """A whole model. `counts` is MessagePack, in a shape that the model's class decides."""
 
     recipe: Recipe
+    applied: _Count  # these two are the clock
+    now: _Count
     counts: bytes
 
 

@@ -7,22 +7,31 @@ that a model computes or saves depends on the slots.
 
 import secrets
 
+import msgspec
 import numpy as np
 
 from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
+from streamnb.core.sums import KEPT_SHARE, absorbed, packed, unpacked
 from streamnb.errors import InputError
 
 SIZE, CAP, SALT = range(3)  # the cells of `TokenTable.meta`
 
-# Eviction rebuilds the table, so it frees an eighth of the cap at once to stay rare.
-_KEPT_SHARE = 7 / 8
+
+class Rows(msgspec.Struct):
+    """A table's contents, in the order of the hashes."""
+
+    keys: bytes
+    sums: bytes
 
 
 class TokenTable:
-    """Each row has `width` sums. The first `counted` are counts: they say how rare a token is."""
+    """Each row has `width` sums. The first `counted` say how rare a token is; at 0, it is gone.
 
-    def __init__(self, width: int, counted: int, cap: int) -> None:
-        self.counted = counted
+    Only the sum in the column `signed` may be negative.
+    """
+
+    def __init__(self, width: int, counted: int, cap: int, signed: int | None = None) -> None:
+        self._counted, self._signed = counted, signed
         self.keys: Hashes = np.zeros(0, np.uint64)
         self.sums: Floats = np.zeros((0, width))
         self.meta: Ints = np.array([0, cap, secrets.randbits(63) | 1])
@@ -42,36 +51,42 @@ class TokenTable:
         if 2 * (len(self) + n) >= len(self.keys):
             self._rebuild(self.keys, self.sums, len(self) + n)
 
-    def trim(self) -> None:
-        """If the table is past its cap, evict the rarest tokens."""
+    def trim(self, rarity: int | None = None) -> None:
+        """If the table is past its cap, evict the rarest tokens, or the least in that column."""
         if self.meta[SIZE] > self.meta[CAP]:
             slots = np.flatnonzero(self.keys)
-            self.fill(self.keys[slots], self.sums[slots])
+            columns = slice(self._counted) if rarity is None else [rarity]
+            counts = self.sums[:, columns].sum(axis=1)[slots]
+            kept = slots[_commonest(self.keys[slots], counts, int(self.meta[CAP] * KEPT_SHARE))]
+            self._rebuild(self.keys[kept], self.sums[kept], len(kept))
 
-    def fill(self, keys: Hashes, sums: Floats) -> None:
-        """Replace the contents with these distinct tokens, or the commonest, if too many."""
-        cap = int(self.meta[CAP])
-        if len(keys) > cap:
-            kept = _commonest(keys, sums[:, : self.counted].sum(axis=1), int(cap * _KEPT_SHARE))
-            keys, sums = keys[kept], sums[kept]
-        self._rebuild(keys, sums, len(keys))
-
-    def dump(self) -> tuple[bytes, bytes]:
+    def dump(self) -> Rows:
         keys, sums = self.rows()
-        return keys.astype("<u8").tobytes(), sums.astype("<f8").tobytes()
+        return Rows(keys.astype("<u8").tobytes(), packed(sums))
 
-    def load(self, key_bytes: bytes, sum_bytes: bytes) -> None:
-        """Fill the table from `dump`'s bytes, which may come from anywhere."""
-        width = self.sums.shape[1]
-        if len(key_bytes) % 8 or len(sum_bytes) != len(key_bytes) * width:
-            raise InputError("the token table's parts differ in length")
-        keys = np.frombuffer(key_bytes, "<u8").astype(np.uint64)
-        sums = np.frombuffer(sum_bytes, "<f8").astype(np.float64).reshape(-1, width)
-        if not (keys.all() and (keys[1:] > keys[:-1]).all()):
+    def absorb(self, rows: Rows, columns: list[int], sign: int) -> None:
+        """Add or subtract a dump, which may come from anywhere. Its sums go to `columns`."""
+        unsigned = [column != self._signed for column in columns]
+        more = unpacked(rows.sums, len(rows.keys) // 8, len(columns), signed=True)
+        more_keys = np.frombuffer(rows.keys, "<u8", len(more)).astype(np.uint64)
+        if not (more_keys.all() and (more_keys[1:] > more_keys[:-1]).all()):
             raise InputError("the token table's hashes are not distinct and in order")
-        if not np.isfinite(sums).all() or (sums[:, : self.counted] < 0).any():
-            raise InputError("the token table holds an impossible count")
-        self.fill(keys, sums)
+        if len(rows.keys) % 8 or (more[:, unsigned] < 0).any():
+            raise InputError("it holds an impossible count")
+        own_keys, own = self.rows()
+        keys = np.union1d(own_keys, more_keys)
+        sums = np.zeros((len(keys), self.sums.shape[1]))
+        sums[np.searchsorted(keys, own_keys)] = own
+        cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
+        more *= sign
+        sums[cells] = np.where(unsigned, absorbed(sums[cells], more), sums[cells] + more)
+        self.keys, self.sums = keys, sums
+        self.sweep()
+
+    def sweep(self) -> None:
+        """Remove the tokens whose counts are all 0."""
+        kept = self.sums[:, : self._counted].any(axis=1)
+        self._rebuild(self.keys[kept], self.sums[kept], int(kept.sum()))
 
     def _rebuild(self, keys: Hashes, sums: Floats, room: int) -> None:
         slots = max(256, 1 << (2 * room).bit_length())

@@ -1,5 +1,6 @@
 """What each character is to the tokeniser, and how a message becomes plain characters."""
 
+import string
 import unicodedata
 from collections.abc import Mapping
 
@@ -7,50 +8,57 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.errors import InputError, brief
+from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
 
 SPACE, LETTER, DIGIT, SINGLE, MARK = range(5)
 
-MAX_CHARACTERS = 100_000
+MAX_CHARACTERS = 1_000_000
 
-# Scripts written without spaces, where each character is a word: Thai and Lao, Tibetan and
-# Myanmar, Khmer, the CJK blocks with kana and Yi, compatibility ideographs, and later kana.
+# Scripts written without spaces, where each character is a word.
 _UNSPACED = [
-    (0x0E00, 0x10A0),
-    (0x1780, 0x1800),
-    (0x2E80, 0xA4D0),
-    (0xF900, 0xFB00),
-    (0x1AFF0, 0x1B300),
+    (0x0E00, 0x10A0),  # Thai, Lao, Tibetan, Myanmar
+    (0x1780, 0x1800),  # Khmer
+    (0x1950, 0x1C00),  # Tai Le, New Tai Lue, Buginese, Tai Tham, Balinese, Sundanese, Batak
+    (0x2E80, 0xA4D0),  # ideographs, kana, bopomofo, Yi
+    (0xA980, 0xAA00),  # Javanese, more Myanmar
+    (0xAA60, 0xAAE0),  # more Myanmar, Tai Viet
+    (0xF900, 0xFB00),  # compatibility ideographs
+    (0x11700, 0x11750),  # Ahom
+    (0x11F00, 0x11F60),  # Kawi
+    (0x16FE0, 0x1B300),  # Tangut, Khitan, later kana, Nüshu
 ]
-_TABLE_END = 0x20000  # past it there are only ideographs, tags and private characters
+TABLE_END = 0x20000  # past it there are only ideographs, tags and private characters
+
+_ROLES = {"L": LETTER, "N": DIGIT, "M": MARK, "Z": SPACE}
+_LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+_CONTROLS = bytes(c for c in range(128) if INVISIBLE.match(chr(c)))
 
 
-def _roles() -> NDArray[np.uint8]:
-    by_category = {"L": LETTER, "N": DIGIT, "M": MARK, "Z": SPACE, "P": SINGLE, "S": SINGLE}
-    roles = np.array(
-        [
-            SPACE if category in ("Cc", "Cf") else by_category.get(category[0], SINGLE)
-            for category in map(unicodedata.category, map(chr, range(_TABLE_END)))
-        ],
-        np.uint8,
-    )
+def _table() -> NDArray[np.uint8]:
+    """For each character: its role, and the Latin letter that it stands for, or 0."""
+    categories = map(unicodedata.category, map(chr, range(TABLE_END)))
+    roles = np.array([SPACE if c == "Cc" else _ROLES.get(c[0], SINGLE) for c in categories])
     for start, end in _UNSPACED:
         block = roles[start:end]
         block[block == LETTER] = SINGLE
-    return roles
+    roles[0x2800] = SPACE  # a Braille cell with no dots
+    twins = np.zeros_like(roles)
+    twins[list(map(ord, TWINS))] = list(map(ord, TWINS.values()))
+    return np.column_stack([roles, twins]).astype(np.uint8)
 
 
-ROLES = _roles()
+TABLE = _table()
 
 
-def plain(x: object) -> str:
-    """A message, given as a string or as text fields, in lower case and in Unicode's NFKC form."""
-    text = (x if isinstance(x, str) else _joined(x))[:MAX_CHARACTERS]
+def plain(x: object) -> bytes:
+    """A message, given as a string or as text fields, as UTF-8: in lower case, and undisguised."""
+    text = (x if isinstance(x, str) else joined(x))[:MAX_CHARACTERS]
     if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFKC", text).casefold()[:MAX_CHARACTERS]
+        return text.encode().translate(_LOWER, _CONTROLS)
+    return undisguised(text).encode(errors="replace")
 
 
-def _joined(fields: object) -> str:
+def joined(fields: object) -> str:
     """The shortest field comes first, so that a long body cannot push a subject out of reach."""
     if not isinstance(fields, Mapping):
         raise InputError(f"a message must be a string or a dict of strings, got {brief(fields)}")
@@ -61,8 +69,3 @@ def _joined(fields: object) -> str:
         elif not (value is None or (isinstance(value, float) and np.isnan(value))):
             raise InputError(f"the field {brief(name)} must be text, got {brief(value)}")
     return "\n".join(sorted(texts, key=lambda text: (len(text), text)))
-
-
-def encoded(text: str) -> bytes:
-    """Text as kernels take it: a byte-order mark, then four bytes for each character."""
-    return text.encode("utf-32", "surrogatepass")

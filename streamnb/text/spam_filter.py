@@ -6,16 +6,17 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-from river import base
 
+from streamnb.core import checks, sums
 from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats, Hashes, Ints
-from streamnb.core.model import Lesson, Model, checked_weight
-from streamnb.core.token_table import TokenTable
+from streamnb.core.learner import Lesson
+from streamnb.core.model import Model
+from streamnb.core.token_table import Rows, TokenTable
 from streamnb.errors import InputError, brief
 from streamnb.text import spam_kernels as k
 from streamnb.text import tokens
-from streamnb.text.characters import encoded, plain
+from streamnb.text.characters import plain
 
 Message = str | Mapping[Any, str | None]
 
@@ -23,7 +24,7 @@ _CLASSES: dict[object, bool] = {
     **dict.fromkeys([True, "spam", "true", "1", "1.0", "yes"], True),
     **dict.fromkeys([False, "ham", "false", "0", "0.0", "no"], False),
 }
-_UNSIGNED_TOTALS = [i for i in range(k.N_TOTALS) if i not in (k.E, k.ES)]
+_SIGNED = np.isin(range(k.FADE), [k.E, k.ES])
 _MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
 
 
@@ -37,9 +38,8 @@ class SpamLesson(Lesson, frozen=True):
 
 
 class _Counts(msgspec.Struct):
-    totals: list[float]
-    tokens: bytes
-    sums: bytes
+    totals: bytes
+    table: Rows
 
 
 class SpamFilter(Model[SpamLesson]):
@@ -56,6 +56,8 @@ class SpamFilter(Model[SpamLesson]):
     max_tokens
         The most tokens to keep. Past it, the rarest are evicted. A full table of the default
         size takes 168 MB.
+    half_life
+        After this many more lessons, a lesson counts half. By default nothing is forgotten.
 
     Examples
     --------
@@ -67,17 +69,15 @@ class SpamFilter(Model[SpamLesson]):
     """
 
     kind = "spam"
+    reads = "text"
     features_version = tokens.VERSION
     lesson_type = SpamLesson
 
-    def __init__(self, max_tokens: int = 2_000_000) -> None:
-        if not isinstance(max_tokens, int | np.integer) or not 2 <= max_tokens <= 10**8:
-            raise InputError(
-                f"max_tokens must be a whole number from 2 to 100 million, got {brief(max_tokens)}"
-            )
-        self.max_tokens = int(max_tokens)
-        self._table = TokenTable(width=len(k.ROW), counted=2, cap=self.max_tokens)
-        self._totals = np.zeros(k.N_TOTALS)
+    def __init__(self, max_tokens: int = 2_000_000, half_life: float | None = None) -> None:
+        super().__init__(half_life)
+        self.max_tokens = checks.whole("max_tokens", max_tokens, 2)
+        self._table = TokenTable(width=len(k.ROW), counted=2, cap=self.max_tokens, signed=k.U)
+        self._totals = np.append(np.zeros(k.FADE), 1.0)
 
     @property
     def classes(self) -> list[bool]:
@@ -85,7 +85,8 @@ class SpamFilter(Model[SpamLesson]):
 
     @property
     def class_counts(self) -> dict[bool, float]:
-        return {y: n for y in self.classes if (n := float(self._totals[k.MESSAGES + y]))}
+        weights = self._totals[k.MESSAGES : k.TOKENS] * self._clock.fade
+        return {y: n for y, n in zip(self.classes, weights.tolist(), strict=True) if n}
 
     @property
     def n_lessons(self) -> int:
@@ -99,6 +100,9 @@ class SpamFilter(Model[SpamLesson]):
     @property
     def fill(self) -> float:
         return self.n_tokens / self.max_tokens
+
+    def contents(self) -> dict[str, str]:
+        return {"Tokens": f"{self.n_tokens:,}"}
 
     def warm_up(self) -> None:
         scratch = SpamFilter()
@@ -118,37 +122,27 @@ class SpamFilter(Model[SpamLesson]):
         return "spam" if y else "ham"
 
     def learn_one(self, x: Message, y: Any, w: float = 1.0) -> None:
-        text, spam, w = plain(x), self.as_class(y), checked_weight(w)
-        if w and not k.learn_one(encoded(text), int(spam), w, *self._arrays()):
-            self.apply(self.lesson(x, spam, w))
+        text, spam, w = plain(x), self.as_class(y), checks.weight(w)
+        if self.half_life or not (w and k.learn_one(text, int(spam), w, *self._arrays())):
+            super().learn_one(x, spam, w)
 
     def predict_proba_one(self, x: Message, **kwargs: Any) -> dict[Any, float]:
-        p = k.predict_one(encoded(plain(x)), *self._arrays())
+        p = k.predict_one(plain(x), *self._arrays())
         return {False: 1 - p, True: p} if self._totals[k.LESSONS] else {}
 
     def debug_one(self, x: Message) -> Explanation:
         """Each known token's share of the message's log-odds of being spam."""
         text = plain(x)
-        message, names = tokens.hashes(text), tokens.names(text)
+        if not self.n_lessons:
+            return Explanation()
+        message = tokens.hashes(text)
         b, q = k.bias(self._totals), 1 / math.sqrt(len(message))
-        parts = [("(bias)", b)]
-        for i, name in enumerate(names):
-            if share := q * (k.score(message[i : i + 1], *self._arrays())[0] - b):
-                parts.append((name, share))
-        parts.sort(key=lambda part: -abs(part[1]))
-        return Explanation("spam", k.predict_one(encoded(text), *self._arrays()), parts)
-
-    def apply(self, lesson: SpamLesson) -> None:
-        message, y, w, e, s = _unpacked(lesson)
-        if w:
-            self._table.reserve(len(message))
-            k.add(message, y, w, e, s, *self._arrays())
-            self._table.trim()
-
-    def retract(self, lesson: SpamLesson) -> None:
-        message, y, w, e, s = _unpacked(lesson)
-        if w and self._totals[k.MESSAGES + y]:
-            k.subtract(message, y, w, e, s, *self._arrays())
+        shares = [("(bias)", b)] + [
+            (name, q * (k.score(message[i : i + 1], *self._arrays())[0] - b))
+            for i, name in enumerate(tokens.names(text))
+        ]
+        terms = [(name, np.array([0, share])) for name, share in shares]
+        return Explanation.of(["ham", "spam"], self._proba(_packed(message)), terms, towards=1)
 
     def _arrays(self) -> tuple[Hashes, Floats, Ints, Floats]:
         table = self._table
@@ -159,9 +153,47 @@ class SpamFilter(Model[SpamLesson]):
 
     def _lesson(self, features: bytes, y: bool, w: float) -> SpamLesson:
         z, s = k.score(_hashes(features), *self._arrays())
-        return SpamLesson(features, y, w, y - k.sigmoid(z), s)
+        return SpamLesson(features, y, w, self._clock.applied, y - k.sigmoid(z), s)
+
+    def _log_joint(self, features: bytes) -> Floats:
+        z = k.score(_hashes(features), *self._arrays())[0]
+        return np.array([-np.logaddexp(0, z), -np.logaddexp(0, -z)])
+
+    def _proba(self, features: bytes) -> Floats:
+        p = k.sigmoid(k.score(_hashes(features), *self._arrays())[0])
+        return np.array([1 - p, p])
+
+    def _is_sound(self, lesson: SpamLesson) -> bool:
+        features = lesson.features
+        return (
+            isinstance(features, bytes)
+            and 0 < len(features) <= 8 * tokens.MAX_TOKENS
+            and len(features) == 8 * np.count_nonzero(_hashes(features))
+            and isinstance(lesson.label, bool)
+            and abs(lesson.error) <= 1
+            and abs(lesson.evidence) <= _MAX_EVIDENCE
+        )
+
+    def _add(self, lesson: SpamLesson, w: float) -> None:
+        message, e, s = _hashes(lesson.features), float(lesson.error), float(lesson.evidence)
+        self._table.reserve(len(message))
+        k.add(message, int(lesson.label), w, e, s, *self._arrays())
+        self._table.trim()
+        self._totals[k.FADE] = self._clock.fade
+
+    def _subtract(self, lesson: SpamLesson, w: float) -> None:
+        message, e, s = _hashes(lesson.features), float(lesson.error), float(lesson.evidence)
+        if self._totals[k.MESSAGES + lesson.label]:
+            k.subtract(message, int(lesson.label), w, e, s, *self._arrays())
+
+    def _rescale(self, factor: float) -> None:
+        self._totals[: k.LESSONS] *= factor
+        self._table.sums *= factor
+        self._table.sweep()
 
     def _study(self, xs: list[Message], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
+        if self.half_life:
+            return super()._study(xs, ys)
         hashes, bounds = tokens.hashes_of_many([plain(x) for x in xs])
         labels = np.array([k.UNLABELLED if y is None else y for y in ys], np.int64)
         scores = np.empty((len(xs), 2))
@@ -175,67 +207,35 @@ class SpamFilter(Model[SpamLesson]):
             edges = bounds.tolist()
             for j, (y, (p, s)) in enumerate(zip(ys, scores.tolist(), strict=True)):
                 if y is not None:
-                    yield SpamLesson(_packed(hashes[edges[j] : edges[j + 1]]), y, 1.0, y - p, s)
+                    yield SpamLesson(_packed(hashes[edges[j] : edges[j + 1]]), y, 1.0, 0, y - p, s)
 
         return np.column_stack([1 - scores[:, 0], scores[:, 0]]), lessons()
 
     def _merge(self, other: Self, base: Self | None) -> None:
-        terms = [(self, 1.0), (other, 1.0)] + ([] if base is None else [(base, -1.0)])
-        totals = np.sum([sign * model._totals for model, sign in terms], axis=0)
-        totals[_UNSIGNED_TOTALS] = totals[_UNSIGNED_TOTALS].clip(min=0)
-        tables = [(*model._table.rows(), sign) for model, sign in terms]
-        keys = np.unique(np.concatenate([keys for keys, _, _ in tables]))
-        sums, scale = np.zeros((len(keys), len(k.ROW))), np.zeros((len(keys), len(k.ROW)))
-        for some_keys, some_sums, sign in tables:
-            rows = np.searchsorted(keys, some_keys)
-            sums[rows] += sign * some_sums
-            scale[rows] += some_sums if sign < 0 else 0
-        for column in (k.HAM, k.SPAM, k.H):
-            sums[sums[:, column] <= scale[:, column] * k.ROUNDING, column] = 0
-        known = sums[:, k.HAM] + sums[:, k.SPAM] > 0
-        self._table.fill(keys[known], sums[known])
-        self._totals = totals
+        self._absorb(other._dump_counts(), 1)
+        if base is not None:
+            self._absorb(base._dump_counts(), -1)
+        self._table.trim()
 
     def _dump_counts(self) -> _Counts:
-        return _Counts(self._totals.tolist(), *self._table.dump())
+        return _Counts(sums.packed(self._totals[: k.FADE]), self._table.dump())
 
     def _load_counts(self, data: bytes) -> None:
-        counts = msgspec.msgpack.decode(data, type=_Counts)
-        totals = np.array(counts.totals, np.float64)
-        self._table.load(counts.tokens, counts.sums)
-        if (
-            len(totals) != k.N_TOTALS
-            or not np.isfinite(totals).all()
-            or (totals[_UNSIGNED_TOTALS] < 0).any()
-            or (self._table.sums[:, k.H] < 0).any()
-        ):
-            raise InputError("the spam filter's sums are impossible")
-        self._totals = totals
+        self._absorb(msgspec.msgpack.decode(data, type=_Counts), 1)
+        self._table.trim()
+        self._totals[k.FADE] = self._clock.fade
 
-    def _more_tags(self) -> set[str]:
-        return {base.tags.TEXT_INPUT}
+    def _absorb(self, counts: _Counts, sign: int) -> None:
+        own, more = self._totals[: k.FADE], sums.unpacked(counts.totals, k.FADE, signed=True)
+        if (more[~_SIGNED] < 0).any():
+            raise InputError("it holds an impossible count")
+        self._table.absorb(counts.table, list(k.ROW), sign)
+        own[:] = np.where(_SIGNED, own + sign * more, sums.absorbed(own, sign * more))
 
 
 def _packed(hashes: Hashes) -> bytes:
     return hashes.astype("<u8", copy=False).tobytes()
 
 
-def _hashes(features: object) -> Hashes:
-    if isinstance(features, bytes) and 0 < len(features) <= 8 * tokens.MAX_TOKENS:
-        hashes = np.frombuffer(features, "<u8", len(features) // 8).astype(np.uint64)
-        if np.count_nonzero(hashes) * 8 == len(features):
-            return hashes
-    raise InputError("the lesson's tokens are not a spam filter's")
-
-
-def _unpacked(lesson: SpamLesson) -> tuple[Hashes, int, float, float, float]:
-    """A lesson as the kernels take it. It may come from anywhere, so every part is checked."""
-    if not (
-        isinstance(lesson, SpamLesson)
-        and isinstance(lesson.label, bool)
-        and abs(lesson.error) <= 1
-        and abs(lesson.evidence) <= _MAX_EVIDENCE
-    ):
-        raise InputError(f"expected a spam filter's lesson, got {brief(lesson)}")
-    w, e, s = checked_weight(lesson.weight), float(lesson.error), float(lesson.evidence)
-    return _hashes(lesson.features), int(lesson.label), w, e, s
+def _hashes(features: bytes) -> Hashes:
+    return np.frombuffer(features, "<u8", len(features) // 8).astype(np.uint64)

@@ -10,25 +10,25 @@ One record and a batch run through the same `score` and `add`.
 import math
 
 from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.sums import plus
 from streamnb.core.token_table import CAP, SALT, SIZE, find, has_room, remove
-from streamnb.text.tokens import tokenise
+from streamnb.text.tokens import hashes
 
 # A token's row: its count in each class, Σ e·q and Σ (e·q)², where e = y − p is a lesson's error.
 ROW = HAM, SPAM, U, H = range(4)
 
 # The model's totals. Those in pairs are indexed by class, as in `totals[MESSAGES + y]`.
-MESSAGES, TOKENS, E, E2, ES, ES2, LESSONS, N_TOTALS = 0, 2, 4, 5, 6, 7, 8, 9
+# The last two are not weights: the number of lessons, and the factor that sums are read with.
+MESSAGES, TOKENS, E, E2, ES, ES2, LESSONS, FADE = 0, 2, 4, 5, 6, 7, 8, 9
 
 UNLABELLED = -1
-
-# Weights such as 0.1 do not cancel exactly. What is left below this share of one is rounding.
-ROUNDING = 1e-9
 
 
 @kernel
 def bias(totals: Floats) -> float:
     """b = 0.5·Σe/√(Σe² + 0.1), but at most 0: it takes evidence to call a message spam."""
-    return min(float(0.5 * totals[E] / math.sqrt(totals[E2] + 0.1)), 0.0)
+    f = totals[FADE]
+    return min(float(0.5 * f * totals[E] / math.sqrt(f * totals[E2] + 0.1)), 0.0)
 
 
 @kernel
@@ -40,18 +40,18 @@ def score(
     With π = (spam tokens + 1)/(all tokens + 2), r = log((spam + π)/(ham + 1 − π)) − logit(π),
     which is log((spam/π + 1)/(ham/(1 − π) + 1)). The gain is a = 0.3 + 0.1·Σes/√(Σ(es)² + 1).
     """
-    everything = totals[TOKENS + HAM] + totals[TOKENS + SPAM] + 2
-    per_ham = everything / (totals[TOKENS + HAM] + 1)
-    per_spam = everything / (totals[TOKENS + SPAM] + 1)
+    f = totals[FADE]
+    ham, spam = f * totals[TOKENS + HAM] + 1, f * totals[TOKENS + SPAM] + 1
+    per_ham, per_spam = f * (ham + spam) / ham, f * (ham + spam) / spam
     evidence = correction = 0.0
     for token in tokens:
         slot = find(keys, meta[SALT], token)
         if keys[slot] != 0:
             r = math.log((sums[slot, SPAM] * per_spam + 1) / (sums[slot, HAM] * per_ham + 1))
             evidence += r
-            correction += (1 + abs(r) / 2) * sums[slot, U] / math.sqrt(sums[slot, H] + 0.01)
+            correction += (1 + abs(r) / 2) * f * sums[slot, U] / math.sqrt(f * sums[slot, H] + 0.01)
     q = 1 / math.sqrt(len(tokens))
-    a = 0.3 + 0.1 * totals[ES] / math.sqrt(totals[ES2] + 1)
+    a = 0.3 + 0.1 * f * totals[ES] / math.sqrt(f * totals[ES2] + 1)
     return bias(totals) + q * (a * evidence + correction), q * evidence
 
 
@@ -62,12 +62,12 @@ def sigmoid(z: float) -> float:
 
 @kernel
 def _add_totals(n: int, y: int, w: float, e: float, s: float, totals: Floats) -> None:
-    totals[MESSAGES + y] += w
-    totals[TOKENS + y] += w * n
+    totals[MESSAGES + y] = plus(totals[MESSAGES + y], w)
+    totals[TOKENS + y] = plus(totals[TOKENS + y], w * n)
     totals[E] += w * e
-    totals[E2] += w * e**2
+    totals[E2] = plus(totals[E2], w * e**2)
     totals[ES] += w * e * s
-    totals[ES2] += w * (e * s) ** 2
+    totals[ES2] = plus(totals[ES2], w * (e * s) ** 2)
     totals[LESSONS] += 1 if w > 0 else -1
 
 
@@ -99,23 +99,21 @@ def subtract(
     for token in tokens:
         slot = find(keys, meta[SALT], token)
         if sums[slot, y] > 0:
-            sums[slot, y] = sums[slot, y] - w if sums[slot, y] - w > w * ROUNDING else 0.0
+            sums[slot, y] = plus(sums[slot, y], -w)
             sums[slot, U] -= w * eq
             sums[slot, H] = max(sums[slot, H] - w * eq**2, 0.0)
             if sums[slot, HAM] + sums[slot, SPAM] == 0:
                 remove(keys, sums, meta, slot)
     _add_totals(len(tokens), y, -w, e, s, totals)
-    if totals[MESSAGES + y] <= w * ROUNDING:
-        totals[MESSAGES + y] = totals[TOKENS + y] = 0.0
-    for unsigned in (TOKENS + y, E2, ES2, LESSONS):
-        totals[unsigned] = max(totals[unsigned], 0.0)
-    if totals[MESSAGES + HAM] + totals[MESSAGES + SPAM] == 0:
-        totals[:] = 0.0
+    if totals[MESSAGES + y] == 0:
+        totals[TOKENS + y] = 0.0
+    if totals[LESSONS] == 0:
+        totals[:LESSONS] = 0.0
 
 
 @kernel
 def predict_one(data: bytes, keys: Hashes, sums: Floats, meta: Ints, totals: Floats) -> float:
-    return sigmoid(score(tokenise(data), keys, sums, meta, totals)[0])
+    return sigmoid(score(hashes(data), keys, sums, meta, totals)[0])
 
 
 @kernel
@@ -123,7 +121,7 @@ def learn_one(
     data: bytes, y: int, w: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
 ) -> bool:
     """Learn a message, unless the table might have to grow or evict. Returns whether it did."""
-    tokens = tokenise(data)
+    tokens = hashes(data)
     if not has_room(keys, meta, len(tokens)) or meta[SIZE] + len(tokens) > meta[CAP]:
         return False
     z, s = score(tokens, keys, sums, meta, totals)

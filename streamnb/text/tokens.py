@@ -6,16 +6,17 @@ tokens, each counted once in a message, are:
 - the words, and the first four characters of each (`clai` joins `claim` and `claims`);
 - the pairs of neighbouring words, where the message's start and end count as words;
 - the shape of each word that holds digits (`150p` gives `000a`);
-- the message's rough length.
+- last, the message's rough length.
 
-Stored models and journals hold these hashes: any change to them needs a new `VERSION`.
+Every function here takes `plain` text, which is sound UTF-8. Stored models and journals hold these
+hashes: any change to them needs a new `VERSION`.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import Hashes, Ints, inlined, kernel
-from streamnb.text.characters import DIGIT, LETTER, MARK, ROLES, SINGLE, SPACE, encoded
+from streamnb.text.characters import DIGIT, LETTER, MARK, SINGLE, SPACE, TABLE, TABLE_END
 
 VERSION = "tokens-1"
 
@@ -25,152 +26,167 @@ MAX_WORDS = 1000
 MAX_TOKENS = 4 * MAX_WORDS + 2
 STEM_LENGTH = 4
 
-Characters = NDArray[np.uint32]
-
 WORD, STEM, PAIR, SHAPE, LENGTH, EDGE = range(6)  # the kinds of token; each seeds its own hashes
 
-
-@inlined
-def _role(character: int) -> int:
-    return int(ROLES[character]) if character < len(ROLES) else SINGLE
+_SEEN = 1 << 14  # slots in which to spot a message's repeated tokens
 
 
 @inlined
-def _fold(state: np.uint64, value: int | np.uint64) -> np.uint64:
-    """One step of the hash: x = (state xor value) × an odd constant, then x xor (x >> 32)."""
-    x = (state ^ np.uint64(value)) * np.uint64(0xBF58476D1CE4E5B9)
-    return x ^ (x >> np.uint64(32))
+def _character(text: bytes, at: int) -> tuple[int, int, int]:
+    """The character that starts here, as it is read; its role; and where the next one starts."""
+    code, size = int(text[at]), 1
+    if code < 0x80:
+        return code, int(TABLE[code, 0]), at + 1
+    size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
+    code &= 0x7F >> size
+    for i in range(at + 1, at + size):
+        code = code << 6 | text[i] & 0x3F
+    if code >= TABLE_END:
+        return code, SINGLE, at + size
+    return int(TABLE[code, 1]) or code, int(TABLE[code, 0]), at + size
 
 
 @inlined
-def _seed(kind: int) -> np.uint64:
-    return _fold(np.uint64(0x9E3779B97F4A7C15), kind)
+def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.uint64, np.uint64]:
+    """The word at `start`: its end, its length, its hash, and its stem's and shape's, or 0.
 
-
-@kernel
-def _word(text: Characters, start: int) -> tuple[int, np.uint64, np.uint64, np.uint64]:
-    """The end of the word at `start`, its hash, and its stem's and shape's (0 if it has none).
-
-    Combining marks stay with the character before them.
+    Combining marks stay with the character before them. A space has a length of 0.
     """
-    word, stem, shape, has_digit = _seed(WORD), np.uint64(0), _seed(SHAPE), False
-    spelled = _role(text[start]) != SINGLE
-    end = start
-    while end < len(text):
-        role = _role(text[end])
-        if end > start and role != MARK and not (spelled and LETTER <= role <= DIGIT):
+    code, role, end = _character(text, start)
+    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(role != SPACE)
+    spelled, digits = role != SINGLE, int(role == DIGIT)
+    while length and end < limit:
+        code, role, after = _character(text, end)
+        if role != MARK and not (spelled and LETTER <= role <= DIGIT):
             break
-        word, shape = _fold(word, text[end]), _fold(shape, np.uint64(role == DIGIT))
-        has_digit |= role == DIGIT
-        end += 1
-        if end - start == STEM_LENGTH:
-            stem = _fold(_seed(STEM), word)
-    return end, word, stem, shape if has_digit else np.uint64(0)
+        word, end, length = fold(word, code), after, length + 1
+        digits |= int(role == DIGIT) << min(length - 1, 62)
+        stem = word if length == STEM_LENGTH else stem
+    stem = fold(seed(STEM), stem) if stem else stem
+    shape = fold(fold(seed(SHAPE), digits), length) if digits else np.uint64(0)
+    return end, length, word, stem, shape
 
 
 @kernel
-def _scan(text: Characters, tokens: Hashes, spans: Ints) -> int:
-    """Write the distinct tokens in order of first appearance, and return how many there are.
+def _scan(
+    text: bytes, start: int, limit: int, tokens: Hashes, first: int, seen: Ints, spans: Ints
+) -> int:
+    """Write a message's distinct tokens from `tokens[first]` on, and return where they end.
 
-    If `spans` has rows, it gets each token's kind, start and end.
+    `seen` is a hash table of places in `tokens`, where any place before `first` is free. If `spans`
+    has rows, it gets each token's kind, start and end.
     """
-    mask = 63
-    while mask < min(4 * len(text), 3 * MAX_TOKENS):
-        mask = 2 * mask + 1
-    seen = np.zeros(mask + 1, np.uint64)
+    mask = len(seen) - 1
 
     def put(n: int, token: np.uint64, kind: int, start: int, end: int) -> int:
-        slot = np.int64(token & np.uint64(mask))
-        while seen[slot] != token and seen[slot] != 0:
+        slot = int(np.int64(token >> np.uint64(8))) & mask
+        while seen[slot] >= first:
+            if tokens[seen[slot]] == token:
+                return n
             slot = (slot + 1) & mask
-        if seen[slot] == token:  # a repeat, or the token 0, which stands for none
-            return n
-        seen[slot] = tokens[n] = token
+        seen[slot], tokens[n] = n, token or np.uint64(1)  # to a table, 0 is no token
         if len(spans):
             spans[n, 0], spans[n, 1], spans[n, 2] = kind, start, end
         return n + 1
 
-    n = words = length = start = 0
-    last, last_start, last_end = _seed(EDGE), -1, 0
-    while start < len(text) and words < MAX_WORDS:
-        if _role(text[start]) == SPACE:
-            start += 1
-            continue
-        end, word, stem, shape = _word(text, start)
-        if word != last or end - start == 1:  # a word said twice in a row is said once; `!!` stays
+    n, words, characters = first, 0, 0
+    last, last_start, last_end = seed(EDGE), -1, 0
+    while start < limit and words < MAX_WORDS:
+        end, length, word, stem, shape = _word(text, start, limit)
+        if length == 1 or (length and word != last):  # a word said twice in a row is said once
             n = put(n, word, WORD, start, end)
-            n = put(n, stem, STEM, start, start + STEM_LENGTH)
-            n = put(n, shape, SHAPE, start, end)
-            n = put(n, _fold(_fold(_seed(PAIR), last), word), PAIR, last_start, end)
-            words, length = words + 1, length + end - start + 1
+            if stem:
+                n = put(n, stem, STEM, start, end)
+            if shape:
+                n = put(n, shape, SHAPE, start, end)
+            n = put(n, _pair(last, word), PAIR, last_start, end)
+            words, characters = words + 1, characters + length + 1
             last, last_start, last_end = word, start, end
-        start = end
+        start = end + (end < limit and text[end] == 32)
     if words:
-        n = put(n, _fold(_fold(_seed(PAIR), last), _seed(EDGE)), EDGE, last_start, last_end)
+        n = put(n, _pair(last, seed(EDGE)), EDGE, last_start, last_end)
     half_octaves = 0
-    while 1 << half_octaves <= length * length:
+    while 1 << half_octaves <= characters * characters:
         half_octaves += 1
-    return put(n, _fold(_seed(LENGTH), half_octaves), LENGTH, 0, half_octaves)
+    return put(n, fold(seed(LENGTH), half_octaves), LENGTH, 0, half_octaves)
 
 
 @inlined
-def _most_tokens(characters: int) -> int:
-    return min(3 * characters + 2, MAX_TOKENS)
+def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
+    return fold(fold(seed(PAIR), first), second)
+
+
+@inlined
+def _most_tokens(n_bytes: int) -> int:
+    return min(3 * n_bytes + 2, MAX_TOKENS)
+
+
+@inlined
+def _nothing_seen(n_bytes: int) -> Ints:
+    slots = 64
+    while slots < min(4 * n_bytes, _SEEN):
+        slots *= 2
+    return np.full(slots, -1)
 
 
 @kernel
-def _characters(data: bytes) -> Characters:
-    return np.frombuffer(data, np.uint32)[1:]
+def hashes(text: bytes) -> Hashes:
+    tokens, no_spans = np.empty(_most_tokens(len(text)), np.uint64), np.empty((0, 3), np.int64)
+    return tokens[: _scan(text, 0, len(text), tokens, 0, _nothing_seen(len(text)), no_spans)]
 
 
 @kernel
-def tokenise(data: bytes) -> Hashes:
-    """The tokens of `encoded` text."""
-    text = _characters(data)
-    tokens = np.empty(_most_tokens(len(text)), np.uint64)
-    return tokens[: _scan(text, tokens, np.empty((0, 3), np.int64))]
-
-
-@kernel
-def _tokenise_many(data: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
-    text, no_spans = _characters(data), np.empty((0, 3), np.int64)
-    room = 0
+def _hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
+    room = longest = 0
     for length in lengths:
-        room += _most_tokens(length)
+        room, longest = room + _most_tokens(length), max(longest, length)
     tokens, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)
-    start = 0
+    seen, no_spans, start = _nothing_seen(longest), np.empty((0, 3), np.int64), 0
     for i, length in enumerate(lengths):
-        found = _scan(text[start : start + length], tokens[bounds[i] :], no_spans)
-        bounds[i + 1] = bounds[i] + found
+        bounds[i + 1] = _scan(texts, start, start + length, tokens, bounds[i], seen, no_spans)
         start += length
     return tokens, bounds
 
 
-def hashes(text: str) -> Hashes:
-    """The tokens of `plain` text."""
-    return tokenise(encoded(text))
+def hashes_of_many(texts: list[bytes]) -> tuple[Hashes, Ints]:
+    """The tokens of many texts, end to end: text i has `tokens[bounds[i]:bounds[i + 1]]`."""
+    return _hashes_of_many(b"".join(texts), np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
-def hashes_of_many(texts: list[str]) -> tuple[Hashes, Ints]:
-    """The tokens of `plain` texts, end to end: text i has `tokens[bounds[i]:bounds[i + 1]]`."""
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    return _tokenise_many(encoded("".join(texts)), lengths)
+@kernel
+def words(text: bytes) -> tuple[Hashes, Ints]:
+    """Every word, repeats too: its token, and its start and end."""
+    tokens, spans = np.empty(MAX_WORDS, np.uint64), np.empty((MAX_WORDS, 2), np.int64)
+    n = start = 0
+    while start < len(text) and n < MAX_WORDS:
+        end, length, tokens[n], _, _ = _word(text, start, len(text))
+        spans[n, 0], spans[n, 1] = start, end
+        n, start = n + (length > 0), end
+    return tokens[:n], spans[:n]
 
 
-def names(text: str) -> list[str]:
+@kernel
+def pairs(words: Hashes) -> Hashes:
+    """The token of each two neighbouring words."""
+    tokens = np.empty(max(len(words) - 1, 0), np.uint64)
+    for i in range(len(tokens)):
+        tokens[i] = _pair(words[i], words[i + 1])
+    return tokens
+
+
+def names(text: bytes) -> list[str]:
     """A printable name for each of `hashes(text)`."""
     tokens, spans = np.empty(MAX_TOKENS, np.uint64), np.empty((MAX_TOKENS, 3), np.int64)
-    n = _scan(_characters(encoded(text)), tokens, spans)
+    n = _scan(text, 0, len(text), tokens, 0, np.full(_SEEN, -1), spans)
     return [_name(text, *span) for span in spans[:n].tolist()]
 
 
-def _name(text: str, kind: int, start: int, end: int) -> str:
+def _name(text: bytes, kind: int, start: int, end: int) -> str:
     if kind == LENGTH:
         return f"(about {int(2 ** (end / 2 - 0.25))} characters)"
-    part = text[max(start, 0) : end]
+    part = " ".join(text[max(start, 0) : end].decode().split())[:80]
     if kind == SHAPE:
         return f"(shape {''.join('0' if c.isnumeric() else 'a' for c in part)})"
-    part = " ".join("".join(c if c.isprintable() else " " for c in part).split())
-    if start < 0:
-        return f"(start) {part}"
-    return part + {STEM: "…", EDGE: " (end)"}.get(kind, "")
+    if kind == STEM:
+        return f"{part[:STEM_LENGTH]}…"
+    return f"(start) {part}" if start < 0 else f"{part} (end)" if kind == EDGE else part

@@ -1,0 +1,138 @@
+"""Counts of hashed tokens by class, under a cap.
+
+A bag is bytes: the tokens' 64-bit hashes, and then a float amount for each.
+"""
+
+import msgspec
+import numpy as np
+
+from streamnb.core.checks import LARGEST
+from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
+from streamnb.core.sums import plus
+from streamnb.core.token_table import CAP, SALT, SIZE, Rows, TokenTable, find, has_room, remove
+
+# A token's row: how many lessons hold it, their weight, and from `FIRST` on each class's amount.
+LESSONS, WEIGHT, FIRST = range(3)
+
+_CLASSES_AT_FULL_CAP = 16  # with more, the cap on tokens shrinks, so that the memory stays bounded
+
+
+class BagCounts:
+    def __init__(self, max_tokens: int) -> None:
+        self._max_tokens = max_tokens
+        self.table = TokenTable(width=FIRST, counted=1, cap=max_tokens)
+        self.totals: Floats = np.zeros(0)  # each class's amount, over all tokens
+
+    @property
+    def fill(self) -> float:
+        return len(self.table) / int(self.table.meta[CAP])
+
+    def count(self, bag: bytes, column: int, w: float, sign: int) -> None:
+        table = self.table
+        while not _count(bag, column, w, sign, table.keys, table.sums, table.meta, self.totals):
+            table.reserve(len(bag) // 16)
+        if table.meta[SIZE] > table.meta[CAP]:
+            self.trim()
+
+    def clear(self) -> None:
+        self.table.sums[:] = 0
+        self.table.sweep()
+        self.refresh()
+
+    def rows_of(self, bag: bytes) -> Floats:
+        """A copy of each token's row. An unknown token's is all 0."""
+        return _rows_of(bag, self.table.keys, self.table.sums, self.table.meta)
+
+    def insert_class(self, column: int) -> None:
+        self._reshape(np.insert(self.table.sums, FIRST + column, 0, axis=1))
+
+    def delete_class(self, column: int) -> None:
+        self._reshape(np.delete(self.table.sums, FIRST + column, axis=1))
+
+    def rescale(self, factor: float) -> None:
+        self.table.sums[:, WEIGHT:] *= factor
+        self.refresh()
+
+    def dump(self) -> Rows:
+        return self.table.dump()
+
+    def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
+        rows = msgspec.msgpack.decode(dumped, type=Rows)
+        self.table.absorb(rows, [LESSONS, WEIGHT, *(FIRST + c for c in columns)], sign)
+
+    def trim(self) -> None:
+        self.table.trim(rarity=WEIGHT)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Work out again whatever follows from the table, after a change to the whole of it."""
+        self._derive(self.table.rows()[1])  # in order, so that not even rounding depends on slots
+
+    def _derive(self, rows: Floats) -> None:
+        self.totals = rows[:, FIRST:].sum(axis=0)
+
+    def _reshape(self, sums: Floats) -> None:
+        self.table.sums = np.ascontiguousarray(sums)
+        share = _CLASSES_AT_FULL_CAP / max(sums.shape[1] - FIRST, _CLASSES_AT_FULL_CAP)
+        self.table.meta[CAP] = max(self._max_tokens * share, 2)
+        self.trim()
+
+
+def bag_of(tokens: Hashes, amounts: Floats) -> bytes:
+    return tokens.tobytes() + amounts.tobytes()
+
+
+def parts(bag: bytes) -> tuple[Hashes, Floats]:
+    n = len(bag) // 16
+    return np.frombuffer(bag, np.uint64, n), np.frombuffer(bag, np.float64, n, 8 * n)
+
+
+def is_bag(bag: object) -> bool:
+    if not isinstance(bag, bytes) or len(bag) % 16:
+        return False
+    tokens, amounts = parts(bag)
+    return bool(tokens.all() and ((amounts >= 0) & (amounts <= LARGEST)).all())
+
+
+@inlined
+def opened(bag: bytes) -> tuple[Hashes, Floats]:
+    """`parts`, for kernels."""
+    n = len(bag) // 16
+    return np.frombuffer(bag, np.uint64)[:n], np.frombuffer(bag, np.float64)[n:]
+
+
+@kernel
+def _count(
+    bag: bytes, column: int, w: float, sign: int,
+    keys: Hashes, sums: Floats, meta: Ints, totals: Floats,
+) -> bool:  # fmt: skip
+    """Add or subtract a bag, unless the table must grow first. Returns whether it did."""
+    tokens, amounts = opened(bag)
+    if sign > 0 and not has_room(keys, meta, len(tokens)):
+        return False
+    for i, token in enumerate(tokens):
+        slot = find(keys, meta[SALT], token)
+        if keys[slot] == 0:
+            if sign < 0:
+                continue
+            keys[slot] = token
+            meta[SIZE] += 1
+        before = sums[slot, FIRST + column]
+        sums[slot, LESSONS] += sign
+        sums[slot, WEIGHT] = plus(sums[slot, WEIGHT], sign * w)
+        sums[slot, FIRST + column] = plus(before, sign * w * amounts[i])
+        totals[column] = plus(totals[column], sums[slot, FIRST + column] - before)
+        if sums[slot, LESSONS] <= 0:
+            remove(keys, sums, meta, slot)
+    return True
+
+
+@kernel
+def _rows_of(bag: bytes, keys: Hashes, sums: Floats, meta: Ints) -> Floats:
+    tokens = opened(bag)[0]
+    rows = np.empty((len(tokens), sums.shape[1]))
+    for i, token in enumerate(tokens):
+        slot = find(keys, meta[SALT], token)
+        for column in range(sums.shape[1]):
+            rows[i, column] = sums[slot, column]
+    return rows

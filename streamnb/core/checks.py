@@ -1,0 +1,103 @@
+"""Checks on what users pass in. Each returns the value as plain data, or raises `InputError`."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from streamnb.errors import InputError, brief
+
+# A weight times a squared value, at the clock's largest gain, stays inside a float's range.
+LARGEST = 1e75
+
+Value = str | int | float | bool
+Fields = dict[Any, Any]  # a record: values by name, without those that are missing
+
+
+def number(name: str, value: Any, least: float = 0.0, most: float = LARGEST) -> float:
+    if isinstance(value, float | Real) and least <= value <= most:  # type: ignore[operator]
+        return float(value)
+    raise InputError(f"{name} must be a number from {least:g} to {most:g}, got {brief(value)}")
+
+
+def whole(name: str, value: Any, least: int, most: int = 10**8) -> int:
+    if isinstance(value, Integral) and least <= int(value) <= most:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {least} to {most:,}, got {brief(value)}")
+
+
+def weight(w: Any) -> float:
+    return w if type(w) is float and 0 <= w <= LARGEST else number("a weight", w)
+
+
+def scalar(value: Any, what: str) -> Value | None:
+    """Text, a number or a boolean as Python's own type. `None` stands for a missing value."""
+    if isinstance(value, str):
+        return _text(str.__str__(value), what)
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral) and -(2**63) <= int(value) < 2**63:
+        return int(value)
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+        return None
+    if isinstance(value, Real) or type(value).__name__ == "Decimal":
+        if value != value:
+            return None
+        if abs(value) <= LARGEST:
+            return float(value)
+        raise InputError(f"{what} is beyond ±{LARGEST:g}: {brief(value)}")
+    raise InputError(f"{what} must be text, a number or a boolean, got {brief(value)}")
+
+
+def fields(x: Any) -> Fields:
+    """A checked copy of a record."""
+    if type(x) is not dict and not isinstance(x, Mapping):
+        raise InputError(f"a record must be a dict of features, got {brief(x)}")
+    for name, value in x.items():
+        kind = type(value)
+        if type(name) is not str or not name.isascii():
+            break
+        if kind is float or kind is int:
+            if not -1e18 < value < 1e18:
+                break
+        elif kind is not bool and not (kind is str and value.isascii()):
+            break
+    else:
+        return dict(x)
+    checked = {
+        _name(name): scalar(value, f"the feature {brief(name)}") for name, value in x.items()
+    }
+    return {name: value for name, value in checked.items() if value is not None}
+
+
+def is_number(value: object) -> bool:
+    """Of a checked value. A boolean is a category."""
+    return type(value) is float or type(value) is int
+
+
+def order(value: Any) -> tuple[bool, Any]:
+    """A sort key for names, classes and values: numbers, then text."""
+    return isinstance(value, str), value
+
+
+def spelled(value: object) -> str:
+    """A class or a state as text, in which 1 and 1.0 are alike."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _name(name: object) -> Value:
+    checked = scalar(name, "a feature's name")
+    if checked is None:
+        raise InputError("a feature has no name")
+    return checked
+
+
+def _text(text: str, what: str) -> str:
+    try:
+        text.encode()
+    except UnicodeError:
+        raise InputError(f"{what} is not valid Unicode: {brief(text)}") from None
+    return text

@@ -1,0 +1,51 @@
+"""Data frames, of pandas or polars, to records and back. The caller's frame is never changed."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+from streamnb.core.kernel import Floats
+from streamnb.errors import InputError
+
+
+def items(data: Any) -> list[Any]:
+    """A frame's rows as dicts, or the items of a series or of any other sequence."""
+    if type(data) is list:
+        return data
+    if isinstance(data, str | Mapping):
+        raise InputError("expected a sequence of records, got a single record")
+    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(wrapped, nw.Series):
+        return wrapped.to_list()
+    if not isinstance(wrapped, nw.DataFrame):
+        return list(data)
+    if wrapped.columns and hasattr(data, "sparse"):  # as River's text transformers make them
+        return _sparse_rows(data.sparse.to_coo().tocsr(), wrapped.columns)
+    return wrapped.rows(named=True) if wrapped.columns else [{} for _ in range(len(data))]
+
+
+def frame(values: Floats, columns: list[Any], like: Any) -> Any:
+    """A frame of the library, and with the index, of `like`."""
+    from river.utils.dataframe import to_native_frame
+
+    return to_native_frame(values, columns=columns, like=_wrapped(like))
+
+
+def series(values: list[Any], like: Any) -> Any:
+    from river.utils.dataframe import to_native_series
+
+    return to_native_series(values, name=None, like=_wrapped(like))
+
+
+def _wrapped(data: Any) -> Any:
+    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if not isinstance(wrapped, nw.DataFrame | nw.Series):
+        raise InputError("expected a data frame or a series; for a list, use predict_learn_many")
+    return wrapped
+
+
+def _sparse_rows(matrix: Any, names: list[Any]) -> list[dict[Any, Any]]:
+    keys, values = [names[i] for i in matrix.indices], matrix.data.tolist()
+    return [dict(zip(keys[a:b], values[a:b], strict=True)) for a, b in pairwise(matrix.indptr)]

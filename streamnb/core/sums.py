@@ -1,0 +1,63 @@
+"""Arithmetic that every store of counts shares."""
+
+import math
+
+import numpy as np
+
+from streamnb.core.kernel import Floats, inlined, kernel
+from streamnb.errors import InputError
+
+# Weights such as 0.1 do not cancel exactly. What is left below this share of one is rounding.
+ROUNDING = 1e-12
+
+# Eviction frees an eighth of a cap at once, to stay rare.
+KEPT_SHARE = 7 / 8
+
+
+@inlined
+def plus(count: float, w: float) -> float:
+    """count + w, where w may be negative. The result never is."""
+    return count + w if count + w > -w * ROUNDING else 0.0
+
+
+def absorbed(counts: Floats, more: Floats) -> Floats:
+    """`plus`, for arrays."""
+    total = counts + more
+    return np.where(total > -more * ROUNDING, total, 0.0)
+
+
+@inlined
+def share(count: float, total: float, prior: float, prior_total: float, size: float) -> float:
+    """(count + prior)/(total + prior total). With neither data nor prior, all `size` are alike."""
+    return (count + prior) / (total + prior_total) if total + prior_total > 0 else 1 / size
+
+
+@kernel
+def posterior(log_likelihoods: Floats, prior: Floats) -> Floats:
+    """prior × likelihood, normalised. If that is 0 for every class, the prior stands."""
+    p = np.empty(len(prior))
+    best = -math.inf
+    for c in range(len(p)):
+        p[c] = log_likelihoods[c] + math.log(prior[c])
+        best = max(best, p[c])
+    total = 0.0
+    for c in range(len(p)):
+        p[c] = math.exp(p[c] - best) if best > -math.inf else max(prior[c], 1e-300)
+        total += p[c]
+    for c in range(len(p)):
+        p[c] /= total
+    return p
+
+
+def packed(array: Floats) -> bytes:
+    return array.astype("<f8").tobytes()
+
+
+def unpacked(data: bytes, *shape: int, signed: bool = False) -> Floats:
+    """The inverse of `packed`, for bytes that may come from anywhere."""
+    if len(data) != 8 * math.prod(shape):
+        raise InputError("the counts' parts differ in length")
+    array = np.frombuffer(data, "<f8").astype(np.float64).reshape(shape)
+    if not np.isfinite(array).all() or (not signed and (array < 0).any()):
+        raise InputError("it holds an impossible count")
+    return array

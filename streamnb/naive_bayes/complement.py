@@ -1,0 +1,65 @@
+"""Complement naive Bayes."""
+
+import math
+
+import numpy as np
+
+from streamnb.core import checks
+from streamnb.core.bag_counts import FIRST, opened
+from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.sums import plus, share
+from streamnb.core.token_table import SALT, SIZE, find
+from streamnb.naive_bayes.count_model import CountModel
+
+
+class ComplementNB(CountModel):
+    """Scores a class by how badly all the other classes fit, which suits classes of unequal size.
+
+    It has no class prior; a tie goes to the commoner class.
+
+    Parameters
+    ----------
+    alpha, max_tokens, half_life
+        As for `MultinomialNB`.
+
+    Examples
+    --------
+    >>> model = ComplementNB()
+    >>> model.learn_one({"cheap": 2, "pills": 1}, "spam")
+    >>> model.learn_one({"minutes": 1, "meeting": 1}, "ham")
+    >>> model.predict_one({"cheap": 1, "flights": 1})
+    'spam'
+    """
+
+    kind = "complementnb"
+
+    def __init__(
+        self, alpha: float = 1.0, max_tokens: int = 1_000_000, half_life: float | None = None
+    ) -> None:
+        super().__init__(max_tokens, half_life)
+        self.alpha = checks.number("alpha", alpha)
+
+    def _log_likelihoods(self, features: bytes) -> Floats:
+        table, alpha = self._bags.table, self.alpha / self._clock.fade
+        return _scores(features, alpha, table.keys, table.sums, table.meta, self._bags.totals)
+
+    def _prior(self) -> Floats:
+        return self._tie_breaker()
+
+
+@kernel
+def _scores(
+    bag: bytes, alpha: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
+) -> Floats:
+    """−Σ x·log θ, where θ = (count elsewhere + α)/(total elsewhere + α·V), and is never quite 0."""
+    tokens, x = opened(bag)
+    scores, v, everything = np.zeros(len(totals)), meta[SIZE], totals.sum()
+    for i, token in enumerate(tokens):
+        slot = find(keys, meta[SALT], token)
+        if keys[slot] != 0:
+            everywhere = sums[slot, FIRST:].sum()
+            for c, total in enumerate(totals):
+                elsewhere = plus(everywhere, -sums[slot, FIRST + c])
+                theta = share(elsewhere, plus(everything, -total), alpha, alpha * v, v)
+                scores[c] -= x[i] * math.log(max(theta, 1e-300))
+    return scores

@@ -1,0 +1,70 @@
+"""Multinomial naive Bayes."""
+
+import math
+
+import numpy as np
+
+from streamnb.core import checks
+from streamnb.core.bag_counts import FIRST, opened
+from streamnb.core.counting import Prior
+from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.sums import share
+from streamnb.core.token_table import SALT, SIZE, find
+from streamnb.naive_bayes.count_model import CountModel
+
+
+class MultinomialNB(CountModel):
+    """Naive Bayes for counts of tokens. An unknown token gives no evidence.
+
+    Parameters
+    ----------
+    alpha
+        Added to each token's count in each class. 0 is maximum likelihood.
+    prior, prior_alpha, half_life
+        As for `CategoricalNB`.
+    max_tokens
+        The most tokens to keep. Past it, the rarest are evicted.
+
+    Examples
+    --------
+    >>> from river.feature_extraction import BagOfWords
+    >>> model = BagOfWords() | MultinomialNB()
+    >>> model.learn_one("cheap pills, cheap watches", "spam")
+    >>> model.learn_one("minutes of the meeting", "ham")
+    >>> model.predict_one("cheap flights")
+    'spam'
+    """
+
+    kind = "multinomialnb"
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        prior: Prior = "learned",
+        prior_alpha: float = 0.0,
+        max_tokens: int = 1_000_000,
+        half_life: float | None = None,
+    ) -> None:
+        super().__init__(max_tokens, half_life, prior, prior_alpha)
+        self.alpha = checks.number("alpha", alpha)
+
+    def _log_likelihoods(self, features: bytes) -> Floats:
+        table, alpha = self._bags.table, self.alpha / self._clock.fade
+        return _scores(features, alpha, table.keys, table.sums, table.meta, self._bags.totals)
+
+
+@kernel
+def _scores(
+    bag: bytes, alpha: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
+) -> Floats:
+    """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
+    tokens, x = opened(bag)
+    scores, v = np.zeros(len(totals)), meta[SIZE]
+    for i, token in enumerate(tokens):
+        slot = find(keys, meta[SALT], token)
+        if keys[slot] != 0 and x[i] > 0:
+            for c, total in enumerate(totals):
+                scores[c] += x[i] * math.log(
+                    share(sums[slot, FIRST + c], total, alpha, alpha * v, v)
+                )
+    return scores
