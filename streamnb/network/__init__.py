@@ -1,0 +1,1 @@
+"""Bayesian networks: the graph, its tables, inference, learning and file formats."""

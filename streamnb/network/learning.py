@@ -1,0 +1,336 @@
+"""A network on the lesson contract: its states, its counts, and online EM.
+
+A lesson holds a record's raw values, and for each table that has a hidden variable the posterior
+of those variables when the lesson was made: the expected counts.
+"""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from streamnb.core import bins, checks, modelfile, sums
+from streamnb.core.checks import Fields
+from streamnb.core.first_lessons import FirstLessons
+from streamnb.core.kernel import Floats, Ints
+from streamnb.core.learner import Learner, Lesson
+from streamnb.errors import InputError, TooLargeError, brief
+from streamnb.network import inference, nodes, plan
+from streamnb.network.inference import Evidence
+from streamnb.network.nodes import Node
+from streamnb.network.tables import Tables, count, family_sizes
+
+MAX_STATES = 200  # discovered, for one variable. Further values are taken as missing.
+
+_SETTLE_AFTER = 1000
+_TRUSTED_AFTER = 5000  # lessons. Until then, guesses into a table with no expert count for less.
+
+Item = tuple[str, Any]
+
+
+class NetLesson(Lesson, frozen=True):
+    """`hidden` has the states that the expected counts range over; `None` is those declared."""
+
+    hidden: dict[str, list[Any] | None]
+    expected: bytes
+
+
+class _Counts(msgspec.Struct):
+    lessons: int
+    mentions: list[tuple[str, Any, int]]
+    tables: bytes
+    bins: list[tuple[Any, bins.Fitted]]
+    first: list[bytes] | None
+
+
+class LearningNet(Learner[NetLesson]):
+    kind = "net"
+    lesson_type = NetLesson
+
+    def __init__(self, listed: Iterable[Node], half_life: float | None, seed: int) -> None:
+        super().__init__(half_life)
+        self.seed = checks.whole("seed", seed, 0, 2**63 - 1)
+        self._lessons = 0
+        self._mentions: Counter[Item] = Counter()  # how many lessons name each discovered state
+        self._tables = Tables([], {}, self.seed)
+        self._bins = bins.Bins({})
+        self._first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER)
+        self._define(list(listed))
+        if not any(isinstance(node.bins, int) for node in self._nodes.values()):
+            self._first.kept = None
+
+    @classmethod
+    def from_nodes(
+        cls, listed: Iterable[Node], half_life: float | None = None, seed: int = 0
+    ) -> Self:
+        net = cls.__new__(cls)
+        LearningNet.__init__(net, listed, half_life, seed)
+        return net
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        listed = msgspec.convert(settings["nodes"], list[Node], builtin_types=[bytes])
+        for n in listed:  # a file may come from anywhere
+            states = n.states if n.bins is None else None
+            if nodes.node(n.name, n.parents, states, n.ess, n.bins, n.gaussian).states != n.states:
+                raise InputError(f"the states of {brief(n.name)} do not match its bins")
+        return cls.from_nodes(listed, settings["half_life"], settings["seed"])
+
+    @property
+    def recipe(self) -> modelfile.Recipe:
+        listed = [msgspec.structs.asdict(node) for node in self._nodes.values()]
+        settings = {"nodes": listed, "half_life": self.half_life, "seed": self.seed}
+        return modelfile.Recipe(self.kind, settings, self.features_version)
+
+    @property
+    def n_lessons(self) -> int:
+        return self._lessons
+
+    def learn_one(self, record: Mapping[str, Any], w: float = 1.0) -> None:
+        """Learn whichever of the network's variables the record has. Other fields are ignored."""
+        self._apply(self.lesson(record, w))
+
+    def lesson(self, record: Mapping[str, Any], w: float = 1.0) -> NetLesson:
+        """What this record would add to the counts. Changes nothing."""
+        features = self._read(record)
+        tables = self._tables_for([features])
+        hidden: dict[str, list[Any] | None] = {}
+        expected = b""
+        if len(features) < len(self._nodes):
+            hidden, expected = self._expectation(features, tables)
+        return NetLesson(features, None, checks.weight(w), self._clock.applied, hidden, expected)
+
+    def _define(self, listed: list[Node]) -> None:
+        self._nodes = nodes.checked(listed)
+        self._tables = self._tables.changed({}, listed)
+        fitted = self._bins.fitted
+        self._bins = bins.Bins({n.name: n.bins for n in listed if n.bins is not None})
+        self._bins.fitted |= fitted
+        self._open = {n.name for n in listed if n.states is None and not n.gaussian}
+        self._plain = {
+            (n.name, state): state for n in listed if n.bins is None for state in n.states or []
+        }
+        self._expert = np.array([n.table is not None for n in listed], bool)
+
+    def _read(self, record: Mapping[str, Any]) -> Fields:
+        """The record's values of the network's variables, checked and spelled as the states are."""
+        if not isinstance(record, Mapping):
+            raise InputError(f"a record must be a dict of values by variable, got {brief(record)}")
+        features = {}
+        for item in record.items():
+            try:
+                features[item[0]] = self._plain[item]
+            except (KeyError, TypeError):
+                if item[0] in self._nodes and (value := self._value(*item)) is not None:
+                    features[item[0]] = value
+        return features
+
+    def _value(self, name: str, given: object) -> Any:
+        node, value = self._nodes[name], checks.scalar(given, f"the value of {brief(name)}")
+        numeric = node.gaussian or node.bins is not None
+        if value is None or (checks.is_number(value) if numeric else node.states is None):
+            return value
+        states, key = self._tables.states[name], _loosely(value)
+        labels = nodes.labels(node, states)
+        found = [s for s, label in zip(states, labels, strict=True) if _loosely(label) == key]
+        if len(found) == 1:
+            return found[0]
+        wanted = "a number" if numeric else f"one of {', '.join(map(str, labels[:30]))}"
+        raise InputError(f"{brief(name)} must be {wanted}, got {brief(value)}")
+
+    def _evidence(self, features: Fields, tables: Tables) -> Evidence:
+        """A state that the tables lack gives no evidence."""
+        values, observed, codes = [math.nan] * len(self._nodes), 0, tables.codes
+        for item in (self._bins.binned(features) if self._bins.fitted else features).items():
+            if item in codes:
+                i, values[i] = codes[item]
+            elif self._nodes[item[0]].gaussian:
+                i = tables.index[item[0]]
+                values[i] = item[1]
+            else:
+                continue
+            observed |= 1 << i
+        return Evidence(np.array(values, np.float64), observed)
+
+    def _tables_for(self, records: Iterable[Fields]) -> Tables:
+        """The tables as they would be with these records' new states. Changes nothing."""
+        if not self._open:
+            return self._tables
+        return self._with_states(i for x in records for i in self._bins.binned(x).items())
+
+    def _with_states(self, items: Iterable[Item]) -> Tables:
+        tables, grown = self._tables, dict[str, list[Any]]()
+        for name, state in items:
+            if name in self._open and (name, state) not in tables.codes:
+                states = grown.get(name, tables.states[name])
+                if state not in states and len(states) < MAX_STATES:
+                    grown[name] = sorted([*states, state], key=checks.order)
+        return tables.changed(grown) if grown else tables
+
+    def _expectation(
+        self, features: Fields, tables: Tables
+    ) -> tuple[dict[str, list[Any] | None], bytes]:
+        evidence = self._evidence(features, tables)
+        unobserved = plan.with_ancestors(tables.shape, evidence.observed) & ~evidence.observed
+        names = [tables.nodes[i].name for i in plan.bits(unobserved)]
+        hidden = {
+            name: tables.states[name].copy() if name in self._open else None
+            for name in names
+            if tables.states[name] and name not in features
+        }
+        if not hidden:
+            return {}, b""
+        n_choices = self._n_choices(features, hidden)
+        trust = np.where(self._expert, 1.0, min((self._lessons + 1) / _TRUSTED_AFTER, 1.0))
+        expected = inference.expected_counts(
+            tables, self._clock.fade, evidence, unobserved, n_choices, trust
+        )
+        return hidden, sums.packed(expected)
+
+    def _n_choices(self, features: Fields, hidden: Mapping[str, list[Any] | None]) -> Ints:
+        sizes = [
+            len(hidden[name] or node.states or ()) if name in hidden else name in features
+            for name, node in self._nodes.items()
+        ]
+        return np.array(sizes, np.int64)
+
+    def _is_sound(self, lesson: NetLesson) -> bool:
+        features, hidden = lesson.features, lesson.hidden
+        if self._read(features) != features or features.keys() & hidden.keys():
+            return False
+        for name, states in hidden.items():
+            if name not in self._nodes or self._nodes[name].gaussian:
+                return False
+            if (states is None) == (name in self._open) or len(states or "") > MAX_STATES:
+                return False
+            if any(state is None or self._value(name, state) != state for state in states or ()):
+                return False
+        sizes = family_sizes(self._n_choices(features, hidden), self._tables.layout)
+        return bool((sums.unpacked(lesson.expected, int(sizes[sizes > 1].sum())) <= 1).all())
+
+    def _add(self, lesson: NetLesson, w: float) -> None:
+        self._count(lesson, w, 1)
+        self._lessons += 1
+        if (lessons := self._first.add(lesson)) and self._bins.fit(n.features for n in lessons):
+            self._tables, self._mentions = Tables(self._tables.nodes, {}, self.seed), Counter()
+            for each in lessons:
+                self._count(each, each.weight * self._clock.gain(each.stamp), 1)
+
+    def _subtract(self, lesson: NetLesson, w: float) -> None:
+        self._first.remove(lesson)
+        self._count(lesson, w, -1)
+        self._lessons -= 1
+        self._drop_unmentioned()
+
+    def _count(self, lesson: NetLesson, w: float, sign: int) -> None:
+        raw = list(lesson.features.items())
+        for name, states in lesson.hidden.items():
+            raw += [(name, state) for state in states or self._nodes[name].states or ()]
+        items = [self._state(item, admit=sign > 0) for item in raw] if self._bins.setting else raw
+        if self._open:
+            if sign > 0:
+                self._discover(items)
+            for item in items:
+                if item[0] in self._open and item in self._tables.codes:
+                    self._mentions[item] += sign
+        tables, n_choices = self._tables, self._n_choices(lesson.features, lesson.hidden)
+        coded = [tables.codes.get(item) or self._uncoded(*item) for item in items]
+        coded.sort(key=lambda each: each[0])
+        choices = np.array([choice for _, choice in coded], np.float64)
+        expected: Floats = np.frombuffer(lesson.expected, "<f8").astype(np.float64)
+        count(choices, n_choices, expected, w, sign, tables.layout, tables.counts)
+
+    def _state(self, item: Item, admit: bool) -> Item:
+        if admit:
+            self._bins.admit(dict([item]))
+        return next(iter(self._bins.binned(dict([item])).items()))
+
+    def _uncoded(self, name: str, value: Any) -> tuple[int, Any]:
+        return self._tables.index[name], value if self._nodes[name].gaussian else -1
+
+    def _discover(self, items: list[Item]) -> None:
+        """Another worker's lesson is never refused: states that do not fit are left out."""
+        with contextlib.suppress(TooLargeError):
+            self._tables = self._with_states(items)
+
+    def _drop_unmentioned(self) -> None:
+        if any(n <= 0 for n in self._mentions.values()):
+            self._mentions = +self._mentions
+            self._tables = self._tables.changed(self._mentioned(self._mentions))
+        if not self._lessons:
+            self._tables.counts[:] = 0
+
+    def _mentioned(self, mentions: Iterable[Item]) -> dict[str, list[Any]]:
+        states: dict[str, list[Any]] = {name: [] for name in self._open}
+        for name, state in mentions:
+            states[name].append(state)
+        return {name: sorted(listed, key=checks.order) for name, listed in states.items()}
+
+    def _inherit(self, old: Self) -> None:
+        """Take the counts of each table that has the same variables and bins in the old network."""
+        self._discover(list(old._tables.codes))
+        for item in self._tables.codes:
+            if item[0] in self._open:
+                self._mentions[item] = max(self._mentions[item], old._mentions[item], 1)
+        same = [
+            name
+            for name, node in self._nodes.items()
+            if node.parents == old._nodes[name].parents
+            and all(self._nodes[m].bins == old._nodes[m].bins for m in (*node.parents, name))
+        ]
+        for name in same:
+            self._tables.of(name)[:] = 0
+        self._tables.absorb(old._tables, 1, same)
+        for name in same:
+            self._tables.of(name)[:] *= old._clock.fade / self._clock.fade
+        self._lessons = old._lessons
+
+    def _rescale(self, factor: float) -> None:
+        self._tables.rescale(factor)
+
+    def _merge(self, other: Self, base: Self | None) -> None:
+        if (lessons := other._first.beyond(base._first if base else None)) is not None:
+            for lesson in lessons:
+                self._apply(lesson)
+            return
+        united = self._bins.united(other._bins, base._bins if base else None)
+        self._tables = self._tables.changed(self._mentioned(self._mentions + other._mentions))
+        self._bins.fitted, self._first.kept = united, None
+        for net, sign in ((other, 1), (base, -1)):
+            if net is not None:
+                self._tables.absorb(net._tables, sign)
+                self._mentions.update({item: sign * n for item, n in net._mentions.items()})
+                self._lessons = max(self._lessons + sign * net._lessons, 0)
+        self._drop_unmentioned()
+
+    def _dump_counts(self) -> _Counts:
+        tables = self._tables
+        mentions = [(*item, self._mentions[item]) for item in tables.codes if item[0] in self._open]
+        counts = sums.packed(tables.counts)
+        return _Counts(self._lessons, mentions, counts, self._bins.dump(), self._first.dump())
+
+    def _load_counts(self, data: bytes) -> None:
+        counts = msgspec.msgpack.decode(data, type=_Counts)
+        for name, state, n in counts.mentions:
+            if name not in self._open or self._value(name, state) is None or n <= 0:
+                raise InputError("it holds an impossible state")
+            self._mentions[name, state] = n
+        self._bins.load(counts.bins)
+        tables = self._tables = self._tables.changed(self._mentioned(self._mentions))
+        tables.counts = sums.unpacked(counts.tables, len(tables.counts), signed=True)
+        if counts.lessons < 0 or any(
+            (tables.of(n.name) < 0).any() for n in tables.nodes if not n.gaussian
+        ):
+            raise InputError("it holds an impossible count")
+        self._lessons = counts.lessons
+        for lesson in self._first.load(counts.first, NetLesson):
+            self._check(lesson)
+
+
+def _loosely(state: object) -> str:
+    """Files spell states as text, so `True` meets "TRUE", and 1 meets "1"."""
+    return checks.spelled(state).strip().casefold()

@@ -1,0 +1,317 @@
+"""The Bayesian network."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from streamnb.core import checks
+from streamnb.core.kernel import Floats
+from streamnb.errors import ImpossibleEvidenceError, InputError, brief
+from streamnb.network import graph, inference, nodes, plan, sampling
+from streamnb.network.inference import Evidence
+from streamnb.network.learning import LearningNet
+
+MAX_JOINT = 1_000_000  # entries in an answer
+
+Record = Mapping[str, Any]
+Names = str | Iterable[str]
+Ess = float | Mapping[str, float]
+
+
+class BayesNet(LearningNet):
+    """A network whose tables are Dirichlet counts: each record's posterior is the next one's prior.
+
+    Records may lack variables, and a variable may never be seen: both are learned by online EM.
+
+    Parameters
+    ----------
+    edges
+        Pairs of parent and child. A variable's parents keep this order.
+    states
+        By variable: its states, or their number. Those of other variables are discovered.
+    cpts
+        An expert's tables, by variable: `{parents' states: row}`, where a row is a dict by state or
+        a list. A variable with no parents has just the row.
+    ess
+        The virtual records behind each row of the prior: one number, or a dict by variable.
+    bins
+        By numeric variable: about how many bins to learn, or the cut points.
+    gaussian
+        Numeric leaves that are normal given their parents.
+    half_life
+        After this many more lessons, a lesson counts half. The prior never fades.
+    seed
+        Breaks the symmetry between a hidden variable's states.
+
+    Examples
+    --------
+    >>> net = BayesNet(
+    ...     [("wins", "hosts")],
+    ...     states={"wins": [True, False], "hosts": [True, False]},
+    ...     cpts={"wins": [0.35, 0.65], "hosts": {True: [0.75, 0.25], False: [0.3, 0.7]}},
+    ...     ess=10,
+    ... )
+    >>> round(net.query("wins", {"hosts": True})[True], 4)
+    0.5738
+    >>> net.learn_one({"wins": True, "hosts": True})
+    >>> round(net.query("wins", {"hosts": True})[True], 4)
+    0.6407
+    """
+
+    def __init__(
+        self,
+        edges: Iterable[tuple[str, str]],
+        states: Mapping[str, int | Sequence[Any]] | None = None,
+        cpts: Mapping[str, Any] | None = None,
+        ess: Ess = 1.0,
+        *,
+        bins: Mapping[str, int | Sequence[float]] | None = None,
+        gaussian: Names = (),
+        half_life: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        parents = graph.from_edges(edges)
+        states, bins, gaussian = states or {}, bins or {}, _listed(gaussian)
+        names = dict.fromkeys([*states, *parents, *bins, *gaussian])
+        listed = [
+            nodes.node(n, parents.get(n, ()), states.get(n), 1, bins.get(n), n in gaussian)
+            for n in names
+        ]
+        nodes.set_tables(by_name := nodes.checked(listed), cpts or {})
+        nodes.set_ess(by_name, ess)
+        super().__init__(listed, half_life, seed)
+
+    @classmethod
+    def read(
+        cls, path: str | os.PathLike[str], ess: Ess = 1.0, half_life: float | None = None
+    ) -> Self:
+        """A network from a BIF or XMLBIF file, whose tables become the prior."""
+        from streamnb.network import formats
+
+        nodes.set_ess(by_name := formats.read(path), ess)
+        return cls.from_nodes(by_name.values(), half_life)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Write today's probabilities as BIF, or as XMLBIF by the suffix. `save` keeps counts."""
+        from streamnb.network import formats
+
+        formats.write(path, self._tables, self._clock.fade)
+
+    def draw(self, path: str | os.PathLike[str], evidence: Record | None = None) -> None:
+        """Draw the graph, with each variable's marginal, to an SVG or PNG file."""
+        from streamnb.network import drawing
+
+        drawing.draw(self, path, evidence or {})
+
+    def add_node(
+        self,
+        name: str,
+        parents: Names = (),
+        states: int | Sequence[Any] | None = None,
+        cpt: Any = None,
+        ess: float = 1.0,
+        *,
+        bins: int | Sequence[float] | None = None,
+        gaussian: bool = False,
+    ) -> None:
+        """Add a variable below existing ones. Every other table keeps its counts."""
+        added = nodes.node(name, _listed(parents), states, ess, bins, gaussian)
+        listed = [*map(msgspec.structs.replace, self._nodes.values()), added]
+        nodes.set_tables(nodes.checked(listed), {} if cpt is None else {name: cpt})
+        self._define(listed)
+
+    @property
+    def variables(self) -> list[str]:
+        return list(self._nodes)
+
+    @property
+    def edges(self) -> list[tuple[str, str]]:
+        return [(parent, name) for name, parents in self.parents.items() for parent in parents]
+
+    @property
+    def parents(self) -> dict[str, list[str]]:
+        return {name: node.parents.copy() for name, node in self._nodes.items()}
+
+    @property
+    def states(self) -> dict[str, list[Any]]:
+        """Those of each variable that is not Gaussian."""
+        return {name: self._labels(name) for name, n in self._nodes.items() if not n.gaussian}
+
+    def has_value(self, variable: str, value: Any) -> bool:
+        """False for a value that was never learned: as evidence, that one is skipped."""
+        return bool(self._given({variable: value}).observed)
+
+    def markov_blanket(self, variable: str) -> set[str]:
+        return graph.markov_blanket(self.parents, self._known(variable)[0])
+
+    def d_separated(self, a: Names, b: Names, given: Names = ()) -> bool:
+        """Whether the graph makes a and b independent once `given` is observed."""
+        return graph.d_separated(self.parents, *(set(self._known(n or ())) for n in (a, b, given)))
+
+    def cpt(self, variable: str, parents: Any = None) -> dict[Any, float]:
+        """A row of a table, by its parents' values: a dict, or a tuple in their order.
+
+        A Gaussian's row is its `mean` and `sd`.
+        """
+        row, fade = self._row(variable, parents), self._clock.fade
+        if self._nodes[variable].gaussian:
+            mean, variance = self._tables.normals(variable, fade)[row].tolist()
+            return {"mean": mean, "sd": math.sqrt(variance)}
+        p = self._tables.probabilities(variable, fade)[row].tolist()
+        return dict(zip(self._labels(variable), p, strict=False))
+
+    def interval(
+        self, variable: str, parents: Any = None, level: float = 0.95
+    ) -> dict[Any, tuple[float, float]]:
+        """The equal-tailed credible interval of each entry in a row, from its Beta marginal."""
+        from scipy.special import betaincinv
+
+        row, tail = self._row(variable, parents), (1 - checks.number("level", level, 0, 1)) / 2
+        self._discrete(variable)
+        alphas = self._tables.dirichlet(variable, self._clock.fade)[row].tolist()
+        intervals = {}
+        for label, a in zip(self._labels(variable), alphas, strict=False):
+            b = sum(alphas) - a
+            ends = betaincinv(a, b, [tail, 1 - tail]) if a and b else [a > b, a >= b]
+            intervals[label] = float(ends[0]), float(ends[1])
+        return intervals
+
+    def query(self, variables: Names, evidence: Record | None = None) -> dict[Any, float]:
+        """The exact posterior of a variable by state, or of a list of them by tuple of states.
+
+        A Gaussian's is its `mean` and `sd`. Raises `ImpossibleEvidenceError`, or `TooLargeError`
+        before anything is allocated.
+        """
+        given = self._given(evidence)
+        if isinstance(variables, str):
+            if nodes.named(self._nodes, variables).gaussian:
+                return self._mixture(variables, given)
+            p = self._joint([variables], given)
+            return dict(zip(self._labels(variables), p.tolist(), strict=False))
+        names = self._discrete(variables)
+        p = self._joint(names, given)
+        return dict(zip(itertools.product(*map(self._labels, names)), p.tolist(), strict=False))
+
+    def estimate(
+        self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
+    ) -> dict[Any, float]:
+        """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
+        tables, names, given = self._tables, self._discrete(variables), self._given(evidence)
+        shares = sampling.likelihood_weighting(
+            tables, self._clock.fade, map(tables.index.__getitem__, names), given,
+            checks.whole("n", n, 1, 10**9), seed,
+        )  # fmt: skip
+        if not shares:
+            raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
+        labels = [self._labels(name) or [None] for name in names]
+        named = {tuple(map(list.__getitem__, labels, key)): p for key, p in shares.items()}
+        return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
+
+    def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
+        """The likeliest states, taken together, of all discrete variables not in the evidence."""
+        given = self._given(evidence)
+        best = inference.most_probable(self._tables, self._clock.fade, given)
+        if best is None:
+            raise self._impossible(given)
+        names = self.variables
+        return {names[i]: labels[s] for i, s in best.items() if (labels := self._labels(names[i]))}
+
+    def log_prob(self, record: Record) -> float:
+        """The natural log of the probability that the next record has these values."""
+        tables = self._tables_for([features := self._read(record)])
+        return inference.log_probability(tables, self._clock.fade, self._evidence(features, tables))
+
+    def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
+        """Draw n records."""
+        n, random = checks.whole("n", n, 0), np.random.default_rng(seed)
+        values = sampling.draw(self._tables, self._clock.fade, n, self._given({}), random)[0]
+        columns = {}
+        for (name, node), drawn in zip(self._nodes.items(), values.tolist(), strict=True):
+            if labels := self._labels(name):
+                columns[name] = [labels[int(state)] for state in drawn]
+            elif node.gaussian:
+                columns[name] = drawn
+        return [{name: column[i] for name, column in columns.items()} for i in range(n)]
+
+    def contents(self) -> dict[str, str]:
+        """What the network holds, in words."""
+        widths = {name: len(states) for name, states in self.states.items()}
+        return {
+            "Variables": ", ".join(f"{n} ({widths.get(n, 'Gaussian')})" for n in self._nodes),
+            "Edges": ", ".join(f"{parent} → {child}" for parent, child in self.edges),
+        }
+
+    def __repr__(self) -> str:
+        return f"BayesNet({len(self._nodes)} variables, {len(self.edges)} edges)"
+
+    def _labels(self, name: str) -> list[Any]:
+        return nodes.labels(self._nodes[name], self._tables.states[name])
+
+    def _known(self, names: Names) -> list[str]:
+        return [nodes.named(self._nodes, name).name for name in _listed(names)]
+
+    def _discrete(self, names: Names) -> list[str]:
+        listed = self._known(names)
+        if len(set(listed)) < len(listed) or any(self._nodes[name].gaussian for name in listed):
+            raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
+        return listed
+
+    def _given(self, evidence: Record | None) -> Evidence:
+        features = self._read(evidence or {})
+        if evidence and len(features) < len(evidence):
+            self._known(evidence)
+        return self._evidence(features, self._tables)
+
+    def _row(self, variable: str, parents: Any) -> tuple[int, ...]:
+        names = nodes.named(self._nodes, variable).parents
+        if not isinstance(parents, Mapping | None):
+            values = parents if isinstance(parents, tuple | list) else [parents]
+            parents = dict(zip(names, values, strict=True)) if len(values) == len(names) else None
+        row = self._given(parents).values[[self._tables.index[name] for name in names]]
+        if np.isnan(row).any():
+            raise InputError(f"a row of {brief(variable)} needs a known state for each of {names}")
+        return tuple(row.astype(np.int64))
+
+    def _joint(self, names: list[str], given: Evidence) -> Floats:
+        """Flat, with the last variable varying fastest. Those that are observed are certain."""
+        tables = self._tables
+        asked = [tables.index[name] for name in names]
+        widths = [tables.shape.widths[i] for i in asked]
+        if math.prod(widths) > MAX_JOINT:
+            raise plan.too_large(f"{math.prod(widths):,} entries, past the limit of {MAX_JOINT:,}")
+        targets = tuple(i for i in asked if not given.observed >> i & 1)
+        p = inference.joint(tables, self._clock.fade, targets, given)
+        if not len(p):
+            raise self._impossible(given)
+        if len(targets) == len(asked):
+            return p
+        whole = np.zeros(widths)
+        where = tuple(slice(None) if i in targets else int(given.values[i]) for i in asked)
+        whole[where] = p.reshape(whole[where].shape)
+        return whole.ravel()
+
+    def _mixture(self, name: str, given: Evidence) -> dict[Any, float]:
+        p = self._joint(self._nodes[name].parents, given)
+        if not math.isnan(value := float(given.values[self._tables.index[name]])):
+            return {"mean": value, "sd": 0.0}
+        means, variances = self._tables.normals(name, self._clock.fade).reshape(-1, 2).T
+        mean = float(p @ means)
+        return {"mean": mean, "sd": math.sqrt(p @ (variances + (means - mean) ** 2))}
+
+    def _impossible(self, given: Evidence) -> ImpossibleEvidenceError:
+        values = [
+            f"{name}={labels[int(value)] if (labels := self._labels(name)) else value}"
+            for name, value in zip(self._nodes, given.values.tolist(), strict=True)
+            if not math.isnan(value)
+        ]
+        shown = ", ".join(values[:20]) + (", …" if values[20:] else "")
+        return ImpossibleEvidenceError(f"the evidence is impossible in this network: {shown}")
+
+
+def _listed(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

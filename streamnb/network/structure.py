@@ -1,0 +1,196 @@
+"""A whole network, learned from records when no structure is known."""
+
+import sys
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from streamnb.core import checks
+from streamnb.core.bins import Bins
+from streamnb.core.checks import Fields
+from streamnb.core.kernel import Ints
+from streamnb.errors import InputError, brief
+from streamnb.network import graph, nodes, search
+from streamnb.network.net import BayesNet
+from streamnb.network.search import Codes, Graph
+
+MAX_VARIABLES = 200
+
+_FIRST_SEARCH = 16
+_MAX_STATES = 50  # of a variable, in the search. Rarer values are taken as missing.
+_EM_ROUNDS, _SWEEPS = 3, 4
+_UPSETS = 4  # for each variable
+
+Edges = Iterable[tuple[str, str]]
+
+
+class StructureLearner:
+    """Learns a network's graph and its tables from a stream. `net` is the current `BayesNet`.
+
+    The network learns every record at once. The graph is searched afresh, from the current one,
+    each time that the records double, and then once a `window`. Missing values are handled by
+    structural EM: they are drawn given the graph, and the graph is searched given them, in turns.
+
+    Parameters
+    ----------
+    edges
+        An expert's graph to start from.
+    order
+        Variables in an order that edges must follow. Those that it leaves out are free.
+    required, forbidden
+        Edges that the graph must have, and must not.
+    score
+        `"bdeu"` or `"bic"`.
+    ess
+        BDeu's equivalent sample size. More gives more edges.
+    max_parents
+        The most parents that the search gives a variable.
+    bins
+        About how many bins a numeric variable gets, if it has over twice that many values.
+    window
+        How many of the latest records are kept for the search, which bounds the memory. A table
+        whose parents change is counted again from those.
+    half_life, seed
+        As for `BayesNet`. The seed also fixes the search.
+
+    Examples
+    --------
+    >>> learner = StructureLearner(order=["rain", "wet", "die"])
+    >>> for i in range(64):
+    ...     learner.learn_one({"rain": i % 2 == 0, "wet": i % 2 == 0, "die": "abc"[i % 3]})
+    >>> learner.net.edges
+    [('rain', 'wet')]
+    """
+
+    def __init__(
+        self,
+        edges: Edges = (),
+        order: Sequence[str] = (),
+        required: Edges = (),
+        forbidden: Edges = (),
+        score: str = "bdeu",
+        ess: float = 1.0,
+        max_parents: int = 4,
+        bins: int = 5,
+        window: int = 20_000,
+        half_life: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        if score not in ("bdeu", "bic"):
+            raise InputError(f"score must be 'bdeu' or 'bic', got {brief(score)}")
+        self._ess = checks.number("ess", ess, 1e-6, 1e9) if score == "bdeu" else 0.0
+        self._max_parents = checks.whole("max_parents", max_parents, 0, 10)
+        self._bins = checks.whole("bins", bins, 2, _MAX_STATES // 2)
+        self._rank = {name: i for i, name in enumerate(order)}
+        self._required, self._forbidden = _edges(required), _edges(forbidden)
+        for parent, child in (edge for edge in self._required if not self._allows(*edge)):
+            raise InputError(f"{parent} → {child} is required, but forbidden or against the order")
+        start = [edge for edge in _edges(edges) if self._allows(*edge)]
+        start = self._required + [edge for edge in start if edge[::-1] not in self._required]
+        self.net = BayesNet(start, half_life=half_life, seed=seed)
+        self._records: deque[Fields] = deque(maxlen=checks.whole("window", window, _FIRST_SEARCH))
+        self._seen, self._next_search = 0, _FIRST_SEARCH
+        self._random = np.random.default_rng(seed)
+
+    def learn_one(self, record: Mapping[str, Any]) -> None:
+        x = {_shared(name): _shared(value) for name, value in checks.fields(record).items()}
+        new = [name for name in x if name not in self.net._nodes]
+        if len(self.net._nodes) + len(new) > MAX_VARIABLES or not all(map(_is_name, new)):
+            raise InputError(f"a network takes at most {MAX_VARIABLES} variables, named by text")
+        self.net._read(x)
+        for name in new:
+            self.net.add_node(name)
+        self.net.learn_one(x)
+        self._records.append(x)
+        self._seen += 1
+        if self._seen >= self._next_search:
+            self.search()
+
+    def search(self) -> None:
+        """Search now, as at the end of a file."""
+        self._next_search = self._seen + max(min(self._seen, len(self._records)), _FIRST_SEARCH)
+        names = self.net.variables
+        if not (self._records and names):
+            return
+        columns = [self._column(name) for name in names]
+        data: Codes = np.array([codes for codes, _, _ in columns], np.int16)
+        widths = np.array([max(len(states), 1) for _, states, _ in columns])
+        found = self._structural_em(names, data, widths)
+        edges = [(names[parent], names[child]) for child, parent in np.argwhere(found.T)]
+        cuts = {name: cuts for name, (_, _, cuts) in zip(names, columns, strict=True) if cuts}
+        self._rebuild(edges, cuts, data, [states for _, states, _ in columns])
+
+    def _allows(self, parent: str, child: str) -> bool:
+        against = self._rank.get(parent, -1) > self._rank.get(child, len(self._rank))
+        return parent != child and not against and (parent, child) not in self._forbidden
+
+    def _column(self, name: str) -> tuple[list[int], list[Any], list[float] | None]:
+        """A variable's codes in the window, where −1 is missing; its states; and any cut points."""
+        values = [x.get(name) for x in self._records]
+        counts, cuts = Counter(value for value in values if value is not None), None
+        if len(counts) > 2 * self._bins and all(map(checks.is_number, counts)):
+            fitted = Bins(self._bins)
+            fitted.fit({name: value} for value in values)
+            values = [fitted.binned({name: value})[name] for value in values]
+            counts, cuts = Counter(fitted.fitted[name].starts), fitted.fitted[name].starts[1:]
+        common = counts.most_common(_MAX_STATES)
+        if 2 * sum(n for _, n in common) < counts.total():  # an id says nothing of the others
+            common = []
+        code = {state: i for i, (state, _) in enumerate(common)}
+        return [code.get(value, -1) for value in values], list(code), cuts
+
+    def _structural_em(self, names: list[str], data: Codes, widths: Ints) -> Graph:
+        """The best graph found. `data` is left with its missing values filled in."""
+
+        def matrix(edges: Edges) -> Graph:
+            listed = set(edges)
+            return np.array([[(parent, child) in listed for child in names] for parent in names])
+
+        varies = widths > 1
+        required = matrix(self._required)
+        allowed = np.array([[self._allows(p, c) for c in names] for p in names]) & varies
+        allowed &= varies[:, None]
+        best, missing = matrix(self.net.edges) & allowed | required, data < 0
+        data[missing] = 0
+        search.impute(data, missing, widths, np.zeros_like(best), self._random)
+        rounds = _EM_ROUNDS if missing[varies].any() else 1
+        for _ in range(rounds):
+            for _ in range(_SWEEPS if rounds > 1 else 0):
+                search.impute(data, missing, widths, best, self._random)
+            climber = search.Search(data, widths, self._ess, self._max_parents, allowed, required)
+            best = climber.best(best, _UPSETS * len(names) // rounds, self._random)
+        found: Graph = best
+        return found
+
+    def _rebuild(
+        self, edges: Edges, cuts: dict[str, list[float]], data: Codes, states: list[list[Any]]
+    ) -> None:
+        """Count the window into a new network. Tables that did not change keep all their counts."""
+        old, parents = self.net, graph.from_edges(edges)
+        listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
+        self.net = BayesNet.from_nodes(listed, old.half_life, old.seed)
+        columns = [
+            (n, s, codes)
+            for n, s, codes in zip(old.variables, states, data.tolist(), strict=True)
+            if s
+        ]
+        for i, x in enumerate(self._records):
+            filled = {name: known[codes[i]] for name, known, codes in columns}
+            self.net.learn_one(filled | {name: x[name] for name in x.keys() & filled.keys()})
+        if self._seen > len(self._records):
+            self.net._inherit(old)
+
+
+def _edges(edges: Edges) -> list[tuple[str, str]]:
+    return [(p, child) for child, parents in graph.from_edges(edges).items() for p in parents]
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name)
+
+
+def _shared(value: Any) -> Any:
+    """One copy of each text serves the whole window."""
+    return sys.intern(value) if isinstance(value, str) else value

@@ -1,0 +1,175 @@
+"""A network's tables, end to end in flat arrays, for one set of states.
+
+A table has an axis for each parent and then one for its variable. A row's probabilities are
+(ess·prior + counts)/(ess + the row's total). A Gaussian leaf has a cell of moments for each row.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamnb.core import moments, sums
+from streamnb.core.kernel import Floats, Ints, inlined, kernel
+from streamnb.core.moments import CELL, LESSONS, observe
+from streamnb.core.sums import plus
+from streamnb.network.nodes import Node, check_size
+from streamnb.network.plan import Shape
+
+# A variable's row in `layout`. From `MEMBERS` on, each parent and then itself, with its stride.
+START, SIZE, WIDTH, GAUSSIAN, N_MEMBERS, MEMBERS = range(6)
+
+States = Mapping[str, list[Any]]
+
+
+class Tables:
+    def __init__(self, nodes: Iterable[Node], states: States, seed: int) -> None:
+        self.nodes, self._seed = list(nodes), seed
+        self.index = {node.name: i for i, node in enumerate(self.nodes)}
+        self.states = {n.name: n.states or states.get(n.name, []) for n in self.nodes}
+        check_size(self.nodes, {name: len(listed) for name, listed in self.states.items()})
+        self.codes = {
+            (name, state): (self.index[name], code)
+            for name, listed in self.states.items()
+            for code, state in enumerate(listed)
+        }
+        # A variable that has no state yet is laid out with one.
+        widths = [CELL if n.gaussian else len(self.states[n.name]) or 1 for n in self.nodes]
+        families = [[self.index[m] for m in (*n.parents, n.name)] for n in self.nodes]
+        self._shapes = [[widths[member] for member in family] for family in families]
+        self.layout = _layout(self.nodes, families, self._shapes)
+        self.counts: Floats = np.zeros(self.layout[:, SIZE].sum())
+        self.ess: Floats = np.array([node.ess for node in self.nodes])
+        self.prior, self.tilted = np.zeros_like(self.counts), np.zeros_like(self.counts)
+        for node in self.nodes:
+            self._set_priors(node)
+        self.shape = Shape(
+            [f[:-1] if n.gaussian else f for n, f in zip(self.nodes, families, strict=True)],
+            widths,
+            [not (n.gaussian or (n.ess and self.of(n.name, self.prior).all())) for n in self.nodes],
+        )
+
+    def of(self, name: str, flat: Floats | None = None) -> Floats:
+        """A view of a variable's part of `counts`, or of another such array."""
+        i = self.index[name]
+        start, size = self.layout[i, [START, SIZE]]
+        return (self.counts if flat is None else flat)[start : start + size].reshape(
+            self._shapes[i]
+        )
+
+    def dirichlet(self, name: str, fade: float) -> Floats:
+        """The posterior's parameters."""
+        return float(self.ess[self.index[name]]) * self.of(name, self.prior) + fade * self.of(name)
+
+    def probabilities(self, name: str, fade: float) -> Floats:
+        alphas = self.dirichlet(name, fade)
+        totals = alphas.sum(axis=-1, keepdims=True)
+        return np.where(totals > 0, alphas / np.where(totals, totals, 1), self.of(name, self.prior))
+
+    def normals(self, name: str, fade: float) -> Floats:
+        """A Gaussian leaf's mean and variance, along the last axis."""
+        cells = self.of(name)
+        out = np.zeros((*cells.shape[:-1], 2))
+        if not moments.normals(cells.reshape(-1, CELL), fade, 0, out.reshape(-1, 2)):
+            seen = cells[..., moments.W] > 0
+            out[..., 0], out[..., 1] = out[seen][0, 0] if seen.any() else math.nan, 0
+        return out
+
+    def changed(self, states: States, nodes: Iterable[Node] | None = None) -> "Tables":
+        """Tables with other states or more nodes, and the counts that still have a place."""
+        tables = Tables(nodes or self.nodes, {**self.states, **states}, self._seed)
+        tables.absorb(self, 1)
+        return tables
+
+    def absorb(self, other: "Tables", sign: int, names: Iterable[str] | None = None) -> None:
+        """Add or subtract the other's tables, or those named, wherever the states are shared."""
+        for node in other.nodes if names is None else [other.nodes[other.index[n]] for n in names]:
+            ours, theirs = [], []
+            for name in [*node.parents, node.name][: None if not node.gaussian else -1]:
+                shared = [(name, s) for s in other.states[name] if (name, s) in self.codes]
+                ours.append([self.codes[item][1] for item in shared])
+                theirs.append([other.codes[item][1] for item in shared])
+            table, more = self.of(node.name), other.of(node.name)[np.ix_(*theirs)]
+            part = np.ascontiguousarray(table[np.ix_(*ours)])
+            if node.gaussian:
+                for cell, added in zip(part.reshape(-1, CELL), more.reshape(-1, CELL), strict=True):
+                    moments.combine(cell, added, sign)
+            table[np.ix_(*ours)] = part if node.gaussian else sums.absorbed(part, sign * more)
+
+    def rescale(self, factor: float) -> None:
+        for node in self.nodes:
+            self.of(node.name)[..., LESSONS + 1 if node.gaussian else 0 :] *= factor
+
+    def _set_priors(self, node: Node) -> None:
+        """`tilted` is the prior for EM alone: where no expert spoke, it breaks the symmetry."""
+        prior, tilted = self.of(node.name, self.prior), self.of(node.name, self.tilted)
+        if node.table is not None:
+            tilted[:] = prior[:] = sums.unpacked(node.table, *prior.shape)
+            return
+        random = np.random.default_rng([self._seed, self.index[node.name]])
+        if node.gaussian:
+            tilted[..., 0] = random.normal(size=prior.shape[:-1])  # a shift of the mean
+        else:
+            prior[:] = 1 / prior.shape[-1]
+            tilted[:] = (prior + random.dirichlet(np.ones(prior.shape[-1]), prior.shape[:-1])) / 2
+
+
+def _layout(nodes: list[Node], families: list[list[int]], shapes: list[list[int]]) -> Ints:
+    layout = np.zeros((len(nodes), MEMBERS + 2 * max(map(len, families), default=0)), np.int64)
+    start = 0
+    for row, node, family, shape in zip(layout, nodes, families, shapes, strict=True):
+        row[:MEMBERS] = (
+            start,
+            math.prod(shape),
+            shape[-1],
+            node.gaussian,
+            len(family) - node.gaussian,
+        )
+        for k, member in enumerate(family):
+            row[MEMBERS + 2 * k : MEMBERS + 2 * k + 2] = member, math.prod(shape[k + 1 :])
+        start += math.prod(shape)
+    return layout
+
+
+@inlined
+def member(layout: Ints, node: int, k: int) -> tuple[int, int]:
+    """The k-th variable of a node's table, and its stride there."""
+    return layout[node, MEMBERS + 2 * k], layout[node, MEMBERS + 2 * k + 1]
+
+
+@kernel
+def family_sizes(n_choices: Ints, layout: Ints) -> Ints:
+    """For each table, in how many ways its variables can be filled from their choices."""
+    sizes = np.minimum(n_choices, 1)
+    for node in range(len(layout)):
+        for k in range(layout[node, N_MEMBERS]):
+            sizes[node] *= n_choices[member(layout, node, k)[0]]
+    return sizes
+
+
+@kernel
+def count(
+    choices: Floats, n_choices: Ints, expected: Floats, w: float, sign: int,
+    layout: Ints, counts: Floats,
+) -> None:  # fmt: skip
+    """Add or subtract a record.
+
+    `choices` lists each variable's possible states in turn: one if it was observed, none if it is
+    left out; −1 is a state that is not here, and a Gaussian's choice is its value. A table with
+    several ways to be filled takes the next numbers of `expected` as their shares.
+    """
+    firsts, sizes, used = np.cumsum(n_choices) - n_choices, family_sizes(n_choices, layout), 0
+    for node, size in enumerate(sizes):
+        for way in range(size):
+            at, rest, share = layout[node, START], way, expected[used + way] if size > 1 else 1.0
+            for k in range(layout[node, N_MEMBERS] - 1, -1, -1):
+                variable, stride = member(layout, node, k)
+                state = int(choices[firsts[variable] + rest % n_choices[variable]])
+                at, rest = at + stride * state, rest // n_choices[variable]
+                share = share if state >= 0 else 0.0
+            if share and layout[node, GAUSSIAN]:
+                observe(counts[at : at + CELL], choices[firsts[node]], w * share, sign)
+            elif share:
+                counts[at] = plus(counts[at], sign * w * share)
+        used += size if size > 1 else 0
