@@ -6,12 +6,13 @@ import sys
 import click
 
 from streamnb.cli.export import export
+from streamnb.cli.networks import learn, query
 from streamnb.cli.replay import replay
 from streamnb.cli.run import demo, run
+from streamnb.cli.saved import explain, inspect, merge
 from streamnb.cli.serve import serve
-from streamnb.cli.terminal import printable
 from streamnb.cli.watch import watch
-from streamnb.errors import StreamnbError
+from streamnb.errors import StreamnbError, printable
 
 
 class _Commands(click.Group):
@@ -32,12 +33,12 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, run, serve, replay, watch, export],
+    commands=[demo, run, serve, replay, watch, export, explain, inspect, merge, query, learn],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamnb")
 def main() -> None:
-    """Bayesian classifiers that learn one record at a time, on files and on Kafka.
+    """Bayesian classifiers and networks that learn one record at a time, on files and on Kafka.
 
     Every option has a variable too: --state-dir is STREAMNB_STATE_DIR.
     """

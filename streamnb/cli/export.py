@@ -7,7 +7,7 @@ import click
 
 from streamnb.cli import options
 from streamnb.cli.options import option
-from streamnb.cli.terminal import counted
+from streamnb.errors import counted
 
 
 @click.command()

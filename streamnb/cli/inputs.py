@@ -1,71 +1,73 @@
 """A command's input files as one stream, with a progress bar and a count of bad rows."""
 
+import sys
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
+import click
 
 from streamnb.cli.options import Given
-from streamnb.cli.terminal import printable
+from streamnb.cli.progress import progress_bar
 from streamnb.core.model import AnyModel
-from streamnb.errors import InputError
+from streamnb.errors import InputError, printable
 from streamnb.files.columns import Wanted
-from streamnb.files.dataset import Dataset
-from streamnb.files.text_file import open_text
+from streamnb.files.sources import Sources
 from streamnb.stream.records import Message, Reject
 
 _REJECTS_SHOWN = 100
 
 
-class Inputs:
-    def __init__(self, datasets: list[Dataset], show_progress: bool) -> None:
-        self.datasets, self.rejected = datasets, 0
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        self._show_progress = show_progress and self._console.is_terminal
+def open_sources(paths: Sequence[str], given: Given) -> Sources:
+    mail = [(path, label) for label in ("ham", "spam") for path in given.get(label) or ()]
+    if not (paths or mail):
+        raise click.UsageError("Give FILES to read.")
+    return Sources(paths, mail, given["encoding"])
 
-    def __iter__(self) -> Iterator[Message]:
-        with Progress(
-            console=self._console, transient=True, redirect_stdout=False,
-            disable=not self._show_progress,
-        ) as progress:  # fmt: skip
-            for dataset in self.datasets:
-                file, usable = dataset.file, False
-                task = progress.add_task(escape(printable(file.name)), total=file.size)
-                for i, row in enumerate(dataset):
-                    if i % 64 == 0:
-                        progress.update(task, completed=file.bytes_read)
-                    if isinstance(row, Reject):
-                        self.reject(row)
-                    else:
-                        usable = True
-                        yield row
-                progress.remove_task(task)
-                if not usable:
-                    raise InputError(f"{file.name}: no row could be used")
 
-    def check(self) -> None:
-        """Read every file through, so that one that breaks off is refused before it has effects."""
-        for dataset in self.datasets:
-            if not sum(isinstance(row, Message) for row in dataset):
-                list(Inputs([dataset], show_progress=False))  # which reports the rows, and raises
+def wanted_from(given: Given) -> Wanted:
+    return Wanted(
+        given["id_field"], given.get("text_fields") or (), given.get("label_field"),
+        given["ignored"] or (), given["categories"] or (),
+    )  # fmt: skip
 
-    def reject(self, reject: Reject) -> None:
-        self.rejected += 1
-        if self.rejected <= _REJECTS_SHOWN:
+
+class Rejects:
+    """Reports each bad row by its line, and counts them."""
+
+    def __init__(self) -> None:
+        self.count, self._lock = 0, threading.Lock()
+
+    def add(self, reject: Reject) -> None:
+        with self._lock:  # both the reading thread and the main one find bad rows
+            self.count += 1
+        if self.count <= _REJECTS_SHOWN:
             line = f"{reject.record.topic}, line {reject.record.offset}: {reject.cause}"
-            self._console.print(printable(line), soft_wrap=True)
-        elif self.rejected == _REJECTS_SHOWN + 1:
-            self._console.print("Further bad rows are only counted.")
+            print(printable(line), file=sys.stderr)
+        elif self.count == _REJECTS_SHOWN + 1:
+            print("Further bad rows are only counted.", file=sys.stderr)
 
 
-@contextmanager
-def open_inputs(
-    paths: Sequence[str], given: Given, model: AnyModel, own_ids: bool, show_progress: bool = True
-) -> Iterator[Inputs]:
-    """Every file is opened, and its columns are found, before any is read through."""
-    wanted = Wanted(given["id_field"], given["text_fields"], given["label_field"])
-    with ExitStack() as stack:
-        files = [stack.enter_context(open_text(path, given["encoding"])) for path in paths]
-        yield Inputs([Dataset(file, wanted, model, own_ids) for file in files], show_progress)
+class Inputs:
+    """The columns of every file are found before any file is read through."""
+
+    def __init__(self, opened: Sources, given: Given, model: AnyModel, own_ids: bool) -> None:
+        self._opened = opened
+        self.sources = opened.for_model(model, wanted_from(given), own_ids)
+
+    def batches(
+        self, rejects: Rejects | None, show_progress: bool = True
+    ) -> Iterator[list[Message]]:
+        with progress_bar(self._opened.size, show_progress) as show:
+            for source in self.sources:
+                usable, cause = False, ""
+                for messages, bad in source:
+                    show(source.name, self._opened.bytes_read)
+                    for reject in bad:
+                        cause = cause or f"; line {reject.record.offset}: {reject.cause}"
+                        if rejects:
+                            rejects.add(reject)
+                    if messages:
+                        usable = True
+                        yield messages
+                if not usable:
+                    raise InputError(f"{source.name}: no row could be used{cause}")

@@ -1,18 +1,14 @@
 """Options that several commands share, and the objects that they describe."""
 
 import io
-import json
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from streamnb.errors import InputError
 from streamnb.kafka.app import ROLES, App
-
-if TYPE_CHECKING:
-    from streamnb.core.model import AnyModel
 
 Given = dict[str, Any]  # a command's parsed options, by name
 Decorator = Callable[[Any], Any]
@@ -42,23 +38,48 @@ def _known_encoding(ctx: click.Context, param: click.Parameter, name: str | None
     return name
 
 
+set_option = option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A parameter.")
+
 model_options = together(
-    option("--model", metavar="NAME", help="The kind of model.  [default: spam]"),
-    option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A model parameter."),
+    option("--model", metavar="NAME",
+           help="spam (the default), text, cosine, nb, categoricalnb, gaussiannb, multinomialnb, "
+                "bernoullinb, complementnb, spode, aode, tan, kdb, or a network file."),
+    set_option,
+    option("--target", metavar="NAME", help="The variable of a network that is the label."),
     option("--load", metavar="FILE", help="Start from this saved model."),
+)  # fmt: skip
+
+cost_option = option(
+    "--cost", "costs", metavar="ACTION[:CLASS]=N", multiple=True,
+    help="What an action costs, as in block:ham=9. Predictions then carry a decision.",
+)  # fmt: skip
+
+_id_options = together(
+    option("--id-field", metavar="NAME", help="Where the id is."),
+    option("--ignore-field", "ignored", metavar="NAME", multiple=True, help="It is no feature."),
 )
 
 field_options = together(
     option("--text-field", "text_fields", metavar="NAME", multiple=True,
            help="Where the text is. Repeat it to join several fields."),
     option("--label-field", metavar="NAME", help="Where the label is."),
-    option("--id-field", metavar="NAME", help="Where the id is."),
+    _id_options,
 )  # fmt: skip
 
-file_options = together(
-    field_options,
+_cell_options = together(
+    option("--category-field", "categories", metavar="NAME", multiple=True,
+           help="Its values are categories, though they look like numbers."),
     option("--encoding", metavar="NAME", callback=_known_encoding,
            help="Needed only if it is not UTF-8, UTF-16, Windows-1252 or GB18030."),
+)  # fmt: skip
+
+table_options = together(_id_options, _cell_options)
+
+file_options = together(
+    option("--ham", metavar="PATH", multiple=True, help="Good mail: an mbox, Maildir or folder."),
+    option("--spam", metavar="PATH", multiple=True, help="Spam, interleaved with --ham by date."),
+    field_options,
+    _cell_options,
     option("--label-delay", metavar="N", type=click.IntRange(min=0),
            help="Hold each label back until N more messages have passed."),
 )  # fmt: skip
@@ -88,41 +109,30 @@ def app_from(given: Given) -> App:
             lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()]
         except UnicodeError:
             raise InputError(f"{path}: not UTF-8 text") from None
-        settings |= _pairs((line for line in lines if line and line[0] != "#"), path)
-    settings |= _pairs(given["client_options"], "-X")
+        settings |= pairs((line for line in lines if line and line[0] != "#"), path)
+    settings |= pairs(given["client_options"], "-X")
     listed = [settings.pop(key, None) for key in ("bootstrap.servers", "metadata.broker.list")]
     brokers = given["brokers"] or listed[0] or listed[1] or App.brokers
     topics = {role: name for role in ROLES if (name := given.get(f"{role}_topic"))}
     return App(given["app"], brokers, topics, given.get("partitions"), settings)
 
 
-def model_from(given: Given) -> "AnyModel":
-    from streamnb import catalog
-
-    settings = {key: _value(text) for key, text in _pairs(given["settings"], "--set").items()}
-    if not given["load"]:
-        return catalog.create(given["model"] or "spam", settings)
-    model = catalog.load(given["load"])
-    recipe = model.recipe
-    if given["model"] not in (None, recipe.kind) or recipe.settings | settings != recipe.settings:
-        raise InputError(f"{given['load']} holds {recipe}, which --model and --set cannot change")
-    return model
-
-
-def _pairs(lines: Iterable[str], source: str) -> dict[str, str]:
+def pairs(lines: Iterable[str], source: str) -> dict[str, str]:
     """A bad line is not quoted in the error, since it may be a secret."""
-    pairs = {}
+    found = {}
     for number, line in enumerate(lines, 1):
         key, equals, value = line.partition("=")
         if not equals:
             raise InputError(f"{source}: setting number {number} is not of the form KEY=VALUE")
-        pairs[key.strip()] = value.strip()
-    return pairs
+        found[key.strip()] = value.strip()
+    return found
 
 
-def _value(text: str) -> object:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return text
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) -> None:
+    """No output, named by its flag, may replace an input or another output."""
+    used = {Path(path).resolve() for path in inputs if path}
+    for flag, path in outputs.items():
+        if path and path != "-":
+            if Path(path).resolve() in used:
+                raise InputError(f"{flag} would overwrite {path}, which this command also uses")
+            used.add(Path(path).resolve())

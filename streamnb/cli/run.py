@@ -1,22 +1,13 @@
 """`streamnb run` and `streamnb demo`."""
 
-import json
-import sys
-import time
 from collections import defaultdict
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any
 
 import click
 
-from streamnb.cli.options import Given, file_options, model_from, model_options, option
-from streamnb.cli.terminal import counted
-from streamnb.core.atomic import replacing
-from streamnb.errors import InputError
-
-if TYPE_CHECKING:
-    from streamnb.core.model import AnyModel
+from streamnb.cli import options
+from streamnb.cli.options import Given, option
 
 SAMPLE = Path(__file__).parent.parent / "sample.jsonl"
 
@@ -29,19 +20,29 @@ _DEMO_MESSAGES = [
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True)
-@model_options
+@click.argument("files", nargs=-1)
+@options.model_options
+@options.cost_option
 @option("--save", metavar="FILE", help="Save the model here at the end.")
 @option("--out", metavar="FILE", help="Write predictions here as JSON Lines; - is standard output.")
+@option("--report", metavar="FILE", help="Write a report here, as one HTML page.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
-@file_options
+@options.file_options
 def run(files: tuple[str, ...], **given: Any) -> None:
     """Score each row of FILES, then learn its label if it has one.
 
-    FILES are CSV, TSV or JSON Lines, gzipped or not; - is standard input.
+    FILES are CSV, TSV, JSON, JSON Lines, xlsx or mail, gzipped or not. - is standard input, and
+    river:Phishing is one of River's data sets.
     """
-    _check_outputs(files, given)
-    _test_then_train(model_from(given), files, given)
+    inputs = [*files, *given["ham"], *given["spam"], given["model"]]
+    options.check_outputs({"--save": given["save"]}, inputs)  # it may replace the --load file
+    outputs = {"--out": given["out"], "--report": given["report"]}
+    options.check_outputs(outputs, [*inputs, given["load"], given["save"]])
+
+    from streamnb.cli.evaluation import evaluate
+    from streamnb.cli.models import model_from
+
+    evaluate(model_from(given), files, given)
 
 
 @click.command()
@@ -51,59 +52,16 @@ def demo() -> None:
         "The filter starts empty, scores each message, and then learns its label.\n"
         "The sample is model-written and model-labelled: it shows the flow, not the accuracy.\n"
     )
+
+    from streamnb.cli.evaluation import evaluate
+    from streamnb.cli.models import model_from
+    from streamnb.min_risk import unwrapped
+
     given: Given = defaultdict(lambda: None, settings=(), text_fields=())
-    model = model_from(given)
-    _test_then_train(model, (str(SAMPLE),), given)
+    model = unwrapped(model_from(given))[0]
+    evaluate(model, (str(SAMPLE),), given)
     click.echo("\nOn four new messages:")
     for text in _DEMO_MESSAGES:
         verdict, p = model.class_name(model.predict_one(text)), model.predict_proba_one(text)[True]
         click.echo(f"  {verdict:4}  P(spam) {p:.2f}  {text}")
     click.echo("\nNext, on a file of your own: streamnb run FILE --save model.snb")
-
-
-def _test_then_train(model: "AnyModel", files: tuple[str, ...], given: Given) -> None:
-    import msgspec
-
-    from streamnb.cli.inputs import open_inputs
-    from streamnb.cli.summary import summary
-    from streamnb.stream import offline
-    from streamnb.stream.scorecard import Scorecard
-
-    card, piped = Scorecard(model), given["out"] == "-"
-    with ExitStack() as stack:
-        quiet = piped and sys.stdout.isatty()
-        inputs = stack.enter_context(open_inputs(files, given, model, True, not quiet))
-        out: BinaryIO | None = sys.stdout.buffer if piped else None
-        if given["out"] and not piped:
-            out = stack.enter_context(replacing(given["out"]))
-        saved = given["save"] and stack.enter_context(replacing(given["save"]))
-        model.warm_up()
-        started = time.perf_counter()
-        for messages, predictions in offline.run(model, inputs, given["label_delay"]):
-            card.add(messages, predictions)
-            if out:
-                out.write(msgspec.json.Encoder().encode_lines(predictions))
-        seconds = time.perf_counter() - started
-        if saved:
-            saved.write(model.to_bytes())
-        if out:
-            out.flush()
-    if given["as_json"]:
-        names = ("records", "labelled", "rejected", "errors", "accuracy", "auc", "log_loss")
-        figures = {n: inputs.rejected if n == "rejected" else getattr(card, n) for n in names}
-        click.echo(json.dumps(figures), err=piped)
-    else:
-        click.echo(summary(card, inputs, seconds), err=piped)
-        if saved:
-            click.echo(f"Saved {counted(model.n_lessons, 'lesson')} to {given['save']}", err=piped)
-
-
-def _check_outputs(files: tuple[str, ...], given: Given) -> None:
-    """Only `--save` may replace a file that is read, and only the one given to `--load`."""
-    for flag, others in (("out", [given["load"], given["save"]]), ("save", [])):
-        if given[flag] and given[flag] != "-":
-            target = Path(given[flag]).resolve()
-            if any(other and Path(other).resolve() == target for other in [*files, *others]):
-                raise InputError(
-                    f"--{flag} would overwrite {given[flag]}, which this run also uses"
-                )

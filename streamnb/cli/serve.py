@@ -38,6 +38,7 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @options.app_options(*ROLES)
 @options.partitions_option
 @options.model_options
+@options.cost_option
 @option("--state-dir", metavar="DIR", help="For the disk cache.  [default: ~/.cache/streamnb]")
 @option("--exit-at-end", is_flag=True, help="Stop once the inputs are read to their end.")
 @option("--label-window", type=_DURATION, default="7d", show_default=True,
@@ -45,7 +46,7 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @option("--cache-size", type=_SIZE, default="1GB", show_default=True,
         help="The cap on messages kept for their labels.")  # fmt: skip
 @options.field_options
-@option("--values", type=click.Choice(["json", "text"]), default="json", show_default=True,
+@option("--values", type=click.Choice(["json", "text", "mail"]), default="json", show_default=True,
         help="What a message's value is.")  # fmt: skip
 @option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
@@ -54,11 +55,14 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True)
 def serve(**given: Any) -> None:
     """Score a Kafka topic and learn from its labels. Start more workers to scale."""
-    app, model = options.app_from(given), options.model_from(given)
+    from streamnb.cli.models import model_from
+
+    app, model = options.app_from(given), model_from(given)
     layout = Layout(
         id_field=given["id_field"] or Layout.id_field,
         text_fields=given["text_fields"] or Layout.text_fields,
-        label_field=given["label_field"] or Layout.label_field,
+        label_field=given["label_field"],
+        ignored=given["ignored"],
         values=given["values"],
         id_from_key=given["id_from_key"],
         inline_labels=not given["no_inline_labels"],

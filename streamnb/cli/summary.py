@@ -3,24 +3,29 @@
 from pathlib import Path
 
 from streamnb.cli.inputs import Inputs
-from streamnb.cli.terminal import counted, printable
+from streamnb.errors import counted, printable
 from streamnb.stream.scorecard import Scorecard
 
 
-def summary(card: Scorecard, inputs: Inputs, seconds: float) -> str:
-    rows = [("Read", columns) for columns in _columns_read(inputs)]
-    verdicts = [f"{n:,} {name or 'with no verdict yet'}" for name, n in card.verdicts.most_common()]
+def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> str:
+    rows = [("Read", columns) for columns in what_was_read(inputs)]
+    verdicts = [
+        f"{n:,} {name or 'with no verdict yet'}" for name, n in card.verdicts.most_common(12)
+    ]
     rows.append(("Scored", f"{counted(card.records, 'record')} in {seconds:.2f} s"))
-    rows.append(("Verdicts", ", ".join(verdicts)))
+    rows.append(("Verdicts", ", ".join(verdicts) + (", …" if len(card.verdicts) > 12 else "")))
+    if card.decisions:
+        rows.append(("Decisions", ", ".join(f"{n:,} {a}" for a, n in card.decisions.most_common())))
     rows.append(("Learned", counted(card.labelled, "label")))
-    if inputs.rejected:
-        rows.append(("Rejected", counted(inputs.rejected, "row")))
+    if rejected:
+        rows.append(("Rejected", counted(rejected, "row")))
     if card.labelled:
         mistakes = [
             f"{n:,} {label} " + (f"taken for {verdict}" if verdict else "with no verdict")
             for (label, verdict), n in card.confusion.most_common()
             if label != verdict
         ]
+        mistakes[4:] = ["…"] if mistakes[4:] else []
         rows.append(
             ("Errors", f"{card.errors:,}" + (f": {', '.join(mistakes)}" if mistakes else ""))
         )
@@ -31,14 +36,5 @@ def summary(card: Scorecard, inputs: Inputs, seconds: float) -> str:
     return "\n".join(f"{name:10}{printable(text)}" for name, text in rows)
 
 
-def _columns_read(inputs: Inputs) -> list[str]:
-    return [
-        f"{Path(dataset.file.name).name}: text from column "
-        f"{' and '.join(map(repr, dataset.layout.text_fields))}, "
-        + (
-            f"labels from {dataset.layout.label_field!r}"
-            if dataset.has_labels
-            else "no labels found"
-        )
-        for dataset in inputs.datasets
-    ]
+def what_was_read(inputs: Inputs) -> list[str]:
+    return [f"{Path(source.name).name}: {source}" for source in inputs.sources]

@@ -1,21 +1,20 @@
-"""A file as a stream of messages."""
+"""A table as a stream of messages."""
 
-from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
-from typing import TypeVar
+from itertools import repeat
+from typing import Any
 
 from streamnb.core.model import AnyModel
-from streamnb.errors import InputError, brief
-from streamnb.files import rows
-from streamnb.files.columns import Columns, Wanted, find_header, find_layout
-from streamnb.files.text_file import TextFile
-from streamnb.stream.decoder import Decoder, Document
+from streamnb.errors import InputError
+from streamnb.files import cells
+from streamnb.files.columns import TEXT_NAMES, key
+from streamnb.files.rows import Numbered
+from streamnb.files.table import Table
+from streamnb.stream.decoder import MAX_ID_LENGTH, Decoder, mail_text
+from streamnb.stream.documents import Document
+from streamnb.stream.layout import Layout
 from streamnb.stream.records import Message, Record, Reject
-
-_SAMPLE_ROWS = 200
-
-T = TypeVar("T")
+from streamnb.text.mail import is_mail
 
 
 class Dataset:
@@ -25,74 +24,109 @@ class Dataset:
     `own_ids`, a row that has an id keeps it.
     """
 
-    def __init__(self, file: TextFile, wanted: Wanted, model: AnyModel, own_ids: bool) -> None:
-        self.file, self._own_ids = file, own_ids
-        self._id_prefix = file.digest[:16]
-        self._dialect = None if rows.is_json_lines(file) else rows.dialect(file)
-        sample = [] if self._dialect is None else _first(rows.cells(file, self._dialect))
-        self._header: list[str] = []
-        self._skipped = 0  # the header's line: neither it nor a title above it is data
-        try:
-            if sample:
-                self._read_header(sample, wanted, model)
-            columns: Columns = {name: [] for name in self._header if name}
-            for _, document in _first(self._documents()):
-                for name, value in document.items():
-                    columns.setdefault(name, []).extend([] if value in (None, "") else [value])
-            if not columns:
-                raise InputError("no rows to read; expected CSV, TSV or JSON Lines")
-            self.layout = find_layout(columns, wanted, model)
-        except InputError as error:
-            raise InputError(f"{file.name}: {error}") from None
-        self._decoder = Decoder(self.layout, model)
-        self.has_labels = bool(wanted.label) or self.layout.label_field in columns
-
-    def __iter__(self) -> Iterator[Message | Reject]:
-        name, layout = self.file.name, self.layout
-        for line, document in self._documents():
-            record = Record(name, 0, line, 0, None, None)
-            if isinstance(document, InputError):
-                yield Reject(record, str(document))
-                continue
-            if document.get(layout.label_field) == "":
-                del document[layout.label_field]
-            if not self._own_ids or ("." not in layout.id_field and self._lacks_id(document)):
-                document[layout.id_field] = f"{self._id_prefix}-{line}"
-            try:
-                yield self._decoder.message_in(document, record)
-            except InputError as error:
-                yield Reject(record, str(error))
-
-    def _lacks_id(self, document: Document) -> bool:
-        return document.get(self.layout.id_field) in (None, "")
-
-    def _read_header(
-        self, sample: list[tuple[int, list[str]]], wanted: Wanted, model: AnyModel
+    def __init__(
+        self, table: Table, digest: str, model: AnyModel, own_ids: bool, spelling: cells.Spellings
     ) -> None:
-        assert self._dialect
-        self._header, above = find_header([row for _, row in sample], wanted, model)
-        self._skipped = sample[above - 1][0] if above else 0
-        if twice := [name for name, n in Counter(self._header).items() if name and n > 1]:
-            raise InputError(f"two columns are named {brief(twice[0])}")
-        if len(self._header) == 1:  # then a comma is text
-            self._dialect["delimiter"] = "\x1f"
+        self.name, self._table, self._model, self._spelling = table.name, table, model, spelling
+        self._id_prefix = f"{digest[:16]}-"
+        self._id_field = table.layout.id_field if own_ids else ""
+        self._labels: dict[Any, Any] = {}  # the class of each label cell that has been read
+        layout = Layout(id_field="\0", text_fields=table.layout.text_fields, label_field="\1")
+        self._decoder = Decoder(layout, model)
+        texts = [
+            v for name in layout.text_fields for v in table.sample[name][:20] if isinstance(v, str)
+        ]
+        self._holds_mail = 2 * sum(is_mail(_raw(text)) for text in texts) > len(texts)
 
-    def _documents(self) -> Iterator[tuple[int, Document | InputError]]:
-        if self._dialect is None:
-            yield from rows.objects(self.file)
-            return
-        header = self._header
-        for line, row in rows.cells(self.file, self._dialect):
-            if line <= self._skipped:
+    def __str__(self) -> str:
+        layout, columns = self._table.layout, self._table.columns.values()
+        if layout.text_fields:
+            kind = "mail" if self._holds_mail else "text"
+            parts = [f"{kind} from column {' and '.join(map(repr, layout.text_fields))}"]
+        else:
+            numbers = sum(column.decimal is not None for column in columns)
+            parts = [f"{numbers} numeric and {len(columns) - numbers} categorical features"]
+            left_out = [
+                n for n in self._table.sample if n not in (*self._table.columns, layout.label_field)
+            ]
+            parts += [f"{', '.join(map(repr, left_out[:10]))} left out"] if left_out else []
+        parts.append(
+            f"labels from {layout.label_field!r}" if layout.label_field else "no labels found"
+        )
+        return ", ".join(parts)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self._table.layout.label_field)
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether the text is in a column that is named or made for it, and is no mere category."""
+        sample, names = self._table.sample, self._table.layout.text_fields
+        lengths = [len(str(value)) for name in names for value in sample[name]]
+        return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
+
+    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+        for rows in self._table.read():
+            if messages := self._by_column(rows):
+                yield messages, []
                 continue
-            if isinstance(row, InputError):
-                yield line, row
-            elif any(row[len(header) :]):
-                yield line, InputError(f"{len(row)} cells, but the file has {len(header)} columns")
-            elif row != header:  # files that were joined repeat their header
-                yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+            messages, rejects = [], []
+            for line, document in self._table.documents(rows):
+                record = Record(self.name, 0, line, 0, None, None)
+                try:
+                    messages.append(self._message(document, record))
+                except InputError as error:
+                    rejects.append(Reject(record, str(error)))
+            yield messages, rejects
+
+    def _message(self, document: Document | InputError, record: Record) -> Message:
+        if isinstance(document, InputError):
+            raise document
+        layout = self._table.layout
+        content = document if layout.text_fields else self._table.features(document)
+        id_, cell = document.get(self._id_field), document.get(layout.label_field or "")
+        label = self._spelling(cell.strip()) if isinstance(cell, str) else cell
+        extras = {
+            "\0": f"{self._id_prefix}{record.offset}" if id_ in (None, "") else id_,
+            "\1": None if isinstance(label, str) and label in cells.MISSING else label,
+        }
+        message = self._decoder.message_in(content | extras, record)
+        if self._holds_mail:
+            message.x = mail_text(_raw(message.x))
+        if isinstance(cell, str) and len(self._labels) < 100:
+            self._labels[cell] = message.label
+        return message
+
+    def _by_column(self, rows: list[Numbered]) -> list[Message] | None:
+        """The same messages, several times as fast, if these are all plain rows of text."""
+        header, layout = self._table.header, self._table.layout
+        if (
+            not (header and rows and self._labels and len(layout.text_fields) == 1)
+            or self._holds_mail
+        ):
+            return None
+        lines, listed = zip(*rows, strict=True)
+        try:
+            column = dict(zip(header, zip(*listed, strict=True), strict=True))
+            labels = list(map(self._labels.__getitem__, column[layout.label_field or ""]))
+        except (TypeError, ValueError, KeyError):
+            return None
+        texts = list(map(str.strip, column[layout.text_fields[0]]))
+        if self._id_field in column:
+            ids = list(map(str.strip, column[self._id_field]))
+        else:
+            ids = [f"{self._id_prefix}{line}" for line in lines]
+        if (
+            not (all(texts) and all(ids) and max(map(len, ids)) <= MAX_ID_LENGTH)
+            or header in listed
+        ):
+            return None
+        none = repeat(None)
+        records = map(Record, repeat(self.name), repeat(0), lines, repeat(0), none, none)
+        return list(map(Message, ids, texts, labels, records))
 
 
-def _first(numbered: Iterator[tuple[int, T | InputError]]) -> list[tuple[int, T]]:
-    sample = islice(numbered, _SAMPLE_ROWS)
-    return [(line, row) for line, row in sample if not isinstance(row, InputError)]
+def _raw(text: str) -> bytes:
+    """A mail's bytes are kept in text as Latin-1, unless they were decoded."""
+    return text.encode("latin-1" if max(text, default="") <= "\xff" else "utf-8")

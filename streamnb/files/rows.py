@@ -1,37 +1,121 @@
-"""The rows of a CSV, TSV or JSON Lines file, each with the number of its first line."""
+"""The rows of a CSV, TSV, JSON, JSON Lines or spreadsheet file, with the lines that they start on.
+
+A row is a list of cells, an object, or the error that makes it unusable. Rows come in chunks.
+"""
 
 import csv
-from collections.abc import Iterator
-from itertools import islice
+import datetime
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
+from streamnb.core.checks import spelled
 from streamnb.errors import InputError
+from streamnb.files.columns import TEXT_NAMES
 from streamnb.files.text_file import TextFile
-from streamnb.stream.decoder import MAX_RECORD_BYTES, Document, parse_object
+from streamnb.stream.decoder import MAX_RECORD_BYTES
+from streamnb.stream.documents import Document, parse_object
 
+Row = list[str] | Document | InputError
+Numbered = tuple[int, Row]
+Reading = Callable[[], Iterator[list[Numbered]]]
+
+MAX_SPREADSHEET_BYTES = 50_000_000  # a sheet is held in memory whole
+
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 2000, 500_000
 _HEAD_LINES = 100
-_SAMPLE_CHARACTERS = 50_000
+_SAMPLE_CHARACTERS = 20_000
+_ARRAY = re.compile(r'\s*(?:\{[^{}\[\]]*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)')  # maybe inside a wrapper
+_BETWEEN = re.compile(r"[\s,]*")
 
 
-def is_json_lines(file: TextFile) -> bool:
+def reading(file: TextFile) -> Reading:
+    """How to read the file, which is told by its contents."""
+    if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return partial(_chunked, file, _sheet)
     lines = list(islice(filter(None, map(str.strip, file.lines())), _HEAD_LINES))
-    if lines and (lines[0] == "[" or lines[0].replace(" ", "").startswith('[{"')):
-        raise InputError(f"{file.name}: a JSON array; expected JSON Lines, one object on each line")
-    return 2 * sum(line.startswith("{") for line in lines) > len(lines) or (
-        file.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
-    )
+    one_each = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    if (lines[:1] == ["{"] or _ARRAY.match("".join(lines))) and not (one_each == len(lines) > 1):
+        return partial(_chunked, file, _json_values)
+    if 2 * one_each > len(lines) or file.name.lower().removesuffix(".gz").endswith(
+        (".jsonl", ".ndjson")
+    ):
+        return partial(_chunked, file, _json_lines)
+    return partial(_cells, file, _dialect(file))
 
 
-def objects(file: TextFile) -> Iterator[tuple[int, Document | InputError]]:
-    for number, line in enumerate(file.lines(), 1):
-        if not line.isspace():
-            try:
-                yield number, parse_object(file.checked(line))
-            except InputError as error:
-                yield number, error
+def _chunked(
+    file: TextFile, read: Callable[[TextFile], Iterator[Numbered]]
+) -> Iterator[list[Numbered]]:
+    chunk, full = [], file.characters_read + _CHUNK_CHARACTERS
+    for numbered in read(file):
+        chunk.append(numbered)
+        if len(chunk) == _CHUNK_ROWS or file.characters_read > full:
+            yield chunk
+            chunk, full = [], file.characters_read + _CHUNK_CHARACTERS
+    yield chunk
 
 
-def dialect(file: TextFile) -> dict[str, Any]:
+def _object(file: TextFile, text: str) -> Row:
+    try:
+        return parse_object(file.checked(text))
+    except InputError as error:
+        return error
+
+
+def _json_lines(file: TextFile) -> Iterator[Numbered]:
+    lines = enumerate(file.lines(), 1)
+    return ((number, _object(file, line)) for number, line in lines if not line.isspace())
+
+
+def _json_values(file: TextFile) -> Iterator[Numbered]:
+    """The items of an array, or objects one after another, without holding the whole file."""
+    blocks, find_end = file.blocks(), json.JSONDecoder(parse_int=str, strict=False).raw_decode
+    text = next(blocks, "")
+    array = _ARRAY.match(text)
+    at, counted, line = array.end() if array else 0, 0, 1
+    while True:
+        at = _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
+        line, counted = line + text.count("\n", counted, at), at
+        if array and text[at : at + 1] == "]":
+            if any(re.search(r"\[\s*\{", rest) for rest in chain([text[at:]], blocks)):
+                raise InputError(f"{file.name}, line {line}: more objects follow the array")
+            return
+        try:
+            end = find_end(text, at)[1]
+        except (ValueError, RecursionError):
+            if len(text) - at <= MAX_RECORD_BYTES and (more := next(blocks, "")):
+                text, at, counted = text[at:] + more, 0, 0
+                continue
+            if at == len(text) and not array:
+                return
+            raise InputError(f"{file.name}, line {line}: broken or overlong JSON") from None
+        yield line, _object(file, text[at:end])
+        at = end
+
+
+def _sheet(file: TextFile) -> Iterator[Numbered]:
+    """The first sheet that has any cells."""
+    import python_calamine as calamine
+
+    if file.size > MAX_SPREADSHEET_BYTES:
+        raise InputError(f"{file.name}: over {MAX_SPREADSHEET_BYTES:,} bytes; save it as CSV")
+    try:
+        with file.binary() as data:
+            book = calamine.load_workbook(io.BytesIO(data.read()), load_merged_cells=False)
+        sheets = map(book.get_sheet_by_name, book.sheet_names)
+        sheet = next((each for each in sheets if each.height), None)
+    except calamine.CalamineError as error:
+        raise InputError(f"{file.name}: not a spreadsheet that can be read: {error}") from None
+    for number, row in enumerate(sheet.iter_rows() if sheet else (), 1):
+        yield number, [c.isoformat() if isinstance(c, datetime.date) else spelled(c) for c in row]
+
+
+def _dialect(file: TextFile) -> dict[str, Any]:
     """The file's separator and quoting, as arguments for `csv.reader`.
 
     Quotes may first appear late, so the sample is the head and then the lines that hold one.
@@ -45,8 +129,11 @@ def dialect(file: TextFile) -> dict[str, Any]:
             size += len(line)
             if size > _SAMPLE_CHARACTERS:
                 break
-    found = clevercsv.Detector().detect("".join(sample), delimiters=list(",;\t|"))
+    text = "".join(sample).replace("\0", "").encode(errors="replace").decode()
+    found = clevercsv.Detector().detect(text, delimiters=list(",;\t|"))
     delimiter = (found and found.delimiter) or ","
+    if sample and sample[0].strip().strip('"').casefold() in TEXT_NAMES:
+        delimiter = "\x1f"  # a file of one column, where a comma is text
     literal = found and delimiter == "\t" and found.quotechar != '"'  # in pure TSV, quotes are text
     return {
         "delimiter": delimiter,
@@ -56,23 +143,35 @@ def dialect(file: TextFile) -> dict[str, Any]:
     }
 
 
-def cells(file: TextFile, dialect: dict[str, Any]) -> Iterator[tuple[int, list[str] | InputError]]:
-    """Rows that are not blank, with no spaces around their cells."""
+def _cells(file: TextFile, dialect: dict[str, Any]) -> Iterator[list[Numbered]]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
-    reader = csv.reader(file.lines(), **dialect)
+    reader, read = csv.reader(file.lines(), **dialect), 0
     while True:
-        number = reader.line_num + 1
+        rows: list[tuple[int, Any]] = []
+        before, full = read, file.characters_read + _CHUNK_CHARACTERS
         try:
-            row = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
+            for row in reader:
+                rows.append((read + 1, row))
+                read = reader.line_num
+                if file.characters_read > full:
+                    break
         except csv.Error as error:
-            if reader.line_num > number:  # there is no telling where the next row starts
-                raise InputError(f"{file.name}, line {number}: a quote is not closed") from None
-            yield number, InputError(f"bad quoting: {error}")
+            if reader.line_num > read + 1:  # there is no telling where the next row starts
+                raise InputError(f"{file.name}, line {read + 1}: a quote is not closed") from None
+            yield _checked(file, rows)
+            read = reader.line_num
+            yield [(read, InputError(f"bad quoting: {error}"))]
             continue
-        try:
-            if file.checked("".join(row)):
-                yield number, row
-        except InputError as error:
-            yield number, error
+        if read == before:
+            return
+        yield _checked(file, rows)
+
+
+def _checked(file: TextFile, rows: list[tuple[int, Any]]) -> list[Numbered]:
+    try:
+        file.checked("".join(["".join(row) for _, row in rows]))
+    except InputError as error:
+        if len(rows) == 1:
+            return [(rows[0][0], error)]
+        return _checked(file, rows[: len(rows) // 2]) + _checked(file, rows[len(rows) // 2 :])
+    return rows

@@ -10,14 +10,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from streamnb.core.encoding import encoding_of
 from streamnb.errors import InputError
 from streamnb.stream.decoder import MAX_RECORD_BYTES
 
-# With a free choice, chardet misreads short Windows-1252 files.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "windows-1252", "gb18030"]
 _BLOCK = 1 << 16
 
 
@@ -25,18 +25,22 @@ class TextFile:
     """Can be read any number of times, one reading at a time."""
 
     def __init__(self, name: str, file: IO[bytes], encoding: str | None) -> None:
-        self.name = name
+        self.name = name.encode(errors="replace").decode()
         self.size = file.seek(0, io.SEEK_END)
         self._file, self._given_encoding = file, encoding
+        self.characters_read = 0  # in all readings together
 
     @property
     def bytes_read(self) -> int:
         return self._file.tell()
 
+    def rewind(self) -> None:
+        self._file.seek(0)
+
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256()
-        with self._bytes() as data:
+        with self.binary() as data:
             while block := data.read(_BLOCK):
                 digest.update(block)
         return digest.hexdigest()
@@ -46,34 +50,45 @@ class TextFile:
         """Judged on the first block that is not plain ASCII, which may come late in a file."""
         if self._given_encoding:
             return self._given_encoding
-        with self._bytes() as data:
+        with self.binary() as data:
             blocks = iter(lambda: data.read(_BLOCK), b"")
             sample = next((block for block in blocks if not block.isascii()), b"") + data.read(99)
-        import chardet
-
-        found = chardet.detect(
-            sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
-        )["encoding"]
-        if not found:
-            raise InputError(f"{self.name}: not a text file; expected CSV, TSV or JSON Lines")
+        if not (found := encoding_of(sample) if sample else "utf-8"):
+            raise InputError(f"{self.name}: not a text file; expected CSV, JSON, xlsx or mail")
         return found
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.binary() as data:
+            return data.read(_BLOCK)
 
     def lines(self) -> Iterator[str]:
         """Lines with their ends. Undecodable bytes become surrogates, which `checked` refuses.
 
         Of a line past the size limit, only enough is kept to show that it is.
         """
+        return chain.from_iterable(self._blocks_of_lines())
+
+    def blocks(self) -> Iterator[str]:
         encoding = self.encoding
-        with self._bytes() as data:
+        with self.binary() as data:
             text = io.TextIOWrapper(data, encoding, "surrogateescape", newline="")
             try:
-                while line := (rest := text.readline(MAX_RECORD_BYTES + 2)):
-                    while len(rest) > MAX_RECORD_BYTES and not rest.endswith(("\n", "\r")):
-                        rest = text.readline(MAX_RECORD_BYTES + 2)
-                    yield line
+                for block in iter(lambda: text.read(_BLOCK), ""):
+                    self.characters_read += len(block)
+                    yield block
             finally:
                 if not text.closed:
                     text.detach()
+
+    def _blocks_of_lines(self) -> Iterator[list[str]]:
+        rest = ""
+        for block in self.blocks():
+            *lines, rest = io.StringIO(rest + block, newline="").readlines()
+            if len(rest) > MAX_RECORD_BYTES + 2:
+                rest = rest[:MAX_RECORD_BYTES] + rest[-2:]
+            yield lines
+        yield [rest] if rest else []
 
     def checked(self, text: str) -> bytes:
         """A row's text as UTF-8. Raises `InputError` if it did not decode, or is too large."""
@@ -88,7 +103,7 @@ class TextFile:
         return data
 
     @contextmanager
-    def _bytes(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    def binary(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
         self._file.seek(0)
         zipped = self._file.read(2) == b"\x1f\x8b"
         self._file.seek(0)

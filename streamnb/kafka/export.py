@@ -11,16 +11,27 @@ from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.journal import Header
 from streamnb.kafka.reader import Reader
 from streamnb.kafka.replica import Replica, stored_header
+from streamnb.min_risk import MinRisk, unwrapped
 
 
-def export(app: App, base: AnyModel | None = None) -> AnyModel:
+def empty_model(app: App) -> AnyModel | None:
+    """A model of the kind that the app's workers run, if any has run."""
+    with Cluster(app) as cluster:
+        topic = topics.existing(cluster, ["journal"]).get("journal")
+        header = topic and stored_header(cluster, Reader(cluster), topic)
+        return catalog.from_recipe(header.recipe) if header else None
+
+
+def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
     """Every lesson committed so far, added to `base`, the model that the app was started with."""
     with Cluster(app) as cluster:
         topic, reader = topics.require(cluster, "journal"), Reader(cluster)
         header = stored_header(cluster, reader, topic)
         if header is None:
             raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
-        model = deepcopy(base) if base else catalog.from_recipe(header.recipe)
+        model: AnyModel = (
+            deepcopy(unwrapped(base)[0]) if base else catalog.from_recipe(header.recipe)
+        )
         if Header.of(model) != header:
             raise SetupError(
                 f"{topic.name} belongs to {header}: give the same --load as its workers"

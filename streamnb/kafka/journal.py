@@ -34,7 +34,8 @@ class Header(msgspec.Struct, frozen=True):
 
     @property
     def fingerprint(self) -> bytes:
-        return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).digest()[:8]
+        parts = [self.recipe.kind, _in_order(self.recipe.settings), self.recipe.features, self.base]
+        return hashlib.sha256(msgspec.msgpack.encode(parts)).digest()[:8]
 
     def __str__(self) -> str:
         start = (
@@ -99,6 +100,13 @@ def _page(record: Record) -> _Page:
         f"{_place(record)} is not a version {VERSION} journal page: either a newer streamnb wrote "
         "it, and this one must be upgraded, or another program writes to the journal"
     )
+
+
+def _in_order(value: object) -> object:
+    """Settings in a form that does not depend on the order of any dict in them."""
+    if isinstance(value, dict):
+        return sorted(((key, _in_order(each)) for key, each in value.items()), key=repr)
+    return list(map(_in_order, value)) if isinstance(value, list) else value
 
 
 def _place(record: Record) -> str:

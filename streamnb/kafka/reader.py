@@ -7,11 +7,12 @@ from typing import Any
 from kafka import TopicPartition
 from kafka import errors as kafka_errors
 
-from streamnb.errors import SetupError
+from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka.cluster import Cluster, translated
 from streamnb.stream.records import Record
 
 _SILENCE_SECONDS = 3  # after which we ask whether the cluster is still there
+_HANGING_SECONDS = 30  # past its timeout, after which a transaction is not going to be aborted
 
 
 def fetch(consumer: Any, seconds: float) -> dict[TopicPartition, list[Record]]:
@@ -47,6 +48,14 @@ def out_of_range(partition: TopicPartition, offset: int) -> SetupError:
     )
 
 
+def _hanging(partition: TopicPartition, offset: int) -> BrokerError:
+    return BrokerError(
+        f"a transaction at offset {offset} of {partition.topic} partition {partition.partition} "
+        "is still open past its timeout, as a broker's crash can leave one: use "
+        "kafka-transactions.sh find-hanging, and abort it in each of the app's topics"
+    )
+
+
 class Reader:
     """A consumer outside any group."""
 
@@ -66,13 +75,18 @@ class Reader:
 
     def until(self, ends: Mapping[TopicPartition, int]) -> Iterator[list[Record]]:
         """Poll until these offsets are reached. A batch may be empty, or reach past them."""
-        heard = time.monotonic()
-        while any(self.position(partition) < end for partition, end in ends.items()):
-            records = self.poll(0.05)
-            if not records and time.monotonic() > heard + _SILENCE_SECONDS:
-                self._cluster.ends(ends)
-                heard = time.monotonic()
-            yield records
+        asked = moved = time.monotonic()
+        patience = _HANGING_SECONDS + self._cluster.settings["transaction_timeout_ms"] / 1000
+        before = None
+        while behind := {p: at for p, end in ends.items() if (at := self.position(p)) < end}:
+            now = time.monotonic()
+            if behind != before:
+                before, asked, moved = behind, now, now
+            elif now > asked + _SILENCE_SECONDS:
+                asked, stable = now, self._cluster.ends(behind)
+                if now > moved + patience and all(stable[p] <= at for p, at in behind.items()):
+                    raise _hanging(*next(iter(behind.items())))
+            yield self.poll(0.05)
 
     def between(self, partition: TopicPartition, start: int, end: int) -> Iterator[list[Record]]:
         if start < end:

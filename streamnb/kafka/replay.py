@@ -17,11 +17,10 @@ from streamnb.stream.records import Label, Message
 
 
 def encode(event: Message | Label, model: AnyModel) -> bytes:
-    value = {"id": event.id}
-    if event.x is not None:
-        value["text"] = event.x
+    value = {"id": event.id} | ({"text": event.x} if isinstance(event.x, str) else event.x or {})
     if event.label is not None:
-        value["label"] = model.class_name(event.label)
+        name = model.label_field if isinstance(event, Message) else "label"
+        value[name] = model.class_name(event.label)
     return msgspec.json.encode(value)
 
 

@@ -65,11 +65,17 @@ class Replica:
         self._apply(records)
         return bool(records)
 
-    def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
-        """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
-        for partition, end in ends.items():
+    def check(self, true_ends: Mapping[TopicPartition, int]) -> None:
+        """Refuse a journal that is shorter than what was read of it.
+
+        The stable end will not do: it moves only a moment after a commit has returned.
+        """
+        for partition, end in true_ends.items():
             if self.offsets[partition.partition] > end:
                 raise gone(self._topic, partition.partition)
+
+    def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
+        """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
         for records in self._reader.until(ends):
             for record in records:
                 self._apply([record])

@@ -6,6 +6,7 @@ from sqlite3 import Connection
 
 from kafka import TopicPartition
 
+from streamnb.core.risk import Costs
 from streamnb.errors import SetupError
 from streamnb.kafka import journal
 from streamnb.kafka.bookmark import Bookmark
@@ -36,6 +37,7 @@ class Context:
     db: Connection
     header: journal.Header
     settings: Settings
+    costs: Costs | None
 
 
 class Shard:
@@ -50,9 +52,8 @@ class Shard:
         self.lanes = self._open_lanes()
         share = settings.cache_bytes // topics["messages"].n_partitions
         ledger = Ledger(context.db, partition, share)
-        self.join = Join(
-            model, ledger, settings.window_ms, self._bookmark.clock, self._bookmark.tally
-        )
+        clock, tally = self._bookmark.clock, self._bookmark.tally
+        self.join = Join(model, context.costs, ledger, settings.window_ms, clock, tally)
 
     def restore(self) -> Iterator[None]:
         """Bring the model and the ledger up to the committed state, yielding between steps.
@@ -62,6 +63,7 @@ class Shard:
         """
         context, partition = self._context, self.partition
         ends = context.cluster.true_ends([self._journal])
+        context.replica.check(ends)
         yield from context.replica.catch_up(ends)
         written = context.replica.offsets[partition]
         if written < max(self._bookmark.journal, self.join.ledger.progress.journal):
@@ -128,7 +130,7 @@ class Shard:
                 times = [
                     m.record.time if m.record.time >= horizon else join.clock for m in messages
                 ]
-                ledger.remember([(m, time, None) for m, time in zip(messages, times, strict=True)])
+                ledger.remember(messages, times, [None] * len(messages))
                 ledger.prune_messages(horizon)
                 ledger.progress = ledger.progress._replace(messages=records[-1].offset + 1)
                 context.db.commit()

@@ -57,8 +57,9 @@ class Shift:
 
     def _catch_up(self) -> None:
         context = self._context
-        ends = context.cluster.ends(context.topics["journal"].partitions)
-        for _ in context.replica.catch_up(ends):
+        partitions = context.topics["journal"].partitions
+        context.replica.check(context.cluster.true_ends(partitions))
+        for _ in context.replica.catch_up(context.cluster.ends(partitions)):
             self._between_steps()
 
     def _take_assignment(self) -> None:

@@ -37,7 +37,7 @@ class Status:
 
     def count(self, output: Output) -> None:
         """Count what was committed."""
-        verdicts = Counter(prediction.prediction or "none" for prediction in output.predictions)
+        verdicts = Counter(verdict or "none" for each in output.scored for verdict in each.verdicts)
         self.predictions = self.predictions + verdicts
         self.rejects += len(output.rejects)
         for entry in output.entries:

@@ -23,27 +23,32 @@ from streamnb.kafka.state import StaleStateError, default_root, open_state
 from streamnb.kafka.status import Status
 from streamnb.kafka.stop import Stop
 from streamnb.kafka.writer import Writer
+from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.stream.decoder import Decoder
 
 log = logging.getLogger("streamnb")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0  # seconds between shifts
 
 
-def serve(model: AnyModel, app: App, settings: Settings | None = None) -> None:
+def serve(model: AnyModel | MinRisk, app: App, settings: Settings | None = None) -> None:
     """Score an app's messages and learn from its labels, exactly once, until SIGTERM or Ctrl-C.
 
     `model` is the app's starting point, and stays as it is: give every worker the same one, on
-    every start. Raises `BrokerError` if the cluster cannot be reached at the start, and
+    every start. A `MinRisk` adds its decision to each prediction; its costs may change between
+    starts. Raises `BrokerError` if the cluster cannot be reached at the start, and
     `SetupError` if an operator must act.
     """
     Worker(model, app, settings or Settings()).run()
 
 
 class Worker:
-    def __init__(self, model: AnyModel, app: App, settings: Settings) -> None:
+    def __init__(self, model: AnyModel | MinRisk, app: App, settings: Settings) -> None:
         self.status, self.stop = Status(), Stop()
-        self._base, self._app, self._settings = model, app, settings
-        self._header = journal.Header.of(model)
+        self._app, self._settings = app, settings
+        self._base, self._costs = unwrapped(model)
+        Decoder(settings.layout, self._base)  # which refuses a layout that the model cannot read
+        self._header = journal.Header.of(self._base)
         self._writer_id = f"{app.name}-{uuid.uuid4().hex}"
         self._has_connected = False
 
@@ -79,7 +84,7 @@ class Worker:
         with Cluster(app, self.stop) as cluster:
             found = topics.ensure(cluster, ROLES)
             self._has_connected = True
-            writer = Writer(cluster, found, header, self._writer_id)
+            writer = Writer(cluster, found, header, self._writer_id, self._base.largest_lesson)
             reader = Reader(cluster)
             check_header(stored_header(cluster, reader, found["journal"]), header, found["journal"])
             ids = [found[role].id for role in ("messages", "labels", "journal")]
@@ -91,6 +96,6 @@ class Worker:
                 replica = Replica(Reader(cluster), found["journal"], header, model, offsets)
                 member = Member(cluster, [found["messages"], found["labels"]])
                 context = Context(
-                    cluster, found, member, reader, replica, state.db, header, settings
+                    cluster, found, member, reader, replica, state.db, header, settings, self._costs
                 )
                 Shift(context, writer, state, self.status).run()

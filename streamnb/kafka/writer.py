@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from kafka import OffsetAndMetadata, TopicPartition
 
-from streamnb.errors import BrokerError
+from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import journal
 from streamnb.kafka.bookmark import Bookmark
 from streamnb.kafka.cluster import Cluster, translated
@@ -35,11 +35,17 @@ class Step:
 
 class Writer:
     def __init__(
-        self, cluster: Cluster, topics: dict[str, Topic], header: journal.Header, writer_id: str
-    ) -> None:
+        self, cluster: Cluster, topics: dict[str, Topic], header: journal.Header,
+        writer_id: str, largest_lesson: int = 0,
+    ) -> None:  # fmt: skip
         self._cluster, self._topics, self._header = cluster, topics, header
         outputs = {role: topics[role] for role in ("predictions", "rejected", "journal")}
         self._max_bytes = min(largest_record(cluster, outputs), _MAX_RECORD_BYTES)
+        if (needed := 2 * largest_lesson + _REJECT_OVERHEAD) > self._max_bytes:
+            raise SetupError(
+                f"a correction to this model can take {needed:,} bytes in the journal, and the "
+                f"output topics take {self._max_bytes:,} (max.message.bytes, and at most 1 MiB)"
+            )
         # The client mishandles a batch that the broker makes it split, so none may be too large.
         self._batch_bytes = min(self._max_bytes - 1000, _MAX_BATCH_BYTES)
         self._producer = cluster.producer(transactional_id=writer_id, batch_size=self._batch_bytes)
@@ -72,8 +78,9 @@ class Writer:
         output, encode = step.output, msgspec.json.Encoder().encode
         predict, reject = self._sender("predictions", step), self._sender("rejected", step)
         return [
-            predict(encode(prediction), key)
-            for prediction, key in zip(output.predictions, output.keys, strict=True)
+            predict(encode(prediction), message.record.key)
+            for scored in output.scored
+            for prediction, message in zip(scored.predictions(), scored.messages, strict=True)
         ] + [reject(*_dead_letter(each, self._max_bytes)) for each in output.rejects]
 
     def _send_pages(self, step: Step) -> list[Any]:

@@ -8,17 +8,21 @@
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from streamnb.core.model import AnyModel, Lesson
+from streamnb.core.learner import Lesson
+from streamnb.core.model import AnyModel
+from streamnb.core.risk import Costs
+from streamnb.errors import InputError
 from streamnb.stream.entries import Entry, Standing
 from streamnb.stream.ledger import Ledger
-from streamnb.stream.records import Label, Message, Prediction, Record, Reject
-from streamnb.stream.scoring import score
+from streamnb.stream.records import Label, Message, Record, Reject, position
+from streamnb.stream.scoring import Scored, score
 
 Event = Message | Label | Reject
 
@@ -44,8 +48,7 @@ class Tally(msgspec.Struct):
 class Output:
     """All that a batch gave. It is committed whole, or not at all."""
 
-    predictions: list[Prediction] = field(default_factory=list)
-    keys: list[bytes | None] = field(default_factory=list)  # one for each prediction
+    scored: list[Scored] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
 
@@ -54,10 +57,11 @@ class Join:
     """`clock` is the partition's record time. No record counts as older than the clock."""
 
     def __init__(
-        self, model: AnyModel, ledger: Ledger, window: int, clock: int, tally: Tally
-    ) -> None:
+        self, model: AnyModel, costs: Costs | None, ledger: Ledger,
+        window: int, clock: int, tally: Tally,
+    ) -> None:  # fmt: skip
         self.ledger, self.window, self.clock, self.tally = ledger, window, clock, tally
-        self._model = model
+        self._model, self._costs = model, costs
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._output = Output()
         # Messages are queued, so that a run of them is scored and learned in one compiled call.
@@ -71,7 +75,10 @@ class Join:
                 self._on_message(event)
             elif isinstance(event, Label):
                 self._score_queue()
-                self._on_label(event)
+                try:
+                    self._on_label(event)
+                except InputError as error:  # the model refused it, and nothing has changed
+                    self._output.rejects.append(Reject(event.record, str(error)))
             else:
                 self._output.rejects.append(event)
         self._score_queue()
@@ -99,7 +106,8 @@ class Join:
         self._queue.append(message)
         if old and old.lesson and not old.firm and message.label not in (None, old.label):
             self._score_queue()
-            self._relabel(message.id, old, replace(old, time=time, label=message.label))
+            with suppress(InputError):  # the message is answered, so its label has no reject
+                self._relabel(message.id, old, replace(old, time=time, label=message.label))
 
     def _on_label(self, label: Label) -> None:
         old = self.ledger.standing(label.id)
@@ -117,7 +125,12 @@ class Join:
     def _first_label(self, label: Label, old: Standing | None, new: Standing) -> None:
         horizon = new.time - self.window
         message = self.ledger.message(label.id, since=horizon)
-        x = message.x if message and message.time >= horizon and label.x is None else label.x
+        x = label.x
+        if isinstance(x, dict) and label.id != position(label.record):
+            # Fields that the model has never met are notes on the label, such as who gave it.
+            x = x if self._model.knows(x) or not (message or self._model.n_lessons) else None
+        if x is None and message and message.time >= horizon:
+            x = message.x
         if x is not None:
             lesson = self._model.lesson(x, new.label)
             self._model.apply(lesson)
@@ -133,6 +146,8 @@ class Join:
         """Retract the old label's lesson, and teach the new label on the same features."""
         assert old.lesson
         lesson = self._decode(old.lesson)
+        if new.label is not None:
+            self._model.relabel(lesson, new.label)  # if the model refuses, let that come first
         if old.taught:
             self._model.retract(lesson)
         if new.label is not None:
@@ -153,17 +168,22 @@ class Join:
         labels: list[Any] = [None] * len(messages)
         for place, standing in teaching.values():
             labels[place] = standing.label
-        predictions, lessons = score(self._model, messages, labels)
-        self._output.predictions += predictions
-        self._output.keys += [message.record.key for message in messages]
-        seen = [
-            (message, self._time(message.record), prediction.prediction or "")
-            for message, prediction in zip(messages, predictions, strict=True)
-        ]
-        self.ledger.remember(seen)
-        for (id_, (place, standing)), lesson in zip(teaching.items(), lessons, strict=True):
+        for result in score(self._model, self._costs, messages, labels):
+            if isinstance(result, Reject):
+                self._output.rejects.append(result)
+            else:
+                self._output.scored.append(result)
+                self._remember(result, teaching)
+
+    def _remember(self, scored: Scored, teaching: dict[str, tuple[int, Standing]]) -> None:
+        verdicts = [verdict or "" for verdict in scored.verdicts]
+        times = [max(message.record.time, self.clock) for message in scored.messages]
+        self.ledger.remember(scored.messages, times, verdicts)
+        taught = (i for i, label in enumerate(scored.taught) if label is not None)
+        for i, lesson in zip(taught, scored.lessons, strict=True):
+            id_ = scored.messages[i].id
             self._record(
-                id_, None, replace(standing, lesson=_encode(lesson), verdict=seen[place][2])
+                id_, None, replace(teaching[id_][1], lesson=_encode(lesson), verdict=verdicts[i])
             )
 
     def _record(self, id_: str, old: Standing | None, new: Standing) -> Standing:

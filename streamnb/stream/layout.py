@@ -11,11 +11,15 @@ class Layout:
     Parameters
     ----------
     id_field, label_field
-        Where messages and labels keep the id and the label.
+        Where messages and labels keep the id and the label. The label is by default in `label`, or
+        in a network's target.
     text_fields
-        The fields whose text is scored, joined in this order. A message needs at least one.
+        The fields whose text is scored, joined in this order. A text model needs at least one.
+    ignored
+        Fields that are not features. For other models, all the rest are.
     values
-        `"text"` if a message's whole value is its text, and not JSON.
+        `"text"` if a message's whole value is its text, or `"mail"` if it is a raw e-mail. By
+        default it is JSON, or else recognisably an e-mail.
     id_from_key
         Take the id from the record's key. Off by default, as many topics are keyed by sender.
     inline_labels
@@ -25,7 +29,8 @@ class Layout:
 
     id_field: str = "id"
     text_fields: tuple[str, ...] = ("text",)
-    label_field: str = "label"
-    values: Literal["json", "text"] = "json"
+    label_field: str | None = None
+    ignored: tuple[str, ...] = ()
+    values: Literal["json", "text", "mail"] = "json"
     id_from_key: bool = False
     inline_labels: bool = True

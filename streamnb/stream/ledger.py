@@ -85,10 +85,12 @@ class Ledger:
         rows = self._db.execute(sql, (before, limit))
         return [(id_, _unsealed(blob, Standing)) for id_, blob in rows]
 
-    def remember(self, messages: Sequence[tuple[Message, int, str | None]]) -> None:
+    def remember(
+        self, messages: Sequence[Message], times: Sequence[int], verdicts: Sequence[str | None]
+    ) -> None:
         """Cache messages, in order of offset, each with its time and its verdict."""
         rows = []
-        for message, time, verdict in messages:
+        for message, time, verdict in zip(messages, times, verdicts, strict=True):
             body = _sealed((time, message.x, verdict))
             rows.append((message.record.offset, message.id, time, self._bytes_ever, body))
             self._bytes_ever += _size(message.id, body)

@@ -4,73 +4,70 @@ import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import count
 
 from msgspec.structs import replace
 
 from streamnb.core.model import AnyModel
-from streamnb.stream.join import Join, Tally
-from streamnb.stream.lanes import BATCH_BYTES, BATCH_RECORDS
+from streamnb.core.risk import Costs
+from streamnb.stream.join import ORPHANED, Join, Tally
 from streamnb.stream.ledger import Ledger
-from streamnb.stream.records import Label, Message, Prediction, Record
-from streamnb.stream.scoring import score
+from streamnb.stream.records import Label, Message, Record, Reject
+from streamnb.stream.scoring import Scored, score
+
+Batches = Iterable[list[Message]]
 
 
-def delay_labels(messages: Iterable[Message], delay: int) -> Iterator[Message | Label]:
+def delay_labels(batches: Batches, delay: int) -> Iterator[list[Message | Label]]:
     """Take each label out of its message, and send it `delay` messages later."""
     due: deque[tuple[int, Label]] = deque()
-    for i, message in enumerate(messages):
-        yield replace(message, label=None)
-        if message.label is not None:
-            due.append((i + delay, Label(message.id, None, message.label, message.record)))
-        if due and due[0][0] == i:
-            yield due.popleft()[1]
-    yield from (label for _, label in due)
+    numbers = count()
+    for batch in batches:
+        events: list[Message | Label] = []
+        for message, i in zip(batch, numbers, strict=False):
+            events.append(replace(message, label=None))
+            if message.label is not None:
+                due.append((i + delay, Label(message.id, None, message.label, message.record)))
+            if due and due[0][0] == i:
+                events.append(due.popleft()[1])
+        yield events
+    yield [label for _, label in due]
 
 
 def run(
-    model: AnyModel, messages: Iterable[Message], label_delay: int | None = None
-) -> Iterator[tuple[list[Message], list[Prediction]]]:
-    """Batches of messages, each with its predictions. Every labelled message teaches."""
+    model: AnyModel, costs: Costs | None, batches: Batches, label_delay: int | None = None
+) -> Iterator[Scored | Reject]:
+    """Every labelled message teaches. A batch is finished before the next is asked for."""
     if label_delay is not None:
-        yield from _run_joined(model, messages, label_delay)
+        yield from _run_joined(model, costs, batches, label_delay)
         return
-    for batch in _batches(messages):
-        yield batch, score(model, batch, [message.label for message in batch])[0]
+    for batch in batches:
+        yield from score(model, costs, batch, [message.label for message in batch])
 
 
 def _run_joined(
-    model: AnyModel, messages: Iterable[Message], delay: int
-) -> Iterator[tuple[list[Message], list[Prediction]]]:
+    model: AnyModel, costs: Costs | None, batches: Batches, delay: int
+) -> Iterator[Scored | Reject]:
     """The join sees each message's number as its id, its offset and its time."""
-    originals: deque[Message] = deque()
+    originals: dict[int, Message] = {}
+    numbers = count()
 
-    def numbered() -> Iterator[Message]:
-        for i, message in enumerate(messages):
-            originals.append(message)
-            yield replace(message, id=str(i), record=Record("", 0, i, i, None, None))
+    def numbered(message: Message) -> Message:
+        originals[i := next(numbers)] = message
+        return replace(message, id=str(i), record=Record("", 0, i, i, None, None))
 
     with closing(sqlite3.connect("")) as db:  # a temporary database, which spills to disk
-        join = Join(model, Ledger(db, 0, max_bytes=2**62), delay + 1, clock=0, tally=Tally())
-        events = delay_labels(numbered(), delay)
-        while batch := list(islice(events, BATCH_RECORDS)):
-            predictions = join.process(batch, clock=batch[0].record.time).predictions
-            scored = [originals.popleft() for _ in predictions]
-            for message, prediction in zip(scored, predictions, strict=True):
-                prediction.id = message.id
-                prediction.source.topic = message.record.topic
-                prediction.source.offset = message.record.offset
-            yield scored, predictions
-
-
-def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
-    batch: list[Message] = []
-    size = 0
-    for message in messages:
-        batch.append(message)
-        size += len(message.x)
-        if len(batch) == BATCH_RECORDS or size >= BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+        ledger = Ledger(db, 0, max_bytes=2**62)
+        join = Join(model, costs, ledger, delay + 1, clock=0, tally=Tally())
+        renumbered = (list(map(numbered, batch)) for batch in batches)
+        for events in filter(None, delay_labels(renumbered, delay)):
+            output = join.process(events, clock=0)
+            for scored in output.scored:
+                scored.messages = [originals[each.record.offset] for each in scored.messages]
+                yield scored
+            for reject in (each for each in output.rejects if each.cause != ORPHANED):
+                yield replace(reject, record=originals[reject.record.offset].record)
+            oldest = max(event.record.offset for event in events) - delay
+            join.process([], clock=oldest)
+            for i in [i for i in originals if i < oldest]:
+                del originals[i]

@@ -47,7 +47,7 @@ class Reject(Struct, gc=False):
     cause: str
 
 
-class Prediction(Struct, gc=False):
+class Prediction(Struct, gc=False, omit_defaults=True):
     """A model's verdict, in its shape on the wire. It is `None` while the model holds nothing."""
 
     id: str
@@ -55,3 +55,9 @@ class Prediction(Struct, gc=False):
     proba: dict[str, float]
     lessons: int
     source: Source
+    decision: str | None = None  # only if there are costs
+
+
+def position(record: Record) -> str:
+    """The id of a record that has none of its own."""
+    return f"{record.topic}:{record.partition}:{record.offset}"

@@ -1,40 +1,63 @@
 """How well predictions matched their labels."""
 
-from array import array
 from collections import Counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamnb.core.kernel import Floats
 from streamnb.core.model import AnyModel
-from streamnb.stream.records import Message, Prediction
+from streamnb.stream.ranking import Ranking
+from streamnb.stream.scoring import Scored
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss of a certain mistake finite
+
+
+class Judged(NamedTuple):
+    """The labelled messages of a run: their places in it, and how each one fared."""
+
+    places: Any
+    truths: Floats  # the probability that was given to the label
+    wrong: Any
 
 
 class Scorecard:
     """A labelled message that got no verdict counts as an error."""
 
     def __init__(self, model: AnyModel) -> None:
-        self._model = model
+        self._class_name = model.class_name
         self.verdicts: Counter[str | None] = Counter()
+        self.decisions: Counter[str] = Counter()
         self.confusion: Counter[tuple[str, str | None]] = Counter()  # by label and verdict
+        self.labels: dict[Any, str] = {}  # their names, in the order that they came
+        self.ranking = Ranking()  # of the log-odds of the first label, while there are two
         self._loss = 0.0
-        self._scores = array("d"), array("d")  # P(the last class), without and with that label
 
-    def add(self, messages: list[Message], predictions: list[Prediction]) -> None:
-        names = {y: self._model.class_name(y) for y in self._model.classes}
-        positive = list(names.values())[-1]
-        self.verdicts.update(prediction.prediction for prediction in predictions)
-        labelled = [
-            (names[message.label], prediction)
-            for message, prediction in zip(messages, predictions, strict=True)
-            if message.label is not None
-        ]
-        self.confusion.update((label, prediction.prediction) for label, prediction in labelled)
-        truths = np.array([prediction.proba[label] for label, prediction in labelled])
+    def add(self, scored: Scored) -> Judged:
+        names, labels = scored.names, [message.label for message in scored.messages]
+        self.decisions.update(scored.decisions or ())
+        for (label, verdict), n in Counter(zip(labels, scored.verdicts, strict=True)).items():
+            self.verdicts[verdict] += n
+            if label is not None:
+                name = self.labels.setdefault(label, self._class_name(label))
+                self.confusion[name, verdict] += n
+        # A label that the model does not know yet gets a last column, of zeros.
+        column = {y: names.index(n) if n in names else len(names) for y, n in self.labels.items()}
+        column[None] = -1
+        columns = np.fromiter(map(column.__getitem__, labels), np.int64, len(labels))
+        places = np.flatnonzero(columns >= 0)
+        proba, columns = np.pad(scored.proba[places], [(0, 0), (0, 1)]), columns[places]
+        truths = proba[np.arange(len(places)), columns]
         self._loss -= float(np.log(truths.clip(min=_LEAST_PROBABILITY)).sum())
-        for label, prediction in labelled:
-            self._scores[label == positive].append(prediction.proba[positive])
+        if len(places) and len(self.labels) <= 2:
+            first = next(iter(self.labels))
+            others = np.delete(proba, column[first], axis=1).sum(axis=1)
+            odds = np.log(proba[:, column[first]].clip(min=1e-300)) - np.log(
+                others.clip(min=1e-300)
+            )
+            self.ranking.add(odds, 1.0 * np.equal(np.array(labels, object)[places], first))
+        wrong = (proba.argmax(axis=1) != columns) | (scored.verdicts[0] is None)
+        return Judged(places, truths, wrong)
 
     @property
     def records(self) -> int:
@@ -43,6 +66,13 @@ class Scorecard:
     @property
     def labelled(self) -> int:
         return self.confusion.total()
+
+    @property
+    def label_counts(self) -> Counter[str]:
+        counts = Counter[str]()
+        for (label, _), n in self.confusion.items():
+            counts[label] += n
+        return counts
 
     @property
     def errors(self) -> int:
@@ -58,10 +88,4 @@ class Scorecard:
 
     @property
     def auc(self) -> float | None:
-        """The exact chance that a positive scores above a negative. A tie counts half."""
-        negatives, positives = np.sort(self._scores[False]), np.sort(self._scores[True])
-        if not (len(negatives) and len(positives)):
-            return None
-        below = np.searchsorted(negatives, positives, "left").sum()
-        not_above = np.searchsorted(negatives, positives, "right").sum()
-        return float((below + not_above) / (2 * len(negatives) * len(positives)))
+        return self.ranking.auc if len(self.labels) == 2 else None

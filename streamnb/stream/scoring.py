@@ -1,28 +1,89 @@
 """Test-then-train on a run of messages: the one path from messages to predictions."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, repeat
 from typing import Any
 
-from streamnb.core.model import AnyModel, Lesson
-from streamnb.stream.records import Message, Prediction, Source
+from streamnb.core.checks import spelled
+from streamnb.core.kernel import Floats
+from streamnb.core.learner import Lesson
+from streamnb.core.model import AnyModel
+from streamnb.core.risk import Costs
+from streamnb.errors import InputError
+from streamnb.stream.records import Message, Prediction, Reject, Source
+
+
+@dataclass
+class Scored:
+    """Messages that were scored in one call, while the model's classes stayed the same."""
+
+    messages: list[Message]
+    taught: list[Any]  # for each message, the label that was learned at once, or `None`
+    lessons: Iterator[Lesson]
+    held: int  # the model's lessons before the first
+    names: list[str]
+    proba: Floats
+    verdicts: list[str | None]
+    decisions: list[str] | None
+
+    def predictions(self) -> list[Prediction]:
+        if len(self.names) == 2:
+            a, b = self.names
+            probas = [{a: p, b: q} for p, q in zip(*self.proba.T.tolist(), strict=True)]
+        else:
+            probas = [dict(zip(self.names, row, strict=True)) for row in self.proba.tolist()]
+        ids = [message.id for message in self.messages]
+        held = accumulate([label is not None for label in self.taught], initial=self.held)
+        sources = [Source((r := m.record).topic, r.partition, r.offset) for m in self.messages]
+        decisions = self.decisions or repeat(None)
+        return list(map(Prediction, ids, self.verdicts, probas, held, sources, decisions))
 
 
 def score(
-    model: AnyModel, messages: list[Message], labels: list[Any]
-) -> tuple[list[Prediction], Iterator[Lesson]]:
-    """Score each message, then learn its entry in `labels` unless that is `None`."""
-    held = model.n_lessons
-    rows, lessons = model.study([message.x for message in messages], labels)
-    names = [model.class_name(y) for y in model.classes]
-    predictions = []
-    for message, label, row, best in zip(
-        messages, labels, rows.tolist(), rows.argmax(axis=1).tolist(), strict=True
-    ):
-        record = message.record
-        source = Source(record.topic, record.partition, record.offset)
-        proba = dict(zip(names, row, strict=True))
-        predictions.append(
-            Prediction(message.id, names[best] if held else None, proba, held, source)
-        )
-        held += label is not None
-    return predictions, lessons
+    model: AnyModel, costs: Costs | None, messages: list[Message], labels: list[Any]
+) -> Iterator[Scored | Reject]:
+    """Score each message, then learn its entry in `labels` unless that is `None`.
+
+    A message that the model refuses is rejected, and teaches nothing. The results do not depend on
+    how a stream is cut into runs.
+    """
+    start, most = 0, len(messages)
+    while start < len(messages):
+        end = start + _same_classes(model, labels[start : start + most])
+        try:
+            scored = _study(model, costs, messages[start:end], labels[start:end])
+        except InputError as error:
+            if end - start == 1:
+                yield Reject(messages[start].record, str(error))
+                start = end
+            most = max((end - start) // 2, 1)
+        else:
+            yield scored
+            start, most = end, 2 * most
+
+
+def _same_classes(model: AnyModel, labels: list[Any]) -> int:
+    """How many of these come before the classes change: up to the first new label, inclusive."""
+    known = {None, *(model.classes if model.can_predict else ())}
+    if known.issuperset(labels):
+        return len(labels)
+    return next(i + 1 for i, label in enumerate(labels) if label not in known)
+
+
+def _study(
+    model: AnyModel, costs: Costs | None, messages: list[Message], labels: list[Any]
+) -> Scored:
+    classes, held, can_predict = model.classes, model.n_lessons, model.can_predict
+    proba, lessons = model.study([message.x for message in messages], labels)
+    if (now := model.classes) != classes:
+        proba = proba[:, [now.index(y) for y in classes]]
+    names = [model.class_name(y) for y in classes]
+    verdicts: list[str | None] = [None] * len(messages)
+    decisions = None
+    if can_predict:
+        verdicts = list(map(names.__getitem__, proba.argmax(axis=1).tolist()))
+    if can_predict and costs:
+        rows = (dict(zip(classes, row, strict=True)) for row in proba.tolist())
+        decisions = [spelled(costs.decide(row)) for row in rows]
+    return Scored(messages, labels, lessons, held, names, proba, verdicts, decisions)

@@ -1,0 +1,51 @@
+"""The work of `streamnb learn`."""
+
+import inspect
+
+from streamnb import catalog
+from streamnb.cli.inputs import Rejects, open_sources, wanted_from
+from streamnb.cli.models import value_of
+from streamnb.cli.options import Given, pairs
+from streamnb.cli.progress import announce_compiling, progress_bar
+from streamnb.errors import InputError, brief
+from streamnb.network.net import BayesNet
+from streamnb.network.structure import StructureLearner
+from streamnb.stream.records import Record, Reject
+
+
+def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
+    settings = {key: value_of(text) for key, text in pairs(given["settings"], "--set").items()}
+    catalog.check_settings(
+        "structure", settings, list(inspect.signature(StructureLearner).parameters)[4:]
+    )
+    order = [name.strip() for name in given["order"].split(",")] if given["order"] else []
+    required, forbidden = ([_edge(text) for text in given[flag]] for flag in ("require", "forbid"))
+    learner, rejects = StructureLearner(start, order, required, forbidden, **settings), Rejects()
+    announce_compiling()
+    with open_sources(files, given) as opened, progress_bar(opened.size) as show:
+        tables = opened.tables(wanted_from(given))
+        columns = [name for table in tables for name in table.columns]
+        for name in {*order, *(n for edge in start + required + forbidden for n in edge)} - {
+            *columns
+        }:
+            raise InputError(f"there is no column {brief(name)}; there are: {', '.join(columns)}")
+        for table in tables:
+            for line, document in (each for rows in table.read() for each in table.documents(rows)):
+                show(table.name, opened.bytes_read)
+                try:
+                    if isinstance(document, InputError):
+                        raise document
+                    learner.learn_one(table.features(document))
+                except InputError as error:
+                    rejects.add(Reject(Record(table.name, 0, line, 0, None, None), str(error)))
+        if not learner.net.n_lessons:
+            raise InputError("no row could be used")
+        learner.search()
+    return learner.net
+
+
+def _edge(text: str) -> tuple[str, str]:
+    parent, colon, child = text.partition(":")
+    if not colon:
+        raise InputError(f"an edge is PARENT:CHILD, got {brief(text)}")
+    return parent.strip(), child.strip()

@@ -1,0 +1,72 @@
+"""The work of `streamnb replay`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+import click
+
+from streamnb import catalog
+from streamnb.cli.inputs import Inputs, Rejects, open_sources
+from streamnb.cli.models import model_from
+from streamnb.cli.options import Given
+from streamnb.cli.summary import what_was_read
+from streamnb.core.model import AnyModel
+from streamnb.errors import InputError, counted, printable
+from streamnb.files.sources import Sources
+from streamnb.kafka import export, replay
+from streamnb.kafka.app import App
+from streamnb.min_risk import unwrapped
+from streamnb.stream.decoder import MAX_RECORD_BYTES
+from streamnb.stream.offline import delay_labels
+from streamnb.stream.records import Message, Reject
+
+
+def send(paths: list[str], app: App, given: Given) -> None:
+    sent, labelled, rejects, delay = 0, 0, Rejects(), given["label_delay"]
+
+    def sendable(message: Message) -> bool:
+        nonlocal sent, labelled
+        if isinstance(message.x, dict) and message.x.keys() & {"id", model.label_field}:
+            cause = f"a feature is named 'id' or {model.label_field!r}; use --ignore-field"
+        elif len(replay.encode(message, model)) > MAX_RECORD_BYTES:
+            cause = f"too large as JSON: the limit is {MAX_RECORD_BYTES:,} bytes"
+        else:
+            sent, labelled = sent + 1, labelled + (message.label is not None)
+            return True
+        rejects.add(Reject(message.record, cause))
+        return False
+
+    with open_sources(paths, given) as opened:
+        if given["model"] or given["load"] or given["target"] or given["settings"]:
+            model = unwrapped(model_from(given))[0]
+        else:
+            model = export.empty_model(app) or _likeliest_model(opened, given)
+        inputs = Inputs(opened, given, model, given["keep_ids"])
+        for _ in inputs.batches(None):  # so that a file that breaks off has no effects
+            pass
+        batches: Iterator[list[Message]] = (
+            list(filter(sendable, b)) for b in inputs.batches(rejects)
+        )
+        events = chain.from_iterable(batches if delay is None else delay_labels(batches, delay))
+        replay.replay(events, model, app, given["rate"])
+    for line in what_was_read(inputs):
+        click.echo(printable(f"Read {line}"))
+    click.echo(
+        f"Sent {counted(sent, 'message')} to {app.topic('messages')}, with "
+        + counted(labelled, "label")
+        + ("" if delay is None else f" to {app.topic('labels')}")
+        + (f"; {counted(rejects.count, 'row')} rejected" if rejects.count else "")
+    )
+
+
+def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
+    """A model that reads the files as what they seem to be: spam, other texts, or a table."""
+    for kind in ("spam", "text"):
+        model: AnyModel = catalog.create(kind, {})
+        with suppress(InputError):
+            sources = Inputs(opened, given, model, own_ids=False).sources
+            if all(s.is_prose and (s.has_labels or kind == "text") for s in sources):
+                return model
+    table_model: AnyModel = catalog.create("nb", {})
+    return table_model

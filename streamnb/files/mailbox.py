@@ -1,0 +1,142 @@
+"""Mail as people keep it: mbox files, Maildirs, and folders of .eml files."""
+
+import calendar
+import email.utils
+import hashlib
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from streamnb.errors import InputError
+from streamnb.files.text_file import TextFile, open_text
+from streamnb.stream.decoder import mail_text
+from streamnb.stream.records import Message, Record, Reject
+from streamnb.text.mail import MAX_BYTES, is_mail
+from streamnb.text.mime import head_of
+
+_SEPARATOR = re.compile(
+    rb"(?:\xef\xbb\xbf)?From \S* .*\d:\d\d"
+)  # the line that opens a mail in an mbox
+_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
+_DATES = [
+    re.compile(pattern, re.IGNORECASE | re.MULTILINE)
+    for pattern in (  # the receiving server's first, since a sender can write any date
+        rb"^received:(?:[^;\n]|\n[ \t])*+;\s*((?:.|\n[ \t]){1,100})",
+        rb"^date:(.{1,100})",
+        rb"\AFrom \S* +(.{1,100})",
+    )
+]
+_BATCH = 200
+
+
+def holds_mail(file: TextFile) -> bool:
+    named = file.name.lower().removesuffix(".gz").endswith((".eml", ".mbox"))
+    return named or bool(_SEPARATOR.match(file.head.lstrip())) or is_mail(file.head)
+
+
+class Mailbox:
+    """One source of mail, in its own order. A mail's id is a digest of its bytes."""
+
+    has_labels, is_prose = False, True
+
+    def __init__(self, source: TextFile | Path) -> None:
+        self._source = source
+        self.name = str(source) if isinstance(source, Path) else source.name
+
+    def __str__(self) -> str:
+        return "mail, no labels (give those with --ham and --spam)"
+
+    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+        messages = (message for _, message in self.dated())
+        while batch := list(islice(messages, _BATCH)):
+            yield batch, []
+
+    def dated(self) -> Iterator[tuple[float, Message]]:
+        """A mail that has no date takes that of the one before it."""
+        date = 0.0
+        for name, line, raw in self._mails():
+            date = _date(raw) or date
+            record = Record(name, 0, line, 0, None, None)
+            yield date, Message(hashlib.sha256(raw).hexdigest()[:24], mail_text(raw), None, record)
+
+    def _mails(self) -> Iterator[tuple[str, int, bytes]]:
+        if isinstance(self._source, TextFile):
+            yield from _mails_in(self._source)
+            return
+        for path in _mail_files(self._source):
+            with open_text(str(path)) as file:
+                yield from _mails_in(file)
+
+
+class SortedMail:
+    """Sources of labelled mail, interleaved by date, as a filter would have met them."""
+
+    has_labels = is_prose = True
+
+    def __init__(self, sources: Sequence[tuple[Mailbox, Any]]) -> None:
+        self._sources = sources
+        self.name = " and ".join(Path(mailbox.name).name for mailbox, _ in sources)
+
+    def __str__(self) -> str:
+        return "mail, interleaved by date"
+
+    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+        with closing(sqlite3.connect("", check_same_thread=False)) as db:  # which spills to disk
+            db.execute("CREATE TABLE mail (date, id, source, name, line, text)")
+            db.execute("CREATE INDEX by_date ON mail (date, id)")
+            for source, (mailbox, _) in enumerate(self._sources):
+                rows = (
+                    (date, m.id, source, m.record.topic, m.record.offset, m.x)
+                    for date, m in mailbox.dated()
+                )
+                if not db.executemany("INSERT INTO mail VALUES (?, ?, ?, ?, ?, ?)", rows).rowcount:
+                    raise InputError(f"{mailbox.name}: there is no mail in it")
+            found = db.execute("SELECT id, source, name, line, text FROM mail ORDER BY date, id")
+            while some := found.fetchmany(_BATCH):
+                yield [self._message(*row) for row in some], []
+
+    def _message(self, id_: str, source: int, name: str, line: int, text: str) -> Message:
+        record = Record(name, 0, line, 0, None, None)
+        return Message(id_, text, self._sources[source][1], record)
+
+
+def _mail_files(folder: Path) -> list[Path]:
+    """A Maildir's mail; or else the .eml and .mbox files; or else every file that is not hidden."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+    if (folder / "cur").is_dir() or (folder / "new").is_dir():
+        return [path for path in files if path.parent.name in ("cur", "new")]
+    maildirs = [path for path in files if path.parent.name in ("cur", "new")]
+    named = [path for path in files if {".eml", ".mbox"} & set(map(str.lower, path.suffixes))]
+    return sorted({*maildirs, *named}) or files
+
+
+def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
+    """Each mail with its file and first line. Only a mail's first `MAX_BYTES` are kept."""
+    is_mbox = bool(_SEPARATOR.match(file.head.lstrip()))
+    mail, start = bytearray(), 1
+
+    def finished() -> Iterator[tuple[str, int, bytes]]:
+        if raw := bytes(mail).strip():
+            yield file.name, start, _ESCAPED.sub(rb"\1", raw) if is_mbox else raw
+
+    with file.binary() as data:
+        for number, line in enumerate(iter(lambda: data.readline(MAX_BYTES), b""), 1):
+            if is_mbox and line.startswith(b"From ") and _SEPARATOR.match(line[:1000]):
+                yield from finished()
+                mail, start = bytearray(), number
+            if len(mail) < MAX_BYTES:
+                mail += line
+    yield from finished()
+
+
+def _date(raw: bytes) -> float | None:
+    head = head_of(raw[:20_000])
+    for found in filter(None, (pattern.search(head) for pattern in _DATES)):
+        with suppress(ValueError, OverflowError, IndexError):
+            if parts := email.utils.parsedate_tz(found[1].decode("latin-1")):
+                return float(calendar.timegm(parts[:6]) - (parts[9] or 0))
+    return None

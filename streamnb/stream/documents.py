@@ -1,0 +1,76 @@
+"""JSON objects, within limits, and the fields inside them."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from streamnb.errors import InputError
+
+MAX_DEPTH = 64
+
+Document = dict[str, Any]
+
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_object(data: bytes) -> Document:
+    """The JSON object in `data`. Raises `InputError` if there is none."""
+    try:
+        document = _parse(data)
+    except RecursionError:
+        raise InputError(f"the JSON is nested deeper than the limit of {MAX_DEPTH}") from None
+    except ValueError as error:
+        raise InputError(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"not a JSON object, but {json_type(document)}")
+    if data.find(b"{", 1) > 0 or b"[" in data:
+        _check_depth(document)
+    return document
+
+
+def field(document: Document, name: str, default: object = None) -> Any:
+    """A name with dots may be a nested field."""
+    if name in document:
+        return document[name]
+    outer, dot, rest = name.partition(".")
+    inner = document.get(outer) if dot else None
+    return field(inner, rest, default) if isinstance(inner, dict) else default
+
+
+def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in document.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def json_type(value: object) -> str:
+    names = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
+    return "null" if value is None else names.get(type(value), "a number")
+
+
+def _parse(data: bytes) -> Any:
+    try:
+        return _decode(data)
+    except msgspec.DecodeError:
+        if b"NaN" in data:  # Python writes it for a missing number
+            return _decode(json.dumps(json.loads(data, parse_constant=_missing)))
+        return _decode(data.removeprefix(codecs.BOM_UTF8))
+
+
+def _missing(constant: str) -> None:
+    if constant != "NaN":
+        raise ValueError(f"{constant} is not a number that can be used")
+
+
+def _check_depth(document: Document) -> None:
+    level: list[Any] = [document]
+    for _ in range(MAX_DEPTH):
+        children = (c for node in level for c in (node.values() if type(node) is dict else node))
+        if not (level := [child for child in children if isinstance(child, dict | list)]):
+            return
+    raise InputError(f"the JSON is nested deeper than the limit of {MAX_DEPTH}")
