@@ -1,11 +1,13 @@
-"""Test-then-train errors and exact AUC on the message sets: `python -m benchmarks.accuracy`."""
+"""Test-then-train accuracy on the public sets: `python -m benchmarks.accuracy`."""
 
 import numpy as np
 from river import feature_extraction, naive_bayes
 from sklearn.metrics import roc_auc_score
 
+import streamnb
 from benchmarks import data
-from streamnb import SpamFilter
+
+TABLES = ["mushroom", "nursery", "car", "vote", "letter", "adult"]
 
 
 def river_bayes():
@@ -13,28 +15,58 @@ def river_bayes():
 
 
 def one_at_a_time(model, xs, ys):
-    scores = []
     for x, y in zip(xs, ys, strict=True):
-        scores.append(model.predict_proba_one(x).get(True, 0.0))
+        yield model.predict_proba_one(x)
         model.learn_one(x, y)
-    return np.array(scores)
 
 
 def errors_and_auc(scores, ys):
     """Errors at a threshold of 0.5, and 1 − AUC in percent."""
-    return int(((scores > 0.5) != ys).sum()), 100 * (1 - roc_auc_score(ys, scores))
+    return int(((np.array(scores) > 0.5) != ys).sum()), 100 * (1 - roc_auc_score(ys, scores))
 
 
-def main():
-    print("| Set | Messages | streamnb | River's naive Bayes |\n|---|---|---|---|")
-    for name in data.MESSAGE_SETS:
-        xs, ys = data.messages(name)
-        ours = errors_and_auc(SpamFilter().predict_learn_many(xs, ys)[:, 1], ys)
-        theirs = errors_and_auc(one_at_a_time(river_bayes(), xs, ys), ys)
-        print(
-            f"| {name} | {len(xs):,} | {ours[0]} / {ours[1]:.3f} | {theirs[0]} / {theirs[1]:.3f} |"
-        )
+def accuracy(model, xs, ys):
+    """In percent. A record that gets no verdict counts as an error."""
+    verdicts = [max(p, key=p.get, default=None) for p in one_at_a_time(model, xs, ys)]
+    return 100 * np.mean([verdict == y for verdict, y in zip(verdicts, ys, strict=True)])
+
+
+def row(*cells):
+    print("|", " | ".join(f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells), "|")
+
+
+def spam():
+    row("Set", "Messages", "SpamFilter", "River's naive Bayes", "Ham among those above 0.99")
+    for name in [*data.MESSAGE_SETS, "spamassassin"]:
+        xs, ys = data.messages(name) if name in data.MESSAGE_SETS else data.parsed_mail()
+        ours = streamnb.SpamFilter().predict_learn_many(xs, ys)[:, 1]
+        texts = [x if isinstance(x, str) else " ".join(x.values()) for x in xs]
+        theirs = [p.get(True, 0.0) for p in one_at_a_time(river_bayes(), texts, ys)]
+        figures = ("{} / {:.3f}".format(*errors_and_auc(p, ys)) for p in (ours, theirs))
+        sure = np.array(ys)[ours > 0.99]
+        row(name, f"{len(xs):,}", *figures, f"{(~sure).sum()} of {len(sure):,}")
+
+
+def tables():
+    models = [streamnb.MixedNB, streamnb.SPODE, streamnb.AODE, streamnb.TAN, streamnb.KDB]
+    row("Set", *(make.__name__ for make in models))
+    for name in TABLES:
+        row(name, *(accuracy(make(), *data.table(name)) for make in models))
+
+
+def others():
+    for model in (streamnb.TextClassifier(), streamnb.CosineClassifier(), river_bayes()):
+        row("thucnews-titles", model, accuracy(model, *data.topics()))
+    for model in (
+        streamnb.GaussianNB(half_life=10),
+        streamnb.GaussianNB(),
+        naive_bayes.GaussianNB(),
+    ):
+        name = f"{type(model).__module__}, half-life {getattr(model, 'half_life', None)}"
+        row("elec2", name, accuracy(model, *data.table("elec2")))
 
 
 if __name__ == "__main__":
-    main()
+    for section in (spam, tables, others):
+        section()
+        print()

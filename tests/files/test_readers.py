@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 
+import openpyxl
 import pytest
 
 from benchmarks import data
@@ -13,6 +14,16 @@ from tests.support import ROWS, cli, predictions_of, require_data
 
 TRICKY = ['"Quoted", she said; twice', "two\nlines", "it's £5, café", ""]
 TABLE = [[row["text"], row["label"]] for row in ROWS[:30]] + [[text, "ham"] for text in TRICKY]
+
+OBJECTS = [{"text": text, "label": label} for text, label in TABLE]
+
+
+def spreadsheet(rows):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(out)
+    return out.getvalue()
 
 
 def table(rows=TABLE, header=("text", "label"), **dialect):
@@ -54,6 +65,10 @@ FORMS = {
     "GB18030": table().encode("gb18030"),
     "gzip": gzip.compress(table().encode()),
     "JSON Lines": json_lines(),
+    "a JSON array": json.dumps(OBJECTS),
+    "indented JSON in a wrapper": json.dumps({"version": 1, "data": OBJECTS}, indent=2),
+    "indented objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
+    "xlsx": spreadsheet([["Export of May"], [], ["Text", "Label"], *TABLE]),
     "JSON Lines from Windows": json_lines("Text", "Label").replace("\n", "\r\n").encode("utf-16"),
 }
 
@@ -130,7 +145,7 @@ def test_bad_rows_are_counted_and_named_by_line(content, causes):
         (b"text,label\n", "no row could be used"),
         (bytes(range(256)) * 9, "not a text file"),
         (FORMS["gzip"][:-30], "cut short"),
-        (b'[{"text": "a"}]', "a JSON array"),
+        (b'[{"text": "a"},\n{"text": "b', "line 2: broken or overlong JSON"),
         (b'text,label\nok,ham\n"open,ham\nb,spam\nc,ham\n', "line 3: a quote is not closed"),
         (b"who,what,label\nme,hi there,ham\n", "--text-field; the columns are 'who', 'what'"),
         (b"text,a,b\nhi,ham,spam\nho,ham,ham\n", "--label-field"),

@@ -10,7 +10,7 @@ import urllib.request
 import uuid
 from contextlib import ExitStack, closing
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition, errors
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamnb
@@ -152,7 +152,10 @@ class Job(ExitStack):
 
     def lag(self):
         ends = self.ends("messages") | self.ends("labels")
-        committed = self.admin.list_group_offsets({self.name: list(ends)})[self.name]
+        try:
+            committed = self.admin.list_group_offsets({self.name: list(ends)})[self.name]
+        except (errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError):
+            return sum(ends.values())  # a broker that has only just started
         return sum(end - max(committed[partition].offset, 0) for partition, end in ends.items())
 
     def drain(self, model=None, state="state", **settings):

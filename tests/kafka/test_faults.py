@@ -9,7 +9,8 @@ import pytest
 from kafka import OffsetAndMetadata
 
 from streamnb import SetupError
-from tests.kafka.job import eventually
+from tests.broker import Broker, free_port, quick_settings
+from tests.kafka.job import Job, eventually
 from tests.kafka.saboteur import STEPS
 from tests.kafka.traffic import Traffic
 
@@ -128,7 +129,17 @@ def test_expired_offsets_are_refused_and_the_remedy_works(job):
     traffic.audit()
 
 
-def test_a_broker_restart(job, broker):
+@pytest.fixture
+def own_broker(java, tmp_path):
+    """Kafka leaves a transaction hanging if it times it out before its partitions have leaders."""
+    port, interval = free_port(), "transaction.abort.timed.out.transaction.cleanup.interval.ms"
+    with Broker(tmp_path, port, quick_settings(port) | {interval: 60_000}) as broker:
+        yield broker
+
+
+def test_a_broker_restart(own_broker, tmp_path, request):
+    broker, job = own_broker, Job(own_broker.address, tmp_path)
+    request.addfinalizer(lambda: job.__exit__(None, None, None))
     traffic, workers = Traffic(job, seed=8), [job.start("a"), job.start("b")]
     feed_until(traffic, lambda: all(worker.ready() for worker in workers))
     traffic.send(3000)

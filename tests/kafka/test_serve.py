@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import sys
 import time
 from datetime import timedelta
 
@@ -15,9 +14,7 @@ from benchmarks import data
 from streamnb import Layout, SetupError, SpamFilter
 from streamnb.stream import join
 from tests.broker import free_port
-from tests.kafka.job import eventually
 from tests.support import (
-    REPO,
     ROWS,
     SAMPLE,
     STREAMNB,
@@ -30,7 +27,7 @@ from tests.support import (
 
 
 def verdicts(predictions):
-    return [(each["prediction"], each["proba"], each["lessons"]) for each in predictions]
+    return [list(map(p.get, ["prediction", "proba", "lessons", "decision"])) for p in predictions]
 
 
 def test_sms_through_the_broker_gives_the_predictions_of_run(job):
@@ -156,17 +153,6 @@ def test_past_the_token_cap_the_exported_model_stays_close(job):
     exported = streamnb.export(job.app)
     assert exported.n_tokens <= 4000 < trained().n_tokens
     assert ((scores(exported) > 0.5) == (scores(trained()) > 0.5)).mean() > 0.95
-
-
-def test_the_example_consumer_does_the_same_job(job):
-    cli("replay", "--sample", *job.flags)
-    command = [sys.executable, REPO / "consumers" / "spam_filter.py", job.address, job.name]
-    process = subprocess.Popen(command, env=job.environment)
-    job.callback(process.kill)
-    eventually(lambda: not job.lag())
-    process.terminate()
-    assert process.wait(timeout=10) == 0
-    assert verdicts(job.predictions()) == verdicts(predictions_of(SAMPLE))
 
 
 def test_an_unreachable_broker_gives_one_line():

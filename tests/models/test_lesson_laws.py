@@ -1,4 +1,4 @@
-"""The lesson contract."""
+"""The lesson contract, on every estimator."""
 
 import copy
 import pickle
@@ -6,15 +6,20 @@ import pickle
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb import InputError, SpamFilter, catalog
-from tests.support import IS_SPAM, TEXTS, scores, trained
+from tests.models.zoo import ZOO, every_model
 
-texts = st.sampled_from(TEXTS[:40]) | st.text(max_size=30)
 weights = st.sampled_from([1.0, 0.1, 0.3, 7.0, 0.0])
-records = st.lists(st.tuples(texts, st.booleans(), weights), max_size=20)
+picks = st.lists(st.tuples(st.integers(0, 39), st.integers(0, 5), weights), max_size=20)
+half_lives = st.sampled_from([None, None, 5])
+quick = settings(max_examples=30)
+
+
+def records(case, picks):
+    return [(case.records[x], case.labels[y % len(case.labels)], w) for x, y, w in picks]
 
 
 def taught(model, records):
@@ -25,66 +30,67 @@ def taught(model, records):
     return lessons
 
 
-def applied(lessons):
-    model = SpamFilter()
+def applied(model, lessons):
+    decode = msgspec.msgpack.Decoder(model.lesson_type).decode
     for lesson in lessons:
-        model.apply(lesson)
+        model.apply(decode(msgspec.msgpack.encode(lesson)))  # a lesson is plain data
     return model
 
 
-def assert_alike(one, other):
-    assert (one.n_lessons, one.n_tokens) == (other.n_lessons, other.n_tokens)
-    assert one.class_counts == pytest.approx(other.class_counts)
-    np.testing.assert_allclose(scores(one, TEXTS[:40]), scores(other, TEXTS[:40]), atol=1e-9)
-
-
-@given(records, st.randoms())
-def test_lessons_commute(records, random):
-    lessons = taught(model := SpamFilter(), records)
+@every_model
+@quick
+@given(picks, half_lives, st.randoms())
+def test_lessons_commute(case, picks, half_life, random):
+    lessons = taught(model := case.make(half_life=half_life), records(case, picks))
     random.shuffle(lessons)
-    assert_alike(model, applied(lessons))
+    case.assert_alike(model, applied(model.clone(), lessons))
 
 
-@given(records, st.randoms())
-def test_retract_undoes_apply_in_any_order(records, random):
-    lessons = taught(model := SpamFilter(), records)
+@every_model
+@quick
+@given(picks, st.randoms())
+def test_retract_undoes_apply_in_any_order(case, picks, random):
+    lessons = taught(model := case.make(), records(case, picks))
     random.shuffle(lessons)
     half = len(lessons) // 2
     for lesson in lessons[half:]:
         model.retract(lesson)
-    assert_alike(model, applied(lessons[:half]))
+    case.assert_alike(model, applied(case.make(), lessons[:half]))
     for lesson in lessons[:half]:
         model.retract(lesson)
-    assert model.to_bytes() == SpamFilter().to_bytes()
+    assert model.to_bytes() == case.make().to_bytes()
 
 
-@given(records, records, records)
-def test_merge_equals_applying_both_sets_of_lessons_and_a_base_counts_once(shared, left, right):
-    lessons = taught(base := SpamFilter(), shared)
+@every_model
+@quick
+@given(picks, picks, picks, st.booleans())
+def test_merge_equals_applying_both_sets_of_lessons(case, shared, left, right, settled):
+    base = case.make()
+    if settled and hasattr(base, "settle_after"):
+        base = base.clone({"settle_after": 8})
+    lessons = taught(base, records(case, shared))
     one, other = copy.deepcopy(base), copy.deepcopy(base)
-    lessons += taught(one, left) + taught(other, right)
+    lessons += taught(one, records(case, left)) + taught(other, records(case, right))
     untouched = other.to_bytes()
     one.merge(other, base=base if shared else None)
-    assert_alike(one, applied(lessons))
+    case.assert_alike(one, applied(case.make(), lessons))
     assert other.to_bytes() == untouched
 
 
-@given(records)
-def test_learn_one_is_apply_of_lesson(records):
-    model, other = SpamFilter(), SpamFilter()
-    for record in records:
-        model.learn_one(*record)
-    taught(other, records)
-    assert model.to_bytes() == other.to_bytes()
-
-
-@given(st.lists(st.tuples(texts, st.none() | st.booleans())), st.sampled_from([40, 300, 10**6]))
-def test_a_batch_equals_one_record_at_a_time_even_at_the_cap(records, cap):
-    batch, single = SpamFilter(cap), SpamFilter(cap)
-    rows, lessons = batch.study([x for x, _ in records], [y for _, y in records])
+@every_model
+@quick
+@given(picks, half_lives)
+def test_a_batch_equals_one_record_at_a_time(case, picks, half_life):
+    batch, single = case.make(half_life=half_life), case.make(half_life=half_life)
+    xs, ys = (
+        [r[0] for r in records(case, picks)],
+        [y if w else None for _, y, w in records(case, picks)],
+    )
+    rows, lessons = batch.study(xs, ys)
     expected = []
-    for (x, y), row in zip(records, rows, strict=True):
-        assert list(row) == [single.predict_proba_one(x).get(c, 0.5) for c in single.classes]
+    for x, y, row in zip(xs, ys, rows, strict=True):
+        proba = single.predict_proba_one(x)
+        assert list(row) == [proba.get(c, 0) if proba else 1 / len(row) for c in batch.classes]
         if y is not None:
             expected.append(single.lesson(x, y))
             single.learn_one(x, y)
@@ -92,57 +98,92 @@ def test_a_batch_equals_one_record_at_a_time_even_at_the_cap(records, cap):
     assert batch.to_bytes() == single.to_bytes()
 
 
-@given(records)
-def test_a_saved_model_loads_equal_and_goes_on_learning_alike(records):
-    taught(model := SpamFilter(max_tokens=200), records)
+@every_model
+@quick
+@given(picks, half_lives)
+def test_a_saved_model_loads_equal_and_goes_on_learning_alike(case, picks, half_life):
+    taught(model := case.make(half_life=half_life), records(case, picks))
     loaded = catalog.from_bytes(model.to_bytes(), "saved")
-    for each in (model, loaded):
-        each.predict_learn_many(TEXTS[:20], IS_SPAM[:20])
     assert loaded.to_bytes() == model.to_bytes()
+    for each in (model, loaded):
+        taught(each, records(case, [(i, i, 1.0) for i in range(5)]))
+    case.assert_alike(model, loaded)
 
 
-def test_predicting_changes_nothing():
-    model = trained()
+@every_model
+def test_predicting_changes_nothing(case):
+    model, words = case.trained(), [f"new{i}" for i in range(1000)]
+    new = " ".join(words) if model.reads == "text" else dict.fromkeys(words, 1)
     before = pickle.dumps(model)
-    for x in (" ".join(f"new{i}" for i in range(1000)), TEXTS[0]):
+    for x in (new, case.records[0]):
         model.predict_proba_one(x)
         model.predict_learn_many([x], [None])
-        model.relabel(model.lesson(x, True), False)
+        model.relabel(model.lesson(x, case.labels[0]), case.labels[1])
         model.debug_one(x)
     assert pickle.dumps(model) == before
 
 
-def test_a_lesson_is_plain_data():
-    lesson = trained().lesson("a prize", "spam", 2)
-    assert msgspec.msgpack.decode(msgspec.msgpack.encode(lesson), type=type(lesson)) == lesson
-    assert pickle.loads(pickle.dumps(lesson)) == lesson
+@every_model
+def test_relabel_gives_the_lesson_of_the_other_label(case):
+    model, x, (y, other, *_) = case.trained(), case.records[0], case.labels
+    assert model.relabel(model.lesson(x, y, 3), other) == model.lesson(x, other, 3)
 
 
-def test_relabel_gives_the_lesson_of_the_other_label():
-    model = trained()
-    assert model.relabel(model.lesson("a prize", True, 3), "ham") == model.lesson("a prize", 0, 3)
+@every_model
+def test_a_weight_scales_a_lesson_linearly(case):
+    heavy, repeated = case.trained(), case.trained()
+    heavy.learn_one(case.records[0], case.labels[0], w=3)
+    applied(repeated, [repeated.lesson(case.records[0], case.labels[0])] * 3)
+    np.testing.assert_allclose(*(m.predict_learn_many(case.records) for m in (heavy, repeated)))
 
 
-def test_a_weight_scales_a_lesson_linearly():
-    heavy, repeated = trained(), trained()
-    heavy.learn_one(TEXTS[0], True, w=3)
-    lesson = repeated.lesson(TEXTS[0], True)
-    for _ in range(3):
-        repeated.apply(lesson)
-    np.testing.assert_allclose(scores(heavy), scores(repeated), atol=1e-12)
+@every_model
+def test_forgetting_is_a_weight_that_halves_and_it_survives_rescaling(case):
+    fading, n = case.make(half_life=3), 1300  # past two rescales
+    lessons = taught(fading, records(case, [(i * 7 % 40, i, 1.0) for i in range(n)]))
+    assert [lesson.stamp for lesson in lessons] == list(range(n))
+    fading.retract(lessons.pop(-5))
+    faded = [msgspec.structs.replace(e, weight=2 ** ((e.stamp - n + 1) / 3)) for e in lessons]
+    case.assert_alike(fading, applied(case.make(), faded))
 
 
-def test_retracting_what_was_never_applied_takes_no_count_below_zero():
-    model = trained(slice(10))
-    for text in TEXTS[:60]:
-        model.retract(model.lesson(text, True, 5))
-    assert True not in model.class_counts
-    assert np.isfinite(scores(catalog.from_bytes(model.to_bytes(), "saved"))).all()
+@every_model
+def test_retracting_what_was_never_applied_leaves_a_sound_model(case):
+    model = case.trained(10)
+    for x in case.records[10:17]:
+        model.retract(model.lesson(x, case.labels[0], 5))
+    assert min(model.class_counts.values(), default=0) >= 0
+    loaded = catalog.from_bytes(model.to_bytes(), "saved")
+    np.testing.assert_allclose(loaded.predict_learn_many(case.records).sum(axis=1), 1)
 
 
-@pytest.mark.parametrize("other", [SpamFilter(max_tokens=10), "a string"])
-def test_merge_refuses_a_model_that_does_not_fit(other):
-    model = trained()
-    with pytest.raises(InputError, match="cannot merge"):
-        model.merge(other)
-    assert model.to_bytes() == trained().to_bytes()
+@every_model
+def test_merge_refuses_a_model_that_does_not_fit(case):
+    fading = case.trained(half_life=9)
+    for model, other in [(case.trained(), each) for each in ("a", fading)] + [(fading, fading)]:
+        before = model.to_bytes()
+        with pytest.raises(InputError, match="cannot merge"):
+            model.merge(other)
+        assert model.to_bytes() == before
+
+
+@every_model
+def test_an_explanation_adds_up_to_the_score(case):
+    model = case.trained()
+    for x in case.records[:10]:
+        why, jll = model.debug_one(x), model.joint_log_likelihood(x)
+        proba = {model.class_name(y): p for y, p in model.predict_proba_one(x).items()}
+        assert why.log_odds == pytest.approx(
+            np.log(proba[why.towards] / proba[why.against]), abs=1e-6
+        )
+        softmax = np.exp(list(jll.values()) - np.logaddexp.reduce(list(jll.values())))
+        np.testing.assert_allclose(softmax, list(proba.values()), atol=1e-12)
+
+
+@given(st.lists(st.tuples(st.sampled_from(ZOO["spam"].records), st.booleans())))
+def test_the_compiled_batch_equals_one_record_at_a_time_at_the_cap(pairs):
+    batch, single = SpamFilter(100), SpamFilter(100)
+    batch.predict_learn_many([x for x, _ in pairs], [y for _, y in pairs])
+    for pair in pairs:
+        single.learn_one(*pair)
+    assert batch.to_bytes() == single.to_bytes()

@@ -47,13 +47,13 @@ def test_a_later_format_or_another_token_hash_is_refused(path):
 @pytest.mark.parametrize(
     "damage",
     [
-        {"totals": [1.0]},
-        {"totals": [-1.0] * 9},
-        {"tokens": b"12345678"},
-        {"tokens": b"12345678" * 2, "sums": bytes(64)},
-        {"tokens": b"12345678", "sums": np.array([1, 1, np.nan, 1]).tobytes()},
-        {"tokens": b"12345678", "sums": np.array([1.0, 1, 1, -1]).tobytes()},
-        {"sums": None},
+        {"totals": bytes(8)},
+        {"totals": np.full(9, -1.0).tobytes()},
+        {"table": {"keys": b"12345678", "sums": b""}},
+        {"table": {"keys": b"12345678" * 2, "sums": bytes(64)}},
+        {"table": {"keys": b"12345678", "sums": np.array([1, 1, np.nan, 1]).tobytes()}},
+        {"table": {"keys": b"12345678", "sums": np.array([1.0, 1, 1, -1]).tobytes()}},
+        {"table": None},
     ],
 )
 def test_impossible_counts_are_refused_despite_a_right_checksum(path, damage):

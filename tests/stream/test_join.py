@@ -30,13 +30,15 @@ def label(id_, label, time=0, carries=False):
 class Stream:
     def __init__(self, max_bytes=10**9):
         self.model, self.db = SpamFilter(), sqlite3.connect(":memory:")
-        self.join = join.Join(self.model, Ledger(self.db, 0, max_bytes), WINDOW, 0, join.Tally())
+        self.join = join.Join(
+            self.model, None, Ledger(self.db, 0, max_bytes), WINDOW, 0, join.Tally()
+        )
         self.entries, self.predictions, self.causes = [], [], []
 
     def send(self, *events, clock=0):
         output = self.join.process(events, clock)
         self.entries += output.entries
-        self.predictions += output.predictions
+        self.predictions += [p for scored in output.scored for p in scored.predictions()]
         self.causes += [reject.cause for reject in output.rejects]
         return self.model.class_counts
 

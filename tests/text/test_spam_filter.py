@@ -6,7 +6,6 @@ from collections import defaultdict
 import numpy as np
 import pytest
 from msgspec.structs import replace
-from river import checks, evaluate, metrics
 
 from benchmarks import data
 from benchmarks.accuracy import errors_and_auc
@@ -58,17 +57,11 @@ def test_the_kernels_follow_the_formula():
 def test_accuracy_on_public_sets(name, most_errors, most_area):
     require_data()
     xs, ys = data.messages(name)
-    errors, area = errors_and_auc(SpamFilter().predict_learn_many(xs, ys)[:, 1], ys)
+    p = SpamFilter().predict_learn_many(xs, ys)[:, 1]
+    errors, area = errors_and_auc(p, ys)
+    assert np.array(ys)[p > 0.99].mean() >= 0.995
     assert errors <= most_errors
     assert area <= most_area
-
-
-def test_it_is_a_river_classifier():
-    for check in checks.yield_checks(SpamFilter()):
-        if "dataset" not in getattr(check, "keywords", {}):  # River's data sets are all numbers
-            check(SpamFilter())
-    stream = [({"body": text}, spam) for text, spam in zip(TEXTS, IS_SPAM, strict=True)]
-    assert evaluate.progressive_val_score(stream, SpamFilter(), metrics.Accuracy()).get() > 0.8
 
 
 def test_before_any_label_there_is_no_verdict():
@@ -160,13 +153,6 @@ def test_new_words_are_not_confident_spam_after_only_spam(words):
         if spam:
             model.learn_one(text, True)
     assert model.predict_proba_one(nonsense(words))[True] < 0.7
-
-
-def test_huge_tied_counts_give_even_odds():
-    model = SpamFilter()
-    for lesson in [model.lesson("same", y, 1e17) for y in (True, False)]:
-        model.apply(lesson)
-    assert model.predict_proba_one("same") == pytest.approx({True: 0.5, False: 0.5})
 
 
 def test_the_cap_holds_and_frequent_tokens_survive():

@@ -1,0 +1,122 @@
+"""Tables of features, as people save them."""
+
+import json
+import random
+import tracemalloc
+
+import pytest
+
+from benchmarks import data
+from streamnb import MixedNB
+from tests.files.test_readers import spreadsheet, table
+from tests.support import cli, predictions_of, require_data
+
+_random = random.Random(0)
+HEADER = ["weight", "price", "colour", "doors", "ripe", "kind"]
+ROWS = [
+    [
+        round(_random.gauss(i % 2, 1), 2),
+        _random.randrange(900, 3000) if i % 7 else None,
+        _random.choice(["green", "grün"]),
+        _random.choice(["2", "4", "more"]),
+        _random.random() < 0.5,
+        ["Apple", "Pear"][i % 2],
+    ]
+    for i in range(30)
+]
+RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
+
+
+def rewritten(change, **dialect):
+    return table(
+        [[change(cell, i) for cell in row] for i, row in enumerate(ROWS)], HEADER, **dialect
+    )
+
+
+def european(cell, _):
+    return f"{cell:,}".translate(str.maketrans(",.", ".,")) if type(cell) in (int, float) else cell
+
+
+FORMS = {
+    "csv": table(ROWS, HEADER),
+    "no header": table(ROWS, None),
+    "decimal commas": rewritten(european, delimiter=";"),
+    "quoted decimal commas": rewritten(european),
+    "thousands": rewritten(lambda cell, _: f"${cell:,}" if type(cell) is int else cell),
+    "missing marks": rewritten(lambda cell, i: ["?", "NA", "n/a"][i % 3] if cell is None else cell),
+    "case and spaces": rewritten(
+        lambda c, i: f" {c.upper()} " if i > 9 and isinstance(c, str) else c
+    ),
+    "a title": "Fruit,May,,,,\n\n" + table(ROWS, HEADER) + ",,,,,\n",
+    "Id": table([[7 * i % 30, *row] for i, row in enumerate(ROWS)], ["Id", *HEADER]),
+    "row numbers": table([[i + 1, *row] for i, row in enumerate(ROWS)], ["n", *HEADER]),
+    "Windows-1252": table(ROWS, HEADER).encode("cp1252"),
+    "xlsx": spreadsheet([HEADER, *ROWS]),
+    "JSON": json.dumps(RECORDS).replace('"kind"', '"class"').replace("null", "NaN"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_alike(form):
+    model = MixedNB()
+    expected = model.predict_learn_many(
+        [dict(list(r.items())[:-1]) for r in RECORDS], [r[-1] for r in ROWS]
+    )
+    found = predictions_of("-", "--model", "nb", input=FORMS[form])
+    assert [list(each["proba"]) for each in found[:3]] == [[], ["Apple"], ["Apple", "Pear"]]
+    assert [each["proba"]["Pear"] for each in found[2:]] == pytest.approx(expected[2:, 1])
+
+
+def test_a_word_among_numbers_is_a_bad_row_unless_they_are_named_as_categories():
+    content = FORMS["csv"] + "heavy,1,green,2,true,Pear\n"
+    result = cli("run", "-", "--model", "nb", "--json", input=content)
+    assert "line 32: 'weight' holds numbers" in result.stderr
+    assert json.loads(result.stdout)["rejected"] == 1
+    out = cli("run", "-", "--model", "nb", "--category-field", "weight", input=content).stdout
+    assert "1 numeric and 4 categorical features, labels from 'kind'" in out
+
+
+def test_the_last_column_is_no_label_if_it_is_a_measure_or_a_known_feature(tmp_path):
+    measures = table([row[::-1] for row in ROWS], HEADER[::-1])
+    assert "--label-field" in cli("run", "-", "--model", "nb", input=measures, ok=False).stderr
+    cli("run", "-", "--model", "nb", "--save", tmp_path / "model", input=FORMS["csv"])
+    unlabelled = table([row[:-1] for row in ROWS], HEADER[:-1])
+    assert (
+        "no labels found" in cli("run", "-", "--load", tmp_path / "model", input=unlabelled).stdout
+    )
+
+
+def test_public_files_with_no_options(tmp_path):
+    require_data()
+
+    def figures(path, *flags):
+        return json.loads(cli("run", data.ROOT / path, "--json", *flags).stdout)
+
+    assert figures("wild/kaggle-spam.csv", "--save", tmp_path / "model")["records"] == 5572
+    assert "£" in cli("explain", tmp_path / "model", "£").stdout
+    clean, gbk = (
+        figures(p, "--model", "nb") for p in ("tables/watermelon3.csv", "wild/watermelon3-gbk.csv")
+    )
+    assert clean == gbk
+    iris = predictions_of(data.ROOT / "tables" / "Iris.csv", "--model", "nb")
+    expected = MixedNB().predict_learn_many(*data.table("Iris"))
+    assert list(iris[-1]["proba"].values()) == pytest.approx(expected[-1])
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_ten_times_the_rows_take_no_more_memory(tmp_path, form):
+    def peak(n):
+        rows = [[f"{'word ' * 40}{i % 97}", "spam" if i % 3 else "ham"] for i in range(n)]
+        path.write_text(
+            table(rows) if form == "csv" else json.dumps([{"text": x, "label": y} for x, y in rows])
+        )
+        tracemalloc.start()
+        cli("run", path, "--out", tmp_path / "out")
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    path = tmp_path / "rows"
+    peak(10)
+    assert peak(100_000) < 1.5 * peak(10_000)

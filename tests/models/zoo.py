@@ -1,0 +1,70 @@
+"""Every estimator, with records that suit it."""
+
+import random
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import streamnb
+from tests.support import TEXTS
+
+_random = random.Random(0)
+
+
+def _some(values):
+    return {name: _random.choice(each) for name, each in values.items() if _random.random() < 0.8}
+
+
+WORDS = [*TEXTS[:40], "", "the", "免费 free FREE"]
+COUNTS = [_some({token: [0, 1, 2, 0.5] for token in "abcdefg"}) for _ in range(40)]
+CATEGORIES = [_some({"a": "xyz", "b": [True, False], "c": "pq", "d": "uvw"}) for _ in range(40)]
+NUMBERS = [_some({"n": [0, 0, 0.1, 3, -7.5], "m": [1000, 1001, 1002.5]}) for _ in range(40)]
+MIXED = [a | b for a, b in zip(CATEGORIES, NUMBERS, strict=True)]
+CUTS = {"n": [0.05, 1], "m": [1001]}
+
+
+def network(half_life=None):
+    edges = [("y", "a"), ("y", "n"), ("a", "n"), ("h", "b"), ("y", "b"), ("h", "c"), ("y", "m")]
+    net = streamnb.BayesNet(edges, {"h": 2}, gaussian="n", bins={"m": [1001]}, half_life=half_life)
+    return streamnb.BayesNetClassifier(net, "y")
+
+
+class Case(NamedTuple):
+    make: Callable
+    records: list
+    labels: tuple = ("red", "green", "blue")
+
+    def trained(self, n=40, **settings):
+        model, labels = self.make(**settings), random.Random(1).choices(self.labels, k=n)
+        model.predict_learn_many(self.records[:n], labels)
+        return model
+
+    def assert_alike(self, one, other):
+        assert (one.n_lessons, one.classes) == (other.n_lessons, other.classes)
+        assert one.class_counts == pytest.approx(other.class_counts)
+        ours, theirs = (model.predict_learn_many(self.records[:15]) for model in (one, other))
+        np.testing.assert_allclose(ours, theirs, atol=1e-7)
+
+
+# Learned bins and KDB's learned structure depend on the lessons' order, so here they are given.
+ZOO = {
+    "spam": Case(streamnb.SpamFilter, WORDS, (True, False)),
+    "text": Case(streamnb.TextClassifier, WORDS),
+    "cosine": Case(streamnb.CosineClassifier, WORDS),
+    "multinomial": Case(streamnb.MultinomialNB, COUNTS),
+    "bernoulli": Case(streamnb.BernoulliNB, COUNTS),
+    "complement": Case(streamnb.ComplementNB, COUNTS),
+    "categorical": Case(streamnb.CategoricalNB, MIXED),
+    "gaussian": Case(streamnb.GaussianNB, NUMBERS),
+    "mixed": Case(partial(streamnb.MixedNB, bins={"m": [1001]}), MIXED),
+    "spode": Case(partial(streamnb.SPODE, bins=CUTS), MIXED),
+    "aode": Case(partial(streamnb.AODE, bins=CUTS), MIXED),
+    "tan": Case(partial(streamnb.TAN, bins=CUTS), MIXED),
+    "kdb": Case(partial(streamnb.KDB, bins=CUTS, structure={"a": ["b", "n"], "c": ["a"]}), MIXED),
+    "network": Case(network, MIXED),
+}
+
+every_model = pytest.mark.parametrize("case", ZOO.values(), ids=ZOO)

@@ -1,0 +1,106 @@
+"""Every parser of ours meets damaged input with a result or with `InputError`."""
+
+import contextlib
+import io
+import random
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
+from streamnb.core import modelfile
+from streamnb.files import rows
+from streamnb.files.cells import Spellings
+from streamnb.files.columns import Wanted
+from streamnb.files.dataset import Dataset
+from streamnb.files.table import Table
+from streamnb.files.text_file import TextFile
+from streamnb.network import formats
+from streamnb.stream.decoder import Decoder
+from streamnb.stream.records import Record
+from tests.files import test_readers, test_tables
+from tests.models.zoo import every_model
+from tests.network.test_inference import heart
+from tests.text.test_mail import full_mail
+
+PIECES = [
+    b"\0",
+    b"\xff",
+    b"\n",
+    b"\r",
+    b'"',
+    b"=?",
+    b"*0*=",
+    b"1e999",
+    b"nan",
+    b"\\ud800",
+    *(bytes([c]) for c in b",;{}[]()<>&|-9 "),
+]
+
+
+def damaged(data, n):
+    rng = random.Random(0)
+    for _ in range(n):
+        mutant = bytearray(data.encode() if isinstance(data, str) else data)
+        for _ in range(rng.choice([1, 1, 2, 8])):
+            at, other, size = (rng.randrange(top + 1) for top in (len(mutant), len(mutant), 30))
+            new = rng.choice(
+                [rng.choice(PIECES), rng.randbytes(1), mutant[other : other + size], b""]
+            )
+            mutant[at : at + rng.choice([0, 1, len(new), size])] = new
+        yield bytes(mutant[: rng.randrange(len(mutant) + 1)] if rng.random() < 0.1 else mutant)
+
+
+def test_mail():
+    page = b'Content-Type: text/html\n\n<style>p.a>b{color:#fff}</style><p style="font-size:0;color:rgb(1,2,3)">&#233;<a href=http://a>'
+    for raw in [*damaged(full_mail(), 3000), *damaged(page, 2000)]:
+        assert all(text.encode() for text in parse_mail(raw).values())
+
+
+@pytest.mark.parametrize("suffix", ["bif", "xml"])
+def test_networks(tmp_path, suffix):
+    heart().write(path := tmp_path / f"net.{suffix}")
+    for data in damaged(path.read_bytes(), 2000):
+        with contextlib.suppress(InputError):
+            net = BayesNet.from_nodes(formats.parse(data).values())
+            assert sum(net.query(net.variables[0]).values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("make", "content"),
+    [
+        *(
+            (SpamFilter, test_readers.FORMS[f])
+            for f in ("csv", "JSON Lines", "a JSON array", "gzip")
+        ),
+        *((MixedNB, test_tables.FORMS[f]) for f in ("decimal commas", "no header", "JSON", "xlsx")),
+    ],
+    ids=lambda value: "",
+)
+def test_tables(make, content):
+    for data in damaged(content, 150):
+        file, model = TextFile("f", io.BytesIO(data), None), make()
+        with contextlib.suppress(InputError):
+            table = Table("f", rows.reading(file), Wanted(), model)
+            for messages, _ in Dataset(table, "", model, True, Spellings()):
+                assert len(model.predict_learn_many([m.x for m in messages])) == len(messages)
+
+
+@pytest.mark.parametrize("make", [SpamFilter, MixedNB])
+def test_records(make):
+    decoder = Decoder(Layout(), make())
+    for value in damaged(
+        '{"id": 7, "text": "é", "a": {"b": NaN, "c": 123456789012345678}, "label": 1}', 3000
+    ):
+        for decode in (decoder.message, decoder.label):
+            assert msgspec.msgpack.encode(decode(Record("in", 0, 0, 0, None, value)))
+
+
+@every_model
+def test_model_files_whose_checksum_is_right(case):
+    contents = modelfile.unpack(case.trained(4).to_bytes())
+    for counts in damaged(contents.counts, 200):
+        with contextlib.suppress(InputError):
+            model = catalog.from_bytes(modelfile.pack(replace(contents, counts=counts)), "f")
+            assert len(model.predict_learn_many(case.records[:3], case.labels[:1] * 3)) == 3
