@@ -53,7 +53,8 @@ def damaged(data, n):
 
 
 def test_mail():
-    page = b'Content-Type: text/html\n\n<style>p.a>b{color:#fff}</style><p style="font-size:0;color:rgb(1,2,3)">&#233;<a href=http://a>'
+    page = b"Content-Type: text/html\n\n<style>p.a>b{color:#fff}</style>"
+    page += b'<p style="font-size:0;color:rgb(1,2,3)">&#233;<a href=http://a>'
     for raw in [*damaged(full_mail(), 3000), *damaged(page, 2000)]:
         assert all(text.encode() for text in parse_mail(raw).values())
 

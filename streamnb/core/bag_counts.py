@@ -7,9 +7,19 @@ import msgspec
 import numpy as np
 
 from streamnb.core.checks import LARGEST
-from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
+from streamnb.core.kernel import Floats, Hashes, inlined, kernel
 from streamnb.core.sums import plus
-from streamnb.core.token_table import CAP, SALT, SIZE, Rows, TokenTable, find, has_room, remove
+from streamnb.core.token_table import (
+    CAP,
+    SIZE,
+    Arrays,
+    Rows,
+    TokenTable,
+    admit,
+    find,
+    has_room,
+    remove,
+)
 
 # A token's row: how many lessons hold it, their weight, and from `FIRST` on each class's amount.
 LESSONS, WEIGHT, FIRST = range(3)
@@ -29,7 +39,7 @@ class BagCounts:
 
     def count(self, bag: bytes, column: int, w: float, sign: int) -> None:
         table = self.table
-        while not _count(bag, column, w, sign, table.keys, table.sums, table.meta, self.totals):
+        while not _count(bag, column, w, sign, table.arrays, self.totals):
             table.reserve(len(bag) // 16)
         if table.meta[SIZE] > table.meta[CAP]:
             self.trim()
@@ -41,7 +51,7 @@ class BagCounts:
 
     def rows_of(self, bag: bytes) -> Floats:
         """A copy of each token's row. An unknown token's is all 0."""
-        return _rows_of(bag, self.table.keys, self.table.sums, self.table.meta)
+        return _rows_of(bag, self.table.arrays)
 
     def insert_class(self, column: int) -> None:
         self._reshape(np.insert(self.table.sums, FIRST + column, 0, axis=1))
@@ -72,7 +82,7 @@ class BagCounts:
         self.totals = rows[:, FIRST:].sum(axis=0)
 
     def _reshape(self, sums: Floats) -> None:
-        self.table.sums = np.ascontiguousarray(sums)
+        self.table.fill(self.table.keys, sums)
         share = _CLASSES_AT_FULL_CAP / max(sums.shape[1] - FIRST, _CLASSES_AT_FULL_CAP)
         self.table.meta[CAP] = max(self._max_tokens * share, 2)
         self.trim()
@@ -102,37 +112,33 @@ def opened(bag: bytes) -> tuple[Hashes, Floats]:
 
 
 @kernel
-def _count(
-    bag: bytes, column: int, w: float, sign: int,
-    keys: Hashes, sums: Floats, meta: Ints, totals: Floats,
-) -> bool:  # fmt: skip
+def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: Floats) -> bool:
     """Add or subtract a bag, unless the table must grow first. Returns whether it did."""
-    tokens, amounts = opened(bag)
-    if sign > 0 and not has_room(keys, meta, len(tokens)):
+    (tokens, amounts), sums, gone = opened(bag), table[2], []
+    if sign > 0 and not has_room(table, len(tokens)):
         return False
-    for i, token in enumerate(tokens):
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] == 0:
-            if sign < 0:
-                continue
-            keys[slot] = token
-            meta[SIZE] += 1
-        before = sums[slot, FIRST + column]
-        sums[slot, LESSONS] += sign
-        sums[slot, WEIGHT] = plus(sums[slot, WEIGHT], sign * w)
-        sums[slot, FIRST + column] = plus(before, sign * w * amounts[i])
-        totals[column] = plus(totals[column], sums[slot, FIRST + column] - before)
-        if sums[slot, LESSONS] <= 0:
-            remove(keys, sums, meta, slot)
+    rows = find(table, tokens)
+    if sign > 0:
+        admit(table, tokens, rows)
+    for i, row in enumerate(rows):
+        if row:
+            before = sums[row, FIRST + column]
+            sums[row, LESSONS] += sign
+            sums[row, WEIGHT] = plus(sums[row, WEIGHT], sign * w)
+            sums[row, FIRST + column] = plus(before, sign * w * amounts[i])
+            totals[column] = plus(totals[column], sums[row, FIRST + column] - before)
+            if sums[row, LESSONS] <= 0:
+                gone.append(tokens[i])
+    for token in gone:
+        remove(table, token)
     return True
 
 
 @kernel
-def _rows_of(bag: bytes, keys: Hashes, sums: Floats, meta: Ints) -> Floats:
-    tokens = opened(bag)[0]
-    rows = np.empty((len(tokens), sums.shape[1]))
-    for i, token in enumerate(tokens):
-        slot = find(keys, meta[SALT], token)
+def _rows_of(bag: bytes, table: Arrays) -> Floats:
+    rows, sums = find(table, opened(bag)[0]), table[2]
+    copy = np.empty((len(rows), sums.shape[1]))
+    for i, row in enumerate(rows):
         for column in range(sums.shape[1]):
-            rows[i, column] = sums[slot, column]
-    return rows
+            copy[i, column] = sums[row, column]
+    return copy

@@ -44,6 +44,10 @@ class BagModel(Counting):
     def _count(self, features: bytes, column: int, w: float, sign: int) -> None:
         self._bags.count(features, column, w, sign)
 
+    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
+        self._count(self._features(x), column, w, 1)
+        return True
+
     def _is_sound(self, lesson: Any) -> bool:
         return super()._is_sound(lesson) and is_bag(lesson.features)
 

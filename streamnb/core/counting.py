@@ -94,6 +94,22 @@ class Counting(Model[Any]):
         known = self.prior if isinstance(self.prior, dict) else self._classes
         return self.as_class(label_named(label, known))
 
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        column = self._columns.get(y) if type(y) in (str, bool, int) else None
+        if column is None or self.half_life or not (w := checks.weight(w)):
+            super().learn_one(x, y, w)
+        elif self._count_at_once(x, column, w):
+            self._lessons[column] += 1
+            self._weights[column] += w
+        else:
+            super().learn_one(x, y, w)
+
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        if not self._classes:
+            return super().predict_proba_one(x)
+        sums.to_posterior(p := self._score_at_once(x), self._prior())
+        return dict(zip(self._classes, p.tolist()))  # noqa: B905 (it is slower)
+
     def debug_one(self, x: Any) -> Explanation:
         """Each feature's share of the log-odds of the likeliest class against the next."""
         features = self._features(x)
@@ -111,12 +127,21 @@ class Counting(Model[Any]):
         for lesson in list(scratch.study([x, x], [y, y])[1]):
             scratch.retract(lesson)
 
+    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
+        """A shortcut for a record that needs no lesson made of it. Returns whether it took it."""
+        return False
+
+    def _score_at_once(self, x: Any) -> Floats:
+        """A subclass may skip the checks on a record that it knows to be sound."""
+        return self._log_likelihoods(self._features(x))
+
     @abc.abstractmethod
     def _count(self, features: Any, column: int, w: float, sign: int) -> None:
         """Add a record to a class's counts, or with a `sign` of −1 take it out."""
 
     @abc.abstractmethod
-    def _log_likelihoods(self, features: Any) -> Floats: ...
+    def _log_likelihoods(self, features: Any) -> Floats:
+        """A new array, which the caller may change."""
 
     @abc.abstractmethod
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
@@ -138,14 +163,16 @@ class Counting(Model[Any]):
         return faint
 
     def _log_prior(self) -> Floats:
+        sums.to_posterior(p := np.zeros(len(self._classes)), self._prior())
         with np.errstate(divide="ignore"):
-            return np.log(sums.posterior(np.zeros(len(self._classes)), self._prior()))
+            return np.log(p, out=p)
 
     def _log_joint(self, features: Any) -> Floats:
         return self._log_prior() + self._log_likelihoods(features)
 
     def _proba(self, features: Any) -> Floats:
-        return sums.posterior(self._log_likelihoods(features), self._prior())
+        sums.to_posterior(p := self._log_likelihoods(features), self._prior())
+        return p
 
     def _lesson(self, features: Any, y: Any, w: float) -> Any:
         return Lesson(features, y, w, self._clock.applied)

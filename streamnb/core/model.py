@@ -100,7 +100,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         features = self._features(x)
         if not self.can_predict:
             return {}
-        return dict(zip(self.classes, self._proba(features).tolist()))  # noqa: B905 (it is slower)
+        return dict(zip(self.classes, self._proba(features).tolist(), strict=True))
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """The most probable class, or `None` while the model holds no lesson."""
@@ -131,7 +131,11 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """`predict_learn_many`, which also hands out the lessons that it applied."""
         records = frames.items(xs)
         labels = [None] * len(records) if ys is None else _one_each(records, ys, "labels")
-        return self._study(records, [None if y is None else self.as_class(y) for y in labels])
+        try:
+            classes = {y: self.as_class(y) for y in dict.fromkeys(labels) if y is not None}
+        except TypeError:
+            raise InputError("a label must be text, a number or a boolean") from None
+        return self._study(records, list(map(classes.get, labels)))
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """`learn_one` for each row of a frame. If any row is bad, none is learned."""

@@ -6,7 +6,10 @@ are large and close together, or when an outlier is retracted.
 """
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import repeat
+from math import hypot
 from typing import Any
 
 import msgspec
@@ -37,13 +40,22 @@ class Moments:
 
     def encoded(self, x: Fields) -> bytes:
         """A record of numbers for a kernel: each feature's row, or −1, and then each value."""
-        return struct.pack(f"{2 * len(x)}d", *map(self.features.get, x, repeat(-1)), *x.values())
+        return _packer(len(x))(*map(self.features.get, x, repeat(-1)), *x.values())
+
+    def familiar(self, x: Any) -> bytes | None:
+        """`encoded`, if an unchecked record has only known features and ordinary numbers."""
+        try:
+            if hypot(*x.values()) <= checks.LARGEST:
+                return _packer(len(x))(*map(self.features.__getitem__, x), *x.values())
+        except (TypeError, AttributeError, ValueError, KeyError, OverflowError):
+            pass
+        return None
 
     def count(self, x: Fields, column: int, w: float, sign: int) -> None:
         grows = sign > 0 and not x.keys() <= self.features.keys()
         if grows:
             self._admit(list(x))
-        _count(self.encoded(x), column, w, sign, self.cells)
+        tally(self.encoded(x), column, w, sign, self.cells)
         if sign < 0 or (grows and len(self.features) > self.cap):
             self.trim()
 
@@ -87,6 +99,11 @@ class Moments:
         if len(self.features) > len(self.cells):
             more = len(self.features) * 9 // 8 - len(self.cells)
             self.cells = np.pad(self.cells, [(0, more), (0, 0), (0, 0)])
+
+
+@lru_cache
+def _packer(n: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{2 * n}d").pack
 
 
 @inlined
@@ -135,7 +152,7 @@ def _book(cell: Floats, lessons: float, lost: float) -> None:
         cell[:] = 0.0
 
 
-@kernel
+@inlined
 def summary(cell: Floats) -> tuple[float, float, float]:
     """The weight, mean and population variance. Σw(x − m)² = (Σwx² − m·Σwx) − m·(Σwx − m·Σw)."""
     w = cell[W]
@@ -158,16 +175,15 @@ def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
     A cell with no data takes the moments of all cells together. One whose n values are all alike
     takes that overall variance over n², which is sound in any unit.
     """
-    total = mean = squares = 0.0
+    total = mean = squares = lost = 0.0
     for c in range(len(cells)):
         w, out[c, 0], out[c, 1] = summary(cells[c])
         if w:
             total, step = total + w, out[c, 0] - mean
             squares += w * (out[c, 1] + step * step * ((total - w) / total))
-            mean += step * (w / total)
+            mean, lost = mean + step * (w / total), lost + cells[c, LOST]
     overall = squares / total if total else 0.0
-    lost = cells[:, LOST].sum() / 1e4 / total if total else 0.0
-    if overall <= max(_DIGITS * (mean * mean + lost), 1e-290):
+    if overall <= max(_DIGITS * (mean * mean + lost / 1e4 / (total or 1)), 1e-290):
         return False
     for c in range(len(cells)):
         n = cells[c, W] * fade
@@ -186,7 +202,7 @@ def log_density(x: float, mean: float, variance: float) -> float:
 
 
 @kernel
-def _count(record: bytes, column: int, w: float, sign: int, cells: Floats) -> None:
+def tally(record: bytes, column: int, w: float, sign: int, cells: Floats) -> None:
     numbers = np.frombuffer(record, np.float64)
     n = len(numbers) // 2
     for i in range(n):

@@ -13,6 +13,8 @@ ROUNDING = 1e-12
 # Eviction frees an eighth of a cap at once, to stay rare.
 KEPT_SHARE = 7 / 8
 
+_BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
+
 
 @inlined
 def plus(count: float, w: float) -> float:
@@ -32,13 +34,28 @@ def share(count: float, total: float, prior: float, prior_total: float, size: fl
     return (count + prior) / (total + prior_total) if total + prior_total > 0 else 1 / size
 
 
+@inlined
+def plain_log(x: float) -> float:
+    """log x for a normal x > 0, to 2 ulp. Unlike a call to libm, a loop of these is vectorised.
+
+    With x = m·2^k, m near 1, and z = (m − 1)/(m + 1), it is k·log 2 + 2(z + z³/3 + z⁵/5 + …).
+    """
+    bits = np.float64(x).view(np.int64)
+    k = (bits - _BITS_OF_ROOT_HALF) >> 52
+    m = np.int64(bits - (k << 52)).view(np.float64)
+    z = (m - 1) / (m + 1)
+    series = 0.0
+    for n in range(9, -1, -1):
+        series = series * (z * z) + 2 / (2 * n + 1)
+    return float(k * math.log(2) + z * series)
+
+
 @kernel
-def posterior(log_likelihoods: Floats, prior: Floats) -> Floats:
-    """prior × likelihood, normalised. If that is 0 for every class, the prior stands."""
-    p = np.empty(len(prior))
+def to_posterior(p: Floats, prior: Floats) -> None:
+    """Turn log-likelihoods into prior × likelihood, normalised. If all are 0, the prior stands."""
     best = -math.inf
     for c in range(len(p)):
-        p[c] = log_likelihoods[c] + math.log(prior[c])
+        p[c] += math.log(prior[c])
         best = max(best, p[c])
     total = 0.0
     for c in range(len(p)):
@@ -46,7 +63,6 @@ def posterior(log_likelihoods: Floats, prior: Floats) -> Floats:
         total += p[c]
     for c in range(len(p)):
         p[c] /= total
-    return p
 
 
 def packed(array: Floats) -> bytes:

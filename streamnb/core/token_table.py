@@ -1,20 +1,27 @@
 """A capped table from 64-bit token hashes to rows of sums.
 
-It is a hash table with linear probing, at most half full, where the key 0 marks a free slot.
-Slots are chosen with a random salt, so no sender can craft tokens that crowd together. Nothing
-that a model computes or saves depends on the slots.
+The rows lie side by side, and row 0, which stays empty, stands for every unknown token. An index
+finds them: a hash table with linear probing, at most half full. Its slots are chosen with a random
+salt, so no sender can craft tokens that crowd together. No result depends on slots or rows' order.
 """
 
 import secrets
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
 from streamnb.core.sums import KEPT_SHARE, absorbed, packed, unpacked
 from streamnb.errors import InputError
 
-SIZE, CAP, SALT = range(3)  # the cells of `TokenTable.meta`
+SIZE, CAP, SALT = range(3)  # the cells of `meta`
+
+_SLACK = 5000  # rows past the cap, for the lesson that takes the table over it
+
+Index = NDArray[np.uint32]
+Arrays = tuple[Index, Hashes, Floats, Ints]
+"""A table as kernels take it: the index, each row's token, each row's sums, and `meta`."""
 
 
 class Rows(msgspec.Struct):
@@ -32,33 +39,56 @@ class TokenTable:
 
     def __init__(self, width: int, counted: int, cap: int, signed: int | None = None) -> None:
         self._counted, self._signed = counted, signed
-        self.keys: Hashes = np.zeros(0, np.uint64)
-        self.sums: Floats = np.zeros((0, width))
         self.meta: Ints = np.array([0, cap, secrets.randbits(63) | 1])
-        self.reserve(0)
+        self.fill(np.zeros(0, np.uint64), np.zeros((0, width)))
 
     def __len__(self) -> int:
         return int(self.meta[SIZE])
 
+    @property
+    def keys(self) -> Hashes:
+        return self.arrays[1][1 : len(self) + 1]
+
+    @property
+    def sums(self) -> Floats:
+        """A view of the rows that are in use."""
+        return self.arrays[2][1 : len(self) + 1]
+
     def rows(self) -> tuple[Hashes, Floats]:
         """A copy of the tokens and their sums, in the order of the hashes."""
-        slots = np.flatnonzero(self.keys)
-        slots = slots[np.argsort(self.keys[slots])]
-        return self.keys[slots], self.sums[slots]
+        order = np.argsort(self.keys)
+        return self.keys[order], self.sums[order]
+
+    def fill(self, keys: Hashes, sums: Floats, more: int = 0) -> None:
+        """Replace the contents, and leave room. Rows that are not yet used take no memory."""
+        needed = len(keys) + more + 1
+        room = max(min(4 * needed, int(self.meta[CAP]) + _SLACK), needed, 64)
+        blank = np.zeros(room, np.uint64), np.zeros((room, sums.shape[1]))
+        self.arrays: Arrays = _new_index(needed), *blank, self.meta
+        self.meta[SIZE] = len(keys)
+        self.keys[:], self.sums[:] = keys, sums
+        _index_all(self.arrays)
 
     def reserve(self, n: int) -> None:
         """Make sure that `n` new tokens fit."""
-        if 2 * (len(self) + n) >= len(self.keys):
-            self._rebuild(self.keys, self.sums, len(self) + n)
+        needed = len(self) + n + 1
+        if needed > len(self.arrays[1]):
+            self.fill(self.keys, self.sums, n)
+        elif 2 * needed > len(self.arrays[0]):
+            self.arrays = _new_index(needed), *self.arrays[1:]
+            _index_all(self.arrays)
 
     def trim(self, rarity: int | None = None) -> None:
         """If the table is past its cap, evict the rarest tokens, or the least in that column."""
         if self.meta[SIZE] > self.meta[CAP]:
-            slots = np.flatnonzero(self.keys)
-            columns = slice(self._counted) if rarity is None else [rarity]
-            counts = self.sums[:, columns].sum(axis=1)[slots]
-            kept = slots[_commonest(self.keys[slots], counts, int(self.meta[CAP] * KEPT_SHARE))]
-            self._rebuild(self.keys[kept], self.sums[kept], len(kept))
+            counts = self.sums[:, slice(self._counted) if rarity is None else [rarity]].sum(axis=1)
+            kept = np.sort(_commonest(self.keys, counts, int(self.meta[CAP] * KEPT_SHARE)))
+            self.fill(self.keys[kept], self.sums[kept])
+
+    def sweep(self) -> None:
+        """Remove the tokens whose counts are all 0."""
+        kept = self.sums[:, : self._counted].any(axis=1)
+        self.fill(self.keys[kept], self.sums[kept])
 
     def dump(self) -> Rows:
         keys, sums = self.rows()
@@ -80,20 +110,12 @@ class TokenTable:
         cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
         more *= sign
         sums[cells] = np.where(unsigned, absorbed(sums[cells], more), sums[cells] + more)
-        self.keys, self.sums = keys, sums
+        self.fill(keys, sums)
         self.sweep()
 
-    def sweep(self) -> None:
-        """Remove the tokens whose counts are all 0."""
-        kept = self.sums[:, : self._counted].any(axis=1)
-        self._rebuild(self.keys[kept], self.sums[kept], int(kept.sum()))
 
-    def _rebuild(self, keys: Hashes, sums: Floats, room: int) -> None:
-        slots = max(256, 1 << (2 * room).bit_length())
-        new_keys, new_sums = np.zeros(slots, np.uint64), np.zeros((slots, sums.shape[1]))
-        self.meta[SIZE] = 0
-        _copy_rows(keys, sums, new_keys, new_sums, self.meta)
-        self.keys, self.sums = new_keys, new_sums
+def _new_index(rows: int) -> Index:
+    return np.zeros(max(1 << (2 * rows).bit_length(), 256), np.uint32)
 
 
 def _commonest(keys: Hashes, counts: Floats, n: int) -> Ints:
@@ -116,44 +138,70 @@ def _home(key: np.uint64, slots: int, salt: int) -> int:
 
 
 @inlined
-def find(keys: Hashes, salt: int, key: np.uint64) -> int:
-    """The slot that holds `key`, or else the free one where it would go, whose sums are 0."""
-    slot = _home(key, len(keys), salt)
-    while keys[slot] != key and keys[slot] != 0:
-        slot = (slot + 1) & (len(keys) - 1)
+def _slot(index: Index, keys: Hashes, salt: int, key: np.uint64) -> int:
+    """The slot that leads to `key`, or else the free one where it would go."""
+    slot = _home(key, len(index), salt)
+    while keys[index[slot]] != key and index[slot] != 0:
+        slot = (slot + 1) & (len(index) - 1)
     return slot
 
 
 @kernel
-def has_room(keys: Hashes, meta: Ints, n: int) -> bool:
+def find(table: Arrays, tokens: Hashes) -> Index:
+    """Each token's row, which is 0 if it is unknown. In one loop, the lookups overlap."""
+    index, keys, _, meta = table
+    rows, salt = np.empty(len(tokens), np.uint32), meta[SALT]
+    for i, token in enumerate(tokens):
+        rows[i] = index[_slot(index, keys, salt, token)]
+    return rows
+
+
+@kernel
+def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
+    """After `find`, give each unknown token a row. There must be room."""
+    index, keys, _, meta = table
+    for i, token in enumerate(tokens):
+        if rows[i] == 0:
+            slot = _slot(index, keys, meta[SALT], token)
+            if index[slot] == 0:
+                meta[SIZE] += 1
+                index[slot], keys[meta[SIZE]] = meta[SIZE], token
+            rows[i] = index[slot]
+
+
+@kernel
+def has_room(table: Arrays, n: int) -> bool:
     """Whether `n` new tokens fit without a call to `reserve` or `trim`."""
-    return bool(2 * (meta[SIZE] + n) < len(keys) and meta[SIZE] <= meta[CAP])
+    index, keys, _, meta = table
+    return bool(meta[SIZE] + n < min(len(keys), len(index) // 2) and meta[SIZE] <= meta[CAP])
 
 
 @kernel
-def remove(keys: Hashes, sums: Floats, meta: Ints, slot: int) -> None:
-    """Free a slot, and pull back the rows behind it that a search would no longer reach."""
-    mask = len(keys) - 1
+def remove(table: Arrays, key: np.uint64) -> None:
+    """Move the last row into this one's place, and pull back slots that a search would miss."""
+    index, keys, sums, meta = table
+    slot, last, mask = _slot(index, keys, meta[SALT], key), meta[SIZE], len(index) - 1
+    row = index[slot]
+    if row == 0:
+        return
+    index[_slot(index, keys, meta[SALT], keys[last])], keys[row] = row, keys[last]
+    for column in range(sums.shape[1]):
+        sums[row, column] = sums[last, column]
+        sums[last, column] = 0.0
     behind = (slot + 1) & mask
-    while keys[behind] != 0:
-        home = _home(keys[behind], len(keys), meta[SALT])
+    while index[behind] != 0:
+        home = _home(keys[index[behind]], len(index), meta[SALT])
         if (behind - home) & mask >= (behind - slot) & mask:
-            keys[slot] = keys[behind]
-            for column in range(sums.shape[1]):
-                sums[slot, column] = sums[behind, column]
-            slot = behind
+            index[slot], slot = index[behind], behind
         behind = (behind + 1) & mask
-    keys[slot] = 0
-    sums[slot] = 0.0
-    meta[SIZE] -= 1
+    index[slot], keys[last], meta[SIZE] = 0, 0, last - 1
 
 
 @kernel
-def _copy_rows(keys: Hashes, sums: Floats, to_keys: Hashes, to_sums: Floats, meta: Ints) -> None:
-    for row, key in enumerate(keys):
-        if key != 0:
-            slot = find(to_keys, meta[SALT], key)
-            to_keys[slot] = key
-            for column in range(sums.shape[1]):
-                to_sums[slot, column] = sums[row, column]
-            meta[SIZE] += 1
+def _index_all(table: Arrays) -> None:
+    index, keys, _, meta = table
+    for row in range(1, meta[SIZE] + 1):
+        slot = _home(keys[row], len(index), meta[SALT])
+        while index[slot] != 0:
+            slot = (slot + 1) & (len(index) - 1)
+        index[slot] = row

@@ -49,6 +49,13 @@ class ValueCounts:
         """The codes of the record's values, leaving out those never seen."""
         return np.fromiter(filter(None, map(self.codes.get, x.items())), np.int64)
 
+    def familiar(self, x: Any) -> Ints | None:
+        """The codes, if all of an unchecked record's values are known, which makes it sound."""
+        try:
+            return np.fromiter(map(self.codes.__getitem__, x.items()), np.int64, len(x))
+        except (TypeError, AttributeError, ValueError, KeyError):
+            return None
+
     def values_of(self, name: Any) -> list[Any]:
         return sorted((value for each, value in self.codes if each == name), key=checks.order)
 
@@ -57,7 +64,7 @@ class ValueCounts:
         grows = sign > 0 and len(codes) < len(x)
         if grows:
             codes = np.array([self._code(item) for item in x.items()])
-        self._count(codes, column, w, sign)
+        self.tally(codes, column, w, sign)
         if sign < 0:
             self._remove([i for i in x.items() if i in self.codes and self._lessons(i) <= 0])
         elif grows:
@@ -93,7 +100,8 @@ class ValueCounts:
         self._remove([item for item in self.codes if self._lessons(item) <= 0])
         self._evict()
 
-    def _count(self, codes: Ints, column: int, w: float, sign: int) -> None:
+    def tally(self, codes: Ints, column: int, w: float, sign: int) -> None:
+        """The counting itself, for values that have their codes."""
         _count(codes, column, sign * w, sign, self.about, self.counts)
 
     def _lessons(self, item: tuple[Any, Any]) -> int:

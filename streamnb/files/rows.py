@@ -26,7 +26,7 @@ Reading = Callable[[], Iterator[list[Numbered]]]
 
 MAX_SPREADSHEET_BYTES = 50_000_000  # a sheet is held in memory whole
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS = 2000, 500_000
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 2000, 120_000  # a chunk this small has no row that is too large
 _HEAD_LINES = 100
 _SAMPLE_CHARACTERS = 20_000
 _ARRAY = re.compile(r'\s*(?:\{[^{}\[\]]*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)')  # maybe inside a wrapper
@@ -106,8 +106,8 @@ def _sheet(file: TextFile) -> Iterator[Numbered]:
         raise InputError(f"{file.name}: over {MAX_SPREADSHEET_BYTES:,} bytes; save it as CSV")
     try:
         with file.binary() as data:
-            book = calamine.load_workbook(io.BytesIO(data.read()), load_merged_cells=False)
-        sheets = map(book.get_sheet_by_name, book.sheet_names)
+            book = calamine.load_workbook(io.BytesIO(data.read()))
+        sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
         sheet = next((each for each in sheets if each.height), None)
     except calamine.CalamineError as error:
         raise InputError(f"{file.name}: not a spreadsheet that can be read: {error}") from None
@@ -164,7 +164,8 @@ def _cells(file: TextFile, dialect: dict[str, Any]) -> Iterator[list[Numbered]]:
             continue
         if read == before:
             return
-        yield _checked(file, rows)
+        sound = file.all_decoded and file.characters_read - full < _CHUNK_CHARACTERS
+        yield rows if sound else _checked(file, rows)
 
 
 def _checked(file: TextFile, rows: list[tuple[int, Any]]) -> list[Numbered]:

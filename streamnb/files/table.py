@@ -13,7 +13,7 @@ from streamnb.files.columns import Columns, Wanted, find_header, find_layout, ke
 from streamnb.files.rows import Numbered, Reading
 from streamnb.stream.documents import Document, flattened
 
-_SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 3
+_SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 10
 _MOST_COLUMNS = 10_000  # whose kinds and spellings are kept
 
 

@@ -29,6 +29,7 @@ class TextFile:
         self.size = file.seek(0, io.SEEK_END)
         self._file, self._given_encoding = file, encoding
         self.characters_read = 0  # in all readings together
+        self.all_decoded = True  # so far
 
     @property
     def bytes_read(self) -> int:
@@ -76,6 +77,7 @@ class TextFile:
             try:
                 for block in iter(lambda: text.read(_BLOCK), ""):
                     self.characters_read += len(block)
+                    self.all_decoded &= block.isascii() or _is_unicode(block)
                     yield block
             finally:
                 if not text.closed:
@@ -92,13 +94,9 @@ class TextFile:
 
     def checked(self, text: str) -> bytes:
         """A row's text as UTF-8. Raises `InputError` if it did not decode, or is too large."""
-        try:
-            data = text.encode()
-        except UnicodeError:
-            raise InputError(
-                f"not {self.encoding} text; name the encoding with --encoding"
-            ) from None
-        if len(data) > MAX_RECORD_BYTES:
+        if not (self.all_decoded or _is_unicode(text)):
+            raise InputError(f"not {self.encoding} text; name the encoding with --encoding")
+        if len(data := text.encode()) > MAX_RECORD_BYTES:
             raise InputError(f"too large: the limit is {MAX_RECORD_BYTES:,} bytes")
         return data
 
@@ -111,6 +109,14 @@ class TextFile:
             yield gzip.GzipFile(fileobj=self._file, mode="rb") if zipped else self._file
         except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError) as error:
             raise InputError(f"{self.name}: damaged or cut short: {error}") from None
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeError:
+        return False
+    return True
 
 
 @contextmanager

@@ -36,14 +36,14 @@ class Categories(Counting):
         self.max_values = checks.whole("max_values", max_values, 2)
         self._values = ValueCounts(self.max_values)
 
-    def _category_scores(self, x: Fields) -> Floats:
+    def _category_scores(self, codes: Ints) -> Floats:
         values, fade, p = self._values, self._clock.fade, _UNIFORM
         if isinstance(self.p, dict):
             p = np.array([self.p.get(y, math.nan) for y in self._classes])
         elif self.p is not None:
             p = np.full(len(self._classes), self.p)
         alpha, m = (self.alpha, 0.0) if self.m is None else (0.0, self.m)
-        return _scores(values.known(x), alpha / fade, m / fade, p, values.about, values.counts)
+        return _scores(codes, alpha / fade, m / fade, p, values.about, values.counts)
 
 
 class CategoricalNB(Categories, Tabular):
@@ -103,7 +103,16 @@ class CategoricalNB(Categories, Tabular):
         self._values.count(features, column, w, sign)
 
     def _log_likelihoods(self, features: Fields) -> Floats:
-        return self._category_scores(features)
+        return self._category_scores(self._values.known(features))
+
+    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
+        if (codes := self._values.familiar(x)) is not None:
+            self._values.tally(codes, column, w, 1)
+        return codes is not None
+
+    def _score_at_once(self, x: Any) -> Floats:
+        codes = self._values.familiar(x)
+        return super()._score_at_once(x) if codes is None else self._category_scores(codes)
 
 
 @kernel

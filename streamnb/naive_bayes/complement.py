@@ -6,9 +6,9 @@ import numpy as np
 
 from streamnb.core import checks
 from streamnb.core.bag_counts import FIRST, opened
-from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.kernel import Floats, kernel
 from streamnb.core.sums import plus, share
-from streamnb.core.token_table import SALT, SIZE, find
+from streamnb.core.token_table import SIZE, Arrays, find
 from streamnb.naive_bayes.count_model import CountModel
 
 
@@ -41,25 +41,22 @@ class ComplementNB(CountModel):
 
     def _log_likelihoods(self, features: bytes) -> Floats:
         table, alpha = self._bags.table, self.alpha / self._clock.fade
-        return _scores(features, alpha, table.keys, table.sums, table.meta, self._bags.totals)
+        return _scores(features, alpha, table.arrays, self._bags.totals)
 
     def _prior(self) -> Floats:
         return self._tie_breaker()
 
 
 @kernel
-def _scores(
-    bag: bytes, alpha: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
-) -> Floats:
+def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
     """−Σ x·log θ, where θ = (count elsewhere + α)/(total elsewhere + α·V), and is never quite 0."""
-    tokens, x = opened(bag)
-    scores, v, everything = np.zeros(len(totals)), meta[SIZE], totals.sum()
-    for i, token in enumerate(tokens):
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] != 0:
-            everywhere = sums[slot, FIRST:].sum()
+    (tokens, x), sums = opened(bag), table[2]
+    scores, v, everything = np.zeros(len(totals)), table[3][SIZE], totals.sum()
+    for i, row in enumerate(find(table, tokens)):
+        if row:
+            everywhere = sums[row, FIRST:].sum()
             for c, total in enumerate(totals):
-                elsewhere = plus(everywhere, -sums[slot, FIRST + c])
+                elsewhere = plus(everywhere, -sums[row, FIRST + c])
                 theta = share(elsewhere, plus(everything, -total), alpha, alpha * v, v)
                 scores[c] -= x[i] * math.log(max(theta, 1e-300))
     return scores

@@ -11,7 +11,7 @@ from streamnb.core.bag_counts import bag_of
 from streamnb.core.bag_model import BagModel
 from streamnb.core.checks import LARGEST, Fields
 from streamnb.core.hashing import fold, seed
-from streamnb.core.kernel import Hashes, kernel
+from streamnb.core.kernel import kernel
 from streamnb.errors import InputError, brief
 from streamnb.text import tokens
 from streamnb.text.characters import plain
@@ -33,10 +33,9 @@ class CountModel(BagModel):
             hashes = tokens.hashes(plain(x))[:-1]
             return bag_of(hashes, np.ones(len(hashes)))
         try:
-            amounts = struct.pack(f"{len(x)}d", *x.values())
-            hashes = _hashed("\0".join(x).encode(), amounts)
-            if len(hashes) == len(x):
-                return hashes.tobytes() + amounts
+            bag = bytearray(struct.pack(f"{8 * len(x)}x{len(x)}d", *x.values()))
+            if _hash_into(bag, "\0".join(x).encode()):
+                return bytes(bag)
         except (TypeError, AttributeError, ValueError, OverflowError, struct.error):
             pass
         return CountModel._features(self, _cleaned(x))
@@ -68,16 +67,16 @@ def _cleaned(x: Any) -> dict[str, float]:
 
 
 @kernel
-def _hashed(names: bytes, amounts: bytes) -> Hashes:
-    """The hashes of names that have zero bytes between them; none, if anything is amiss."""
-    values = np.frombuffer(amounts, np.float64)
-    hashes, i = np.full(len(values), seed(_NAME)), 0
-    for byte in names:
-        if byte:
-            hashes[i] = fold(hashes[i], byte)
-        elif (i := i + 1) == len(values):
-            return hashes[:0]
-    for i, value in enumerate(values):
-        if not (0 <= value <= LARGEST and hashes[i]):
-            return hashes[:0]
-    return hashes
+def _hash_into(bag: bytearray, names: bytes) -> bool:
+    """Fill in the hashes of names that have zero bytes between them. False if anything is amiss."""
+    n = len(bag) // 16
+    hashes, amounts = np.frombuffer(bag, np.uint64)[:n], np.frombuffer(bag, np.float64)[n:]
+    at = 0
+    for i in range(n):
+        state = seed(_NAME)
+        while at < len(names) and names[at]:
+            state, at = fold(state, names[at]), at + 1
+        hashes[i], at = state or np.uint64(1), at + 1
+        if not 0 <= amounts[i] <= LARGEST:
+            return False
+    return n == 0 or at > len(names)

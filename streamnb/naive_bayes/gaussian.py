@@ -8,7 +8,7 @@ from streamnb.core import checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats, kernel
-from streamnb.core.moments import Moments, log_density, normals
+from streamnb.core.moments import Moments, log_density, normals, tally
 from streamnb.core.tabular import Tabular
 from streamnb.errors import InputError, brief
 
@@ -21,8 +21,8 @@ class Gaussians(Counting):
         self.max_features = checks.whole("max_features", max_features, 2)
         self._moments = Moments(self.max_features)
 
-    def _gaussian_scores(self, x: Fields) -> Floats:
-        return _scores(self._moments.encoded(x), self._clock.fade, self.ddof, self._moments.cells)
+    def _gaussian_scores(self, encoded: bytes) -> Floats:
+        return _scores(encoded, self._clock.fade, self.ddof, self._moments.cells)
 
     def _gaussian_names(self) -> str:
         names = sorted(self._moments.features, key=checks.order)
@@ -89,7 +89,16 @@ class GaussianNB(Gaussians, Tabular):
         self._moments.count(features, column, w, sign)
 
     def _log_likelihoods(self, features: Fields) -> Floats:
-        return self._gaussian_scores(features)
+        return self._gaussian_scores(self._moments.encoded(features))
+
+    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
+        if encoded := self._moments.familiar(x):
+            tally(encoded, column, w, 1, self._moments.cells)
+        return bool(encoded)
+
+    def _score_at_once(self, x: Any) -> Floats:
+        encoded = self._moments.familiar(x)
+        return self._gaussian_scores(encoded) if encoded else super()._score_at_once(x)
 
 
 @kernel

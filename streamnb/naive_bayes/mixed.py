@@ -86,4 +86,5 @@ class MixedNB(Categories, Gaussians, Binned):
 
     def _log_likelihoods(self, features: Fields) -> Floats:
         categories, numbers = self._split(features)
-        return self._category_scores(categories) + self._gaussian_scores(numbers)
+        codes, encoded = self._values.known(categories), self._moments.encoded(numbers)
+        return self._category_scores(codes) + self._gaussian_scores(encoded)

@@ -7,9 +7,9 @@ import numpy as np
 from streamnb.core import checks
 from streamnb.core.bag_counts import FIRST, opened
 from streamnb.core.counting import Prior
-from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.kernel import Floats, kernel
 from streamnb.core.sums import share
-from streamnb.core.token_table import SALT, SIZE, find
+from streamnb.core.token_table import SIZE, Arrays, find
 from streamnb.naive_bayes.count_model import CountModel
 
 
@@ -50,21 +50,18 @@ class MultinomialNB(CountModel):
 
     def _log_likelihoods(self, features: bytes) -> Floats:
         table, alpha = self._bags.table, self.alpha / self._clock.fade
-        return _scores(features, alpha, table.keys, table.sums, table.meta, self._bags.totals)
+        return _scores(features, alpha, table.arrays, self._bags.totals)
 
 
 @kernel
-def _scores(
-    bag: bytes, alpha: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
-) -> Floats:
+def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
     """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
-    tokens, x = opened(bag)
-    scores, v = np.zeros(len(totals)), meta[SIZE]
-    for i, token in enumerate(tokens):
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] != 0 and x[i] > 0:
+    (tokens, x), sums = opened(bag), table[2]
+    scores, v = np.zeros(len(totals)), table[3][SIZE]
+    for i, row in enumerate(find(table, tokens)):
+        if row and x[i] > 0:
             for c, total in enumerate(totals):
                 scores[c] += x[i] * math.log(
-                    share(sums[slot, FIRST + c], total, alpha, alpha * v, v)
+                    share(sums[row, FIRST + c], total, alpha, alpha * v, v)
                 )
     return scores

@@ -15,10 +15,10 @@ def load(
     layout: Ints, ess: Floats, prior: Floats, counts: Floats,
 ) -> Floats:  # fmt: skip
     """A workspace that starts with each table's entries that agree with the evidence."""
-    work = np.empty(cells)
+    work, no_normals = np.empty(cells), np.empty((0, 2))
     for node, first, end in loads:
         start, width = layout[node, START], layout[node, WIDTH]
-        normal, varies = np.empty((0, 2)), False
+        normal, varies = no_normals, False
         if layout[node, GAUSSIAN]:
             normal = np.empty((layout[node, SIZE] // CELL, 2))
             varies = normals(
@@ -124,8 +124,14 @@ def _sweep(steps: Ints, at: int, work: Floats, belief: Floats, maximise: bool) -
 
 
 @kernel
-def normalised(logs: Floats) -> Floats:
-    """Probabilities from their logarithms; none if all are 0."""
+def answer(
+    loads: Ints, steps: Ints, cells: int, last: int, evidence: Floats, fade: float,
+    layout: Ints, ess: Floats, prior: Floats, counts: Floats,
+) -> Floats:  # fmt: skip
+    """The plan's last result as probabilities; none if all are 0."""
+    work = load(loads, cells, evidence, fade, layout, ess, prior, counts)
+    eliminate(steps, work, False)
+    logs = work[last:]
     best = logs.max()
     if best == -math.inf:
         return logs[:0].copy()

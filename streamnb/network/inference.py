@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +23,22 @@ class Evidence(NamedTuple):
     observed: int
 
 
+def evidence(tables: Tables, coded: Iterable[tuple[int, float]]) -> Evidence:
+    """From variables' numbers, each with its state's."""
+    values, observed = [math.nan] * len(tables.nodes), 0
+    for variable, value in coded:
+        values[variable] = value
+        observed |= 1 << variable
+    return Evidence(np.array(values, np.float64), observed)
+
+
 def joint(tables: Tables, fade: float, targets: tuple[int, ...], evidence: Evidence) -> Floats:
     """P(targets | evidence), with the last target varying fastest. Empty if that is impossible."""
     found = plan.for_query(tables.shape, targets, evidence.observed)
-    return elimination.normalised(_run(found, tables, fade, evidence, tables.prior)[found.answer :])
+    return elimination.answer(
+        found.loads, found.steps, found.cells, found.answer, evidence.values, fade,
+        tables.layout, tables.ess, tables.prior, tables.counts,
+    )  # fmt: skip
 
 
 def log_probability(tables: Tables, fade: float, evidence: Evidence) -> float:

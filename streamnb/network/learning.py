@@ -5,7 +5,6 @@ of those variables when the lesson was made: the expected counts.
 """
 
 import contextlib
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -144,17 +143,13 @@ class LearningNet(Learner[NetLesson]):
 
     def _evidence(self, features: Fields, tables: Tables) -> Evidence:
         """A state that the tables lack gives no evidence."""
-        values, observed, codes = [math.nan] * len(self._nodes), 0, tables.codes
-        for item in (self._bins.binned(features) if self._bins.fitted else features).items():
-            if item in codes:
-                i, values[i] = codes[item]
-            elif self._nodes[item[0]].gaussian:
-                i = tables.index[item[0]]
-                values[i] = item[1]
-            else:
-                continue
-            observed |= 1 << i
-        return Evidence(np.array(values, np.float64), observed)
+        coded = (
+            (tables.index[name], value)
+            if self._nodes[name].gaussian
+            else tables.codes.get((name, value))
+            for name, value in self._bins.binned(features).items()
+        )
+        return inference.evidence(tables, filter(None, coded))
 
     def _tables_for(self, records: Iterable[Fields]) -> Tables:
         """The tables as they would be with these records' new states. Changes nothing."""

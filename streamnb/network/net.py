@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
@@ -262,8 +263,12 @@ class BayesNet(LearningNet):
         return listed
 
     def _given(self, evidence: Record | None) -> Evidence:
-        features = self._read(evidence or {})
-        if evidence and len(features) < len(evidence):
+        tables, evidence = self._tables, evidence or {}
+        if not self._bins.fitted:
+            with suppress(KeyError, TypeError, AttributeError):  # a shortcut for plain states
+                return inference.evidence(tables, map(tables.codes.__getitem__, evidence.items()))
+        features = self._read(evidence)
+        if len(features) < len(evidence):
             self._known(evidence)
         return self._evidence(features, self._tables)
 

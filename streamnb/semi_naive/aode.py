@@ -1,6 +1,7 @@
 """Averaged one-dependence estimators."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,19 @@ class AODE(SuperParentModel):
         self.min_support = checks.number("min_support", min_support)
 
     def _log_likelihoods(self, features: Fields) -> Floats:
-        codes = self._values.known(self._bins.binned(features))
+        return self._scores(self._values.known(self._bins.binned(features)))
+
+    def _score_at_once(self, x: Any) -> Floats:
+        codes = None if self._bins.fitted else self._values.familiar(x)
+        return super()._score_at_once(x) if codes is None else self._scores(codes)
+
+    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
+        settled = self._first.kept is None and not self._bins.fitted
+        if (codes := self._values.familiar(x) if settled else None) is not None:
+            self._values.tally(codes, column, w, 1)
+        return codes is not None
+
+    def _scores(self, codes: Ints) -> Floats:
         least = self.min_support / self._clock.fade * (1 - 1e-9)  # weights may round down
         return _average(self._by_parent(codes), codes, least, self._values.counts)
 

@@ -46,12 +46,12 @@ class TrackedCounts(ValueCounts):
         super().trim()
         self.sums = _all_terms(self)
 
-    def _count(self, codes: Ints, column: int, w: float, sign: int) -> None:
+    def tally(self, codes: Ints, column: int, w: float, sign: int) -> None:
         if len(self.sums) < len(self.about):
             self.sums = np.pad(self.sums, (0, len(self.about) - len(self.sums)))
         cells = np.concatenate([codes, self.about[codes, FEATURE]])
         _add_terms(cells, column, -1, self.about, self.counts, self.sums)
-        super()._count(codes, column, w, sign)
+        super().tally(codes, column, w, sign)
         _add_terms(cells, column, 1, self.about, self.counts, self.sums)
 
     def _remove(self, items: list[tuple[object, object]]) -> None:

@@ -3,10 +3,12 @@
 import string
 import unicodedata
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamnb.core.kernel import Ints
 from streamnb.errors import InputError, brief
 from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
 
@@ -56,6 +58,19 @@ def plain(x: object) -> bytes:
     if text.isascii():
         return text.encode().translate(_LOWER, _CONTROLS)
     return undisguised(text).encode(errors="replace")
+
+
+def plain_many(xs: list[Any]) -> tuple[bytes, Ints]:
+    """`plain` messages end to end, and their lengths. ASCII is put in lower case all at once."""
+    texts = [
+        x.encode() if type(x) is str and x.isascii() and len(x) < MAX_CHARACTERS else plain(x)
+        for x in xs
+    ]
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    data = b"".join(texts).translate(_LOWER, _CONTROLS)
+    if len(data) < lengths.sum():
+        lengths[:] = [len(text.translate(None, _CONTROLS)) for text in texts]
+    return data, lengths
 
 
 def joined(fields: object) -> str:

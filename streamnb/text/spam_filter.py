@@ -9,14 +9,14 @@ import numpy as np
 
 from streamnb.core import checks, sums
 from streamnb.core.explanation import Explanation
-from streamnb.core.kernel import Floats, Hashes, Ints
+from streamnb.core.kernel import Floats, Hashes
 from streamnb.core.learner import Lesson
 from streamnb.core.model import Model
-from streamnb.core.token_table import Rows, TokenTable
+from streamnb.core.token_table import Rows, TokenTable, find
 from streamnb.errors import InputError, brief
 from streamnb.text import spam_kernels as k
 from streamnb.text import tokens
-from streamnb.text.characters import plain
+from streamnb.text.characters import plain, plain_many
 
 Message = str | Mapping[Any, str | None]
 
@@ -24,6 +24,7 @@ _CLASSES: dict[object, bool] = {
     **dict.fromkeys([True, "spam", "true", "1", "1.0", "yes"], True),
     **dict.fromkeys([False, "ham", "false", "0", "0.0", "no"], False),
 }
+_CODES = {None: k.UNLABELLED, False: k.HAM, True: k.SPAM}
 _SIGNED = np.isin(range(k.FADE), [k.E, k.ES])
 _MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
 
@@ -55,7 +56,7 @@ class SpamFilter(Model[SpamLesson]):
     ----------
     max_tokens
         The most tokens to keep. Past it, the rarest are evicted. A full table of the default
-        size takes 168 MB.
+        size takes 97 MB.
     half_life
         After this many more lessons, a lesson counts half. By default nothing is forgotten.
 
@@ -122,13 +123,15 @@ class SpamFilter(Model[SpamLesson]):
         return "spam" if y else "ham"
 
     def learn_one(self, x: Message, y: Any, w: float = 1.0) -> None:
-        text, spam, w = plain(x), self.as_class(y), checks.weight(w)
-        if self.half_life or not (w and k.learn_one(text, int(spam), w, *self._arrays())):
+        text, spam, w = plain(x), y if type(y) is bool else self.as_class(y), checks.weight(w)
+        if self.half_life or not (
+            w and k.learn_one(text, int(spam), w, self._table.arrays, self._totals)
+        ):
             super().learn_one(x, spam, w)
 
     def predict_proba_one(self, x: Message, **kwargs: Any) -> dict[Any, float]:
-        p = k.predict_one(plain(x), *self._arrays())
-        return {False: 1 - p, True: p} if self._totals[k.LESSONS] else {}
+        p = k.predict_one(plain(x), self._table.arrays, self._totals)
+        return {False: 1 - p, True: p} if p >= 0 else {}
 
     def debug_one(self, x: Message) -> Explanation:
         """Each known token's share of the message's log-odds of being spam."""
@@ -138,29 +141,28 @@ class SpamFilter(Model[SpamLesson]):
         message = tokens.hashes(text)
         b, q = k.bias(self._totals), 1 / math.sqrt(len(message))
         shares = [("(bias)", b)] + [
-            (name, q * (k.score(message[i : i + 1], *self._arrays())[0] - b))
+            (name, q * (self._score(message[i : i + 1])[0] - b))
             for i, name in enumerate(tokens.names(text))
         ]
         terms = [(name, np.array([0, share])) for name, share in shares]
         return Explanation.of(["ham", "spam"], self._proba(_packed(message)), terms, towards=1)
 
-    def _arrays(self) -> tuple[Hashes, Floats, Ints, Floats]:
-        table = self._table
-        return table.keys, table.sums, table.meta, self._totals
+    def _score(self, message: Hashes) -> tuple[float, float]:
+        return k.score_tokens(message, self._table.arrays, self._totals)
 
     def _features(self, x: Message) -> bytes:
         return _packed(tokens.hashes(plain(x)))
 
     def _lesson(self, features: bytes, y: bool, w: float) -> SpamLesson:
-        z, s = k.score(_hashes(features), *self._arrays())
+        z, s = self._score(_hashes(features))
         return SpamLesson(features, y, w, self._clock.applied, y - k.sigmoid(z), s)
 
     def _log_joint(self, features: bytes) -> Floats:
-        z = k.score(_hashes(features), *self._arrays())[0]
+        z = self._score(_hashes(features))[0]
         return np.array([-np.logaddexp(0, z), -np.logaddexp(0, -z)])
 
     def _proba(self, features: bytes) -> Floats:
-        p = k.sigmoid(k.score(_hashes(features), *self._arrays())[0])
+        p = k.sigmoid(self._score(_hashes(features))[0])
         return np.array([1 - p, p])
 
     def _is_sound(self, lesson: SpamLesson) -> bool:
@@ -175,30 +177,35 @@ class SpamFilter(Model[SpamLesson]):
         )
 
     def _add(self, lesson: SpamLesson, w: float) -> None:
-        message, e, s = _hashes(lesson.features), float(lesson.error), float(lesson.evidence)
-        self._table.reserve(len(message))
-        k.add(message, int(lesson.label), w, e, s, *self._arrays())
+        self._table.reserve(len(lesson.features) // 8)
+        k.add(*self._arguments(lesson, w))
         self._table.trim()
         self._totals[k.FADE] = self._clock.fade
 
     def _subtract(self, lesson: SpamLesson, w: float) -> None:
-        message, e, s = _hashes(lesson.features), float(lesson.error), float(lesson.evidence)
         if self._totals[k.MESSAGES + lesson.label]:
-            k.subtract(message, int(lesson.label), w, e, s, *self._arrays())
+            k.subtract(*self._arguments(lesson, w))
+
+    def _arguments(self, lesson: SpamLesson, w: float) -> Any:
+        message, table = _hashes(lesson.features), self._table.arrays
+        y, e, s = int(lesson.label), float(lesson.error), float(lesson.evidence)
+        return message, find(table, message), y, float(w), e, s, table, self._totals
 
     def _rescale(self, factor: float) -> None:
         self._totals[: k.LESSONS] *= factor
-        self._table.sums *= factor
+        self._table.sums[:] *= factor
         self._table.sweep()
 
     def _study(self, xs: list[Message], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
         if self.half_life:
             return super()._study(xs, ys)
-        hashes, bounds = tokens.hashes_of_many([plain(x) for x in xs])
-        labels = np.array([k.UNLABELLED if y is None else y for y in ys], np.int64)
+        hashes, bounds = tokens.hashes_of_many(*plain_many(xs))
+        labels = np.fromiter(map(_CODES.__getitem__, ys), np.int64, len(ys))
         scores = np.empty((len(xs), 2))
         i = 0
-        while (i := k.study(i, hashes, bounds, labels, scores, *self._arrays())) < len(xs):
+        while (
+            i := k.study(i, hashes, bounds, labels, scores, self._table.arrays, self._totals)
+        ) < len(xs):
             self._table.trim()
             self._table.reserve(int(bounds[i + 1] - bounds[i]))
         self._table.trim()

@@ -9,9 +9,11 @@ One record and a batch run through the same `score` and `add`.
 
 import math
 
+import numpy as np
+
 from streamnb.core.kernel import Floats, Hashes, Ints, kernel
-from streamnb.core.sums import plus
-from streamnb.core.token_table import CAP, SALT, SIZE, find, has_room, remove
+from streamnb.core.sums import plain_log, plus
+from streamnb.core.token_table import CAP, SIZE, Arrays, Index, admit, find, has_room, remove
 from streamnb.text.tokens import hashes
 
 # A token's row: its count in each class, Σ e·q and Σ (e·q)², where e = y − p is a lesson's error.
@@ -32,9 +34,7 @@ def bias(totals: Floats) -> float:
 
 
 @kernel
-def score(
-    tokens: Hashes, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
-) -> tuple[float, float]:
+def score(rows: Index, sums: Floats, totals: Floats) -> tuple[float, float]:
     """A message's log-odds, and its naive Bayes evidence s = q·Σr.
 
     With π = (spam tokens + 1)/(all tokens + 2), r = log((spam + π)/(ham + 1 − π)) − logit(π),
@@ -43,14 +43,18 @@ def score(
     f = totals[FADE]
     ham, spam = f * totals[TOKENS + HAM] + 1, f * totals[TOKENS + SPAM] + 1
     per_ham, per_spam = f * (ham + spam) / ham, f * (ham + spam) / spam
+    room = np.empty((3, len(rows)))  # gathered first, so that the arithmetic is vectorised
+    r, u, h = room[0], room[1], room[2]
+    for i, row in enumerate(rows):
+        r[i] = (sums[row, SPAM] * per_spam + 1) / (sums[row, HAM] * per_ham + 1)
+        u[i], h[i] = sums[row, U], sums[row, H]
+    for i in range(len(rows)):
+        r[i] = plain_log(r[i])
+        u[i] *= (1 + abs(r[i]) / 2) * f / math.sqrt(f * h[i] + 0.01)
     evidence = correction = 0.0
-    for token in tokens:
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] != 0:
-            r = math.log((sums[slot, SPAM] * per_spam + 1) / (sums[slot, HAM] * per_ham + 1))
-            evidence += r
-            correction += (1 + abs(r) / 2) * f * sums[slot, U] / math.sqrt(f * sums[slot, H] + 0.01)
-    q = 1 / math.sqrt(len(tokens))
+    for i in range(len(rows)):
+        evidence, correction = evidence + r[i], correction + u[i]
+    q = 1 / math.sqrt(len(rows))
     a = 0.3 + 0.1 * f * totals[ES] / math.sqrt(f * totals[ES2] + 1)
     return bias(totals) + q * (a * evidence + correction), q * evidence
 
@@ -73,38 +77,34 @@ def _add_totals(n: int, y: int, w: float, e: float, s: float, totals: Floats) ->
 
 @kernel
 def add(
-    tokens: Hashes, y: int, w: float, e: float, s: float,
-    keys: Hashes, sums: Floats, meta: Ints, totals: Floats,
-) -> None:  # fmt: skip
+    tokens: Hashes, rows: Index, y: int, w: float, e: float, s: float, table: Arrays, totals: Floats
+) -> None:
     """Apply a lesson of weight w > 0. The table must have room for its tokens."""
-    eq = e / math.sqrt(len(tokens))
-    for token in tokens:
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] == 0:
-            keys[slot] = token
-            meta[SIZE] += 1
-        sums[slot, y] += w
-        sums[slot, U] += w * eq
-        sums[slot, H] += w * eq**2
-    _add_totals(len(tokens), y, w, e, s, totals)
+    admit(table, tokens, rows)
+    sums, eq = table[2], e / math.sqrt(len(rows))
+    for row in rows:
+        sums[row, y] += w
+        sums[row, U] += w * eq
+        sums[row, H] += w * eq**2
+    _add_totals(len(rows), y, w, e, s, totals)
 
 
 @kernel
 def subtract(
-    tokens: Hashes, y: int, w: float, e: float, s: float,
-    keys: Hashes, sums: Floats, meta: Ints, totals: Floats,
-) -> None:  # fmt: skip
+    tokens: Hashes, rows: Index, y: int, w: float, e: float, s: float, table: Arrays, totals: Floats
+) -> None:
     """The mirror image of `add`. Only the signed sums may go below zero."""
-    eq = e / math.sqrt(len(tokens))
-    for token in tokens:
-        slot = find(keys, meta[SALT], token)
-        if sums[slot, y] > 0:
-            sums[slot, y] = plus(sums[slot, y], -w)
-            sums[slot, U] -= w * eq
-            sums[slot, H] = max(sums[slot, H] - w * eq**2, 0.0)
-            if sums[slot, HAM] + sums[slot, SPAM] == 0:
-                remove(keys, sums, meta, slot)
-    _add_totals(len(tokens), y, -w, e, s, totals)
+    sums, eq, gone = table[2], e / math.sqrt(len(rows)), []
+    for i, row in enumerate(rows):
+        if sums[row, y] > 0:
+            sums[row, y] = plus(sums[row, y], -w)
+            sums[row, U] -= w * eq
+            sums[row, H] = max(sums[row, H] - w * eq**2, 0.0)
+            if sums[row, HAM] + sums[row, SPAM] == 0:
+                gone.append(tokens[i])
+    for token in gone:
+        remove(table, token)
+    _add_totals(len(rows), y, -w, e, s, totals)
     if totals[MESSAGES + y] == 0:
         totals[TOKENS + y] = 0.0
     if totals[LESSONS] == 0:
@@ -112,39 +112,50 @@ def subtract(
 
 
 @kernel
-def predict_one(data: bytes, keys: Hashes, sums: Floats, meta: Ints, totals: Floats) -> float:
-    return sigmoid(score(hashes(data), keys, sums, meta, totals)[0])
+def score_tokens(tokens: Hashes, table: Arrays, totals: Floats) -> tuple[float, float]:
+    return score(find(table, tokens), table[2], totals)
 
 
 @kernel
-def learn_one(
-    data: bytes, y: int, w: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
-) -> bool:
+def predict_one(text: bytes, table: Arrays, totals: Floats) -> float:
+    """P(spam), or −1 while the model holds no lesson."""
+    return sigmoid(score_tokens(hashes(text), table, totals)[0]) if totals[LESSONS] else -1.0
+
+
+@kernel
+def learn_one(text: bytes, y: int, w: float, table: Arrays, totals: Floats) -> bool:
     """Learn a message, unless the table might have to grow or evict. Returns whether it did."""
-    tokens = hashes(data)
-    if not has_room(keys, meta, len(tokens)) or meta[SIZE] + len(tokens) > meta[CAP]:
+    tokens, meta = hashes(text), table[3]
+    if not has_room(table, len(tokens)) or meta[SIZE] + len(tokens) > meta[CAP]:
         return False
-    z, s = score(tokens, keys, sums, meta, totals)
-    add(tokens, y, w, y - sigmoid(z), s, keys, sums, meta, totals)
+    rows = find(table, tokens)
+    z, s = score(rows, table[2], totals)
+    add(tokens, rows, y, w, y - sigmoid(z), s, table, totals)
     return True
 
 
 @kernel
 def study(
-    first: int, tokens: Hashes, bounds: Ints, ys: Ints, scores: Floats,
-    keys: Hashes, sums: Floats, meta: Ints, totals: Floats,
-) -> int:  # fmt: skip
+    first: int,
+    tokens: Hashes,
+    bounds: Ints,
+    ys: Ints,
+    scores: Floats,
+    table: Arrays,
+    totals: Floats,
+) -> int:
     """Score and learn the messages from `first` on, and write each one's p and s to `scores`.
 
     Returns the index where it stopped: early, if the table must grow or evict.
     """
     for i in range(first, len(ys)):
         message = tokens[bounds[i] : bounds[i + 1]]
-        if not has_room(keys, meta, 0 if ys[i] == UNLABELLED else len(message)):
+        if not has_room(table, 0 if ys[i] == UNLABELLED else len(message)):
             return i
-        z, s = score(message, keys, sums, meta, totals)
+        rows = find(table, message)
+        z, s = score(rows, table[2], totals)
         p = sigmoid(z)
         scores[i, 0], scores[i, 1] = p, s
         if ys[i] != UNLABELLED:
-            add(message, ys[i], 1.0, ys[i] - p, s, keys, sums, meta, totals)
+            add(message, rows, ys[i], 1.0, ys[i] - p, s, table, totals)
     return len(ys)

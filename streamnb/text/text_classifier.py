@@ -9,8 +9,8 @@ import numpy as np
 from streamnb.core.bag_counts import FIRST, bag_of, opened
 from streamnb.core.bag_model import BagModel
 from streamnb.core.counting import Prior
-from streamnb.core.kernel import Floats, Hashes, Ints, kernel
-from streamnb.core.token_table import SALT, find
+from streamnb.core.kernel import Floats, kernel
+from streamnb.core.token_table import Arrays, find
 from streamnb.text import tokens
 from streamnb.text.characters import plain
 
@@ -60,7 +60,7 @@ class TextClassifier(BagModel):
 
     def _log_likelihoods(self, features: bytes) -> Floats:
         table, totals = self._bags.table, self._bags.totals
-        return _evidence(features, self._clock.fade, table.keys, table.sums, table.meta, totals)
+        return _evidence(features, self._clock.fade, table.arrays, totals)
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
         terms = list(super()._terms(x))
@@ -68,23 +68,20 @@ class TextClassifier(BagModel):
 
 
 @kernel
-def _evidence(
-    bag: bytes, fade: float, keys: Hashes, sums: Floats, meta: Ints, totals: Floats
-) -> Floats:
+def _evidence(bag: bytes, fade: float, table: Arrays, totals: Floats) -> Floats:
     """2/√n · Σ (1 − H(p)/log classes)·log r[c] over the tokens, where H is entropy and p ∝ r.
 
     r[c] = count[c]/π[c] + 1, and π[c] is the class's share of all tokens.
     """
-    message, n_classes = opened(bag)[0], len(totals)
+    message, sums, n_classes = opened(bag)[0], table[2], len(totals)
     scores, log_r = np.zeros(n_classes), np.empty(n_classes)
     everything = fade * totals.sum() + n_classes
-    for token in message:
-        slot = find(keys, meta[SALT], token)
-        if keys[slot] == 0 or n_classes == 1:
+    for row in find(table, message):
+        if row == 0 or n_classes == 1:
             continue
         sum_r = sum_r_log_r = 0.0
         for c in range(n_classes):
-            r = fade * sums[slot, FIRST + c] * everything / (fade * totals[c] + 1) + 1
+            r = fade * sums[row, FIRST + c] * everything / (fade * totals[c] + 1) + 1
             log_r[c] = math.log(r) if r > 1 else 0.0
             sum_r, sum_r_log_r = sum_r + r, sum_r_log_r + r * log_r[c]
         focus = 1 - (math.log(sum_r) - sum_r_log_r / sum_r) / math.log(n_classes)

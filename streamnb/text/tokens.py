@@ -136,7 +136,8 @@ def hashes(text: bytes) -> Hashes:
 
 
 @kernel
-def _hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
+def hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
+    """The tokens of texts that lie end to end: text i has `tokens[bounds[i]:bounds[i + 1]]`."""
     room = longest = 0
     for length in lengths:
         room, longest = room + _most_tokens(length), max(longest, length)
@@ -146,11 +147,6 @@ def _hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
         bounds[i + 1] = _scan(texts, start, start + length, tokens, bounds[i], seen, no_spans)
         start += length
     return tokens, bounds
-
-
-def hashes_of_many(texts: list[bytes]) -> tuple[Hashes, Ints]:
-    """The tokens of many texts, end to end: text i has `tokens[bounds[i]:bounds[i + 1]]`."""
-    return _hashes_of_many(b"".join(texts), np.fromiter(map(len, texts), np.int64, len(texts)))
 
 
 @kernel

@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import data
 from streamnb import MixedNB
+from streamnb.stream import ranking
 from tests.files.test_readers import spreadsheet, table
 from tests.support import cli, predictions_of, require_data
 
@@ -104,7 +105,9 @@ def test_public_files_with_no_options(tmp_path):
 
 
 @pytest.mark.parametrize("form", ["csv", "json"])
-def test_ten_times_the_rows_take_no_more_memory(tmp_path, form):
+def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST", 5000)  # so that both sizes are past this cap
+
     def peak(n):
         rows = [[f"{'word ' * 40}{i % 97}", "spam" if i % 3 else "ham"] for i in range(n)]
         path.write_text(

@@ -27,7 +27,7 @@ def read(tmp_path, content):
         ROWS + ROOT + HEAD,
         HEAD + ROOT + "probability (b | a) { (<5) 1e-1 .9; default 0.6 0.4; }",
         HEAD + ROOT + 'probability ("b" "a") { table 0.1 0.6 0.9 0.4; }',
-        f'// £\nnetwork "a b" {{ property url = http://a.b/c;\n}} /* {{ */ {HEAD} // x\r{ROOT}{ROWS}',
+        f'// £\nnetwork "a b" {{ property url = http://a/b;\n}} /* {{ */ {HEAD} //\r{ROOT}{ROWS}',
         HEAD + ROOT + ROWS.replace("{", '{ property "a ; }" ;'),
         (HEAD + ROOT + ROWS).replace(";", ";\r\n").encode("utf-16"),
         (HEAD + ROOT + ROWS).encode("utf-8-sig"),

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.text import tokens
-from streamnb.text.characters import plain
+from streamnb.text.characters import plain, plain_many
 
 
 def names(text):
@@ -54,7 +54,7 @@ def test_a_long_message_has_a_bounded_number_of_tokens(word):
 
 @given(st.lists(st.text(st.characters() | st.sampled_from("1a .\ud800\ufeff"), max_size=40)))
 def test_any_texts_give_distinct_tokens_alone_and_in_a_batch(texts):
-    flat, bounds = tokens.hashes_of_many([plain(text) for text in texts])
+    flat, bounds = tokens.hashes_of_many(*plain_many(texts))
     for i, text in enumerate(texts):
         alone = hashes(text)
         assert flat[bounds[i] : bounds[i + 1]].tolist() == alone
