@@ -1,5 +1,6 @@
 """The `streamnb` command. Commands import what they need when they run, to keep `--help` quick."""
 
+import gc
 import os
 import sys
 
@@ -42,3 +43,4 @@ def main() -> None:
 
     Every option has a variable too: --state-dir is STREAMNB_STATE_DIR.
     """
+    gc.set_threshold(50_000)  # batches make many objects, and hardly any cycles

@@ -1,7 +1,6 @@
 """The work of `streamnb run`: test-then-train over files, and its outputs."""
 
 import copy
-import gc
 import json
 import sys
 import time
@@ -44,7 +43,6 @@ def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) ->
         out = sys.stdout.buffer if piped else out
         start = copy.deepcopy(model) if report else model
         model.warm_up()
-        gc.freeze()  # or each collection would visit all that the imports made
         started = time.perf_counter()
         batches = inputs.batches(rejects, show_progress=not (piped and sys.stdout.isatty()))
         for scored in stack.enter_context(

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from streamnb.errors import InputError
-from streamnb.kafka.app import ROLES, App
+from streamnb.kafka.app import CLIENTS, ROLES, App
 
 Given = dict[str, Any]  # a command's parsed options, by name
 Decorator = Callable[[Any], Any]
@@ -98,6 +98,8 @@ def app_options(*roles: str) -> Decorator:
                help="A client setting, as for kcat."),
         option("-F", "--client-config", metavar="FILE",
                help="A file of client settings, as for kcat. Keep secrets there."),
+        option("--client", type=click.Choice(CLIENTS), default=CLIENTS[0], show_default=True,
+               help="confluent is faster, and needs the fast extra."),
         *(option(f"--{r}-topic", metavar="NAME", help=f"[default: APP.{r}]") for r in roles),
     )  # fmt: skip
 
@@ -114,7 +116,7 @@ def app_from(given: Given) -> App:
     listed = [settings.pop(key, None) for key in ("bootstrap.servers", "metadata.broker.list")]
     brokers = given["brokers"] or listed[0] or listed[1] or App.brokers
     topics = {role: name for role in ROLES if (name := given.get(f"{role}_topic"))}
-    return App(given["app"], brokers, topics, given.get("partitions"), settings)
+    return App(given["app"], brokers, topics, given.get("partitions"), settings, given["client"])
 
 
 def pairs(lines: Iterable[str], source: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from streamnb.errors import InputError, brief
 
 ROLES = ("messages", "labels", "predictions", "rejected", "journal")
+CLIENTS = ("kafka-python", "confluent")
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class App:
         For topics that have to be made. The default is that of the messages topic, or else 1.
     options
         Client settings, by kcat's names or kafka-python's.
+    client
+        `"confluent"` moves the records with confluent-kafka, from the `fast` extra.
     """
 
     name: str
@@ -32,10 +35,15 @@ class App:
     topics: Mapping[str, str] = field(default_factory=dict)
     partitions: int | None = None
     options: Mapping[str, object] = field(default_factory=dict, repr=False)
+    client: str = CLIENTS[0]
 
     def __post_init__(self) -> None:
         if unknown := self.topics.keys() - ROLES:
             raise InputError(f"no topic has the role {brief(unknown.pop())}: {', '.join(ROLES)}")
+        if self.client not in CLIENTS:
+            raise InputError(
+                f"client must be one of {', '.join(CLIENTS)}, got {brief(self.client)}"
+            )
         names = [self.topic(role) for role in ROLES]
         for name in [self.name, *names]:
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):

@@ -1,70 +1,36 @@
-"""A connection to a cluster: kafka-python's clients, with time limits and our own errors.
+"""A connection to a cluster: its clients, with time limits on their calls.
 
-Several of the client's calls can wait for ever, so each runs in a thread that can be abandoned.
-After any error the whole connection is discarded: a client that has failed once can skip
-records (a producer keeps offsets from an aborted transaction) or hang (a consumer).
+Several calls can wait for ever, so each runs in a thread that can be abandoned. After any error
+the whole connection is discarded: a client that has failed once can skip records (a producer keeps
+offsets from an aborted transaction) or hang (a consumer).
 """
 
-import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition
-from kafka import errors as kafka_errors
+from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
 
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka import options, patches
+from streamnb.kafka import options, pure
 from streamnb.kafka.app import App
+from streamnb.kafka.client import Consumer, Group, Producer
+from streamnb.kafka.pure import CONNECT_SECONDS, translated
 from streamnb.kafka.stop import Stop
-
-patches.install()
 
 T = TypeVar("T")
 
-_CONNECT_SECONDS = 7
 _CALL_SECONDS = 10
 _CLOSE_SECONDS = 1.5
 
-_REFUSALS = (
-    kafka_errors.AuthorizationError,
-    kafka_errors.SaslAuthenticationFailedError,
-    kafka_errors.UnsupportedSaslMechanismError,
-    kafka_errors.KafkaConfigurationError,
-    kafka_errors.IncompatibleBrokerVersion,
-    kafka_errors.InvalidSessionTimeoutError,
-    kafka_errors.InvalidTransactionTimeoutError,
-    kafka_errors.InvalidReplicationFactorError,
-    kafka_errors.InvalidTopicError,
-    kafka_errors.InconsistentGroupProtocolError,
-    kafka_errors.PolicyViolationError,
-)
-
 _DEFAULTS = {
     "client_id": "streamnb",
-    "bootstrap_timeout_ms": _CONNECT_SECONDS * 1000,
-    "retry_backoff_ms": 10,
-    "reconnect_backoff_max_ms": 1000,
-    "metrics_enabled": False,
-    "allow_auto_create_topics": False,
-    "receive_message_max_bytes": 2**31 - 1,  # a record of any size must be read to be rejected
-    # Consumers
-    "isolation_level": "read_committed",
-    "enable_auto_commit": False,
-    "auto_offset_reset": "none",
-    "fetch_max_wait_ms": 50,
-    "fetch_max_bytes": 8 << 20,
-    "max_poll_records": 2000,
     "session_timeout_ms": 10_000,
     "max_poll_interval_ms": 60_000,
-    # Producers. A dead worker's open transaction hides later records until it times out.
-    "transaction_timeout_ms": 10_000,
-    "linger_ms": 20,
-    "max_block_ms": _CALL_SECONDS * 1000,
+    "transaction_timeout_ms": 10_000,  # until then, a dead worker's transaction hides records
 }
 
 
@@ -75,19 +41,18 @@ class Cluster:
         given = options.translate(app.options)
         self.settings: dict[str, Any] = {**_DEFAULTS, **given, "bootstrap_servers": brokers}
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
+        self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
-        self.admin = self._connect(KafkaAdminClient)
-        self._closers.append(self.admin.close)
+        self.admin = self._connect(partial(pure.connect, KafkaAdminClient))
 
-    def consumer(self, **settings: object) -> Any:
-        consumer = self._connect(KafkaConsumer, **settings)
-        self._closers.append(partial(consumer.close, autocommit=False, timeout_ms=1000))
-        return consumer
+    def consumer(self) -> Consumer:
+        return cast(Consumer, self._connect(self._library.Consumer, self.app.name))
 
-    def producer(self, **settings: object) -> Any:
-        producer = self._connect(KafkaProducer, **settings)
-        self._closers.append(partial(_close_producer, producer))
-        return producer
+    def group(self, topics: list[str]) -> Group:
+        return cast(Group, self._connect(self._library.Group, self.app.name, topics))
+
+    def producer(self, transactional_id: str | None, batch_bytes: int) -> Producer:
+        return cast(Producer, self._connect(self._library.Producer, transactional_id, batch_bytes))
 
     def starts(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         return self._offsets(partitions, OffsetSpec.EARLIEST, "read_uncommitted")
@@ -124,55 +89,21 @@ class Cluster:
         )
         return {tp: found.offset for tp, found in self.call("listing offsets", ask).items()}
 
-    def _connect(self, client: Any, **settings: object) -> Any:
-        known = {name: v for name, v in self.settings.items() if name in client.DEFAULT_CONFIG}
-        with _connection_failures() as failures:
-            try:
-                connect = partial(client, **{**known, **settings})
-                return self.call("connecting", connect, _CONNECT_SECONDS + 1)
-            except BrokerError as error:
-                refused = [failure for failure in failures if isinstance(failure, _REFUSALS)]
-                cause = _describe((refused or failures)[-1]) if failures else "no answer"
-                if "disconnected" in cause:  # the client often drops the broker's last answer
-                    cause = "it hung up, as it does on a wrong password or security.protocol"
-                message = f"cannot reach Kafka at {self.app.brokers}: {cause}"
-                raise (SetupError if refused else BrokerError)(message) from error
+    def _connect(self, make: Callable[..., Any], *arguments: object) -> Any:
+        connect = partial(make, self.settings, *arguments)
+        client = self.call("connecting", connect, CONNECT_SECONDS + 2)
+        self._closers.append(client.close)
+        return client
 
 
-@contextmanager
-def translated(doing: str) -> Iterator[None]:
-    """Turn the client's errors into a `BrokerError`, or a `SetupError` if a retry cannot help."""
+def _library(name: str) -> Any:
+    if name == "kafka-python":
+        return pure
     try:
-        yield
-    except _REFUSALS as error:
-        raise SetupError(f"refused while {doing}: {_describe(error)}") from error
-    except kafka_errors.KafkaError as error:
-        raise BrokerError(f"Kafka failed while {doing}: {_describe(error)}") from error
-
-
-def _describe(error: BaseException) -> str:
-    return " ".join(str(error).split())[:300] or type(error).__name__
-
-
-@contextmanager
-def _connection_failures() -> Iterator[list[Exception]]:
-    """The client raises only a timeout, and leaves the cause, such as a password, in its log."""
-    failures: list[Exception] = []
-
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            for cause in record.args or ():
-                if isinstance(cause, Exception) and not isinstance(
-                    cause, kafka_errors.KafkaTimeoutError
-                ):
-                    failures.append(cause)
-
-    log, collector = logging.getLogger("kafka.net.manager"), Collector(logging.WARNING)
-    log.addHandler(collector)
-    try:
-        yield failures
-    finally:
-        log.removeHandler(collector)
+        from streamnb.kafka import confluent
+    except ImportError:
+        raise SetupError("the confluent client needs: pip install 'streamnb[fast]'") from None
+    return confluent
 
 
 def _in_thread(function: Callable[[], T]) -> Future[T]:
@@ -186,12 +117,3 @@ def _in_thread(function: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return result
-
-
-def _close_producer(producer: Any) -> None:
-    """`close` gives up half-way if it cannot flush, and would leave the sender retrying."""
-    try:
-        producer.close(timeout=1)
-    finally:
-        producer._sender.force_close()
-        producer._closed = True

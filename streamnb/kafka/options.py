@@ -88,3 +88,14 @@ def translate(options: Mapping[str, object]) -> dict[str, Any]:
             if _NAMES[key] not in settings:
                 raise InputError(f"security.protocol={protocol} needs the client setting {key}")
     return settings
+
+
+def kcat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `translate`, with the brokers."""
+    found: dict[str, Any] = {"bootstrap.servers": ",".join(settings["bootstrap_servers"])}
+    for name in settings.keys() & _SETTINGS.keys():
+        value = settings[name]
+        if name == "ssl_check_hostname":
+            value = "https" if value else "none"
+        found[[name.replace("_", "."), *_SETTINGS[name][1:]][-1]] = value or "none"
+    return found

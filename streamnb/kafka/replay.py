@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
 
 import msgspec
 
 from streamnb.core.model import AnyModel
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
-from streamnb.kafka.cluster import Cluster, translated
-from streamnb.kafka.writer import confirm
+from streamnb.kafka.cluster import Cluster
 from streamnb.stream.lanes import BATCH_BYTES, BATCH_RECORDS
 from streamnb.stream.records import Label, Message
 
@@ -30,9 +27,8 @@ def replay(
     """Send every event, at most `rate` messages a second. Returns once the broker has them all."""
     with Cluster(app) as cluster:
         found = topics.ensure(cluster, ["messages", "labels"])
-        producer = cluster.producer(batch_size=64 << 10)
-        sends: list[Any] = []
-        size = n_messages = 0
+        producer = cluster.producer(None, batch_bytes=64 << 10)
+        size = unconfirmed = n_messages = 0
         started = time.monotonic()
         for event in events:
             if isinstance(event, Message) and rate:
@@ -40,11 +36,10 @@ def replay(
                 n_messages += 1
             topic = found["messages" if isinstance(event, Message) else "labels"]
             value = encode(event, model)
-            with translated("writing records"):
-                sends.append(producer.send(topic.name, value, event.id.encode()))
-            size += len(value)
+            producer.send(topic[-1], [value], [event.id.encode()])
+            size, unconfirmed = size + len(value), unconfirmed + 1
             # `send` never waits, so this is what bounds the memory and notices a lost broker.
-            if size > BATCH_BYTES or len(sends) >= min(rate or BATCH_RECORDS, BATCH_RECORDS):
-                cluster.call("writing records", partial(confirm, producer, sends))
-                sends, size = [], 0
-        cluster.call("writing records", partial(confirm, producer, sends))
+            if size > BATCH_BYTES or unconfirmed >= min(rate or BATCH_RECORDS, BATCH_RECORDS):
+                cluster.call("writing records", producer.confirm)
+                size = unconfirmed = 0
+        cluster.call("writing records", producer.confirm)

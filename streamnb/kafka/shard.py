@@ -10,9 +10,10 @@ from streamnb.core.risk import Costs
 from streamnb.errors import SetupError
 from streamnb.kafka import journal
 from streamnb.kafka.bookmark import Bookmark
+from streamnb.kafka.client import out_of_range
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member
-from streamnb.kafka.reader import Reader, out_of_range
+from streamnb.kafka.reader import Reader
 from streamnb.kafka.replica import Replica, gone
 from streamnb.kafka.settings import Settings
 from streamnb.kafka.topics import Topic
@@ -74,10 +75,10 @@ class Shard:
         yield from self._restore_messages()
         yield from self._restore_standings(written)
 
-    def step(self, asked_at: int) -> Step | None:
+    def step(self, asked_at: int, most: int) -> Step | None:
         """Handle the next batch. Returns what must be committed, if anything."""
         inputs = self.lanes[self._messages], self.lanes[self._labels]
-        batch = lanes.take(*inputs)
+        batch = lanes.take(*inputs, most)
         decoder, messages = self._decoder, self._messages.topic
         events = [decoder.message(r) if r.topic == messages else decoder.label(r) for r in batch]
         output = self.join.process(events, lanes.clock(*inputs, batch, asked_at))
@@ -109,7 +110,6 @@ class Shard:
             offset = self._committed.get(partition, starts[partition])
             if not starts[partition] <= offset <= true_ends[partition]:
                 raise out_of_range(partition, offset)
-            self._context.member.start(partition, offset)
             opened[partition] = Lane(offset, ends[partition])
         return opened
 

@@ -17,13 +17,16 @@ from streamnb.kafka.shard import Context, Shard
 from streamnb.kafka.state import State
 from streamnb.kafka.status import PartitionStatus, Status
 from streamnb.kafka.writer import Writer
+from streamnb.stream.lanes import BATCH_RECORDS
 
 log = logging.getLogger("streamnb")
 
 _POLL_SECONDS = 0.1
 _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
+_BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
 _SURVEY_SECONDS = 1.0
 _REPORT_SECONDS = 30.0
+FLUSH_SECONDS = 3.0  # each flush of the ledgers rewrites much of their indexes
 CHECKPOINT_SECONDS = 30.0
 
 
@@ -35,8 +38,10 @@ class Shift:
     def __init__(self, context: Context, writer: Writer, state: State, status: Status) -> None:
         self._context, self._writer, self._state, self._status = context, writer, state, status
         self._shards: list[Shard] = []
+        self._inputs = context.cluster.consumer()
+        self._batch_records = 200
         self._asked_at = 0  # when the inputs' ends were last asked for, in Kafka's time
-        self._next_survey = 0.0
+        self._next_survey = self._next_flush = 0.0
         self._next_report = time.monotonic() + _REPORT_SECONDS
         self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
         self._checkpointed, self._reported = dict(context.replica.offsets), str(status)
@@ -73,9 +78,10 @@ class Shift:
         for partition in owned:
             shards.append(shard := Shard(partition, context))
             for _ in shard.restore():
-                context.member.poll(0)  # with the inputs paused, this only keeps the membership
+                context.member.check()
                 self._between_steps()
         self._shards, status.ready = shards, True
+        self._inputs.assign({tp: lane.position for s in shards for tp, lane in s.lanes.items()})
         self._survey()
         log.info(
             "serving %s, partitions %s; the model holds %s lessons",
@@ -102,15 +108,14 @@ class Shift:
                     return
 
     def _fetch(self, seconds: float) -> None:
-        """Only a lane with nothing queued fetches more, which bounds the memory."""
-        member = self._context.member
+        """A lane that is full fetches no more, which bounds the memory."""
         lanes = {tp: lane for shard in self._shards for tp, lane in shard.lanes.items()}
-        wanted = [partition for partition, lane in lanes.items() if not lane.queue]
-        member.fetch_only(wanted)
-        for partition, records in member.poll(seconds).items():
+        self._inputs.pause([partition for partition, lane in lanes.items() if lane.full])
+        for partition, records in self._inputs.poll(seconds).items():
             lanes[partition].queue.extend(records)
-        for partition in wanted:
-            lanes[partition].position = member.position(partition)
+        for partition, lane in lanes.items():
+            lane.position = self._inputs.position(partition)
+        self._context.member.check()
 
     def _follow(self) -> None:
         deadline = time.monotonic() + _FOLLOW_SECONDS
@@ -119,14 +124,21 @@ class Shift:
 
     def _commit_batch(self) -> bool:
         """Kafka commits first, so the ledgers on disk are never ahead of the topics."""
-        steps = {shard: step for shard in self._shards if (step := shard.step(self._asked_at))}
+        started, most = time.monotonic(), self._batch_records
+        steps = {s: step for s in self._shards if (step := s.step(self._asked_at, most))}
+        if time.monotonic() > started + _BATCH_SECONDS:
+            self._batch_records = max(most // 2, 1)
+        elif any(lane.queue for shard in steps for lane in shard.lanes.values()):
+            self._batch_records = min(2 * most, BATCH_RECORDS)
         if steps:
             self._writer.commit(list(steps.values()), self._context.member.ticket)
             self._status.commits += 1
         for shard, step in steps.items():
             shard.committed(step)
             self._status.count(step.output)
-        self._context.db.commit()
+        if time.monotonic() > self._next_flush:
+            self._context.db.commit()
+            self._next_flush = time.monotonic() + FLUSH_SECONDS
         return bool(steps)
 
     def _lag(self) -> int:
@@ -160,6 +172,7 @@ class Shift:
     def _checkpoint(self) -> None:
         """A large model is saved less often, so that this takes at most 5% of the time."""
         replica, started = self._context.replica, time.monotonic()
+        self._context.db.commit()
         if replica.offsets != self._checkpointed:
             self._state.checkpoint(replica.model, replica.offsets)
             self._checkpointed = dict(replica.offsets)

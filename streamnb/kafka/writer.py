@@ -1,18 +1,17 @@
 """One transaction for a batch: predictions, rejects, journal pages and input offsets."""
 
-import time
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import msgspec
-from kafka import OffsetAndMetadata, TopicPartition
+from kafka import TopicPartition
 
-from streamnb.errors import BrokerError, SetupError
+from streamnb.errors import SetupError
 from streamnb.kafka import journal
 from streamnb.kafka.bookmark import Bookmark
-from streamnb.kafka.cluster import Cluster, translated
+from streamnb.kafka.client import Committed, Headers
+from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.topics import Topic, largest_record
 from streamnb.stream.decoder import MAX_KEY_BYTES
 from streamnb.stream.join import Output
@@ -21,6 +20,8 @@ from streamnb.stream.records import Reject
 _MAX_RECORD_BYTES = 1 << 20
 _MAX_BATCH_BYTES = 256 << 10
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
+
+_encode = msgspec.json.Encoder().encode
 
 
 @dataclass
@@ -48,9 +49,8 @@ class Writer:
             )
         # The client mishandles a batch that the broker makes it split, so none may be too large.
         self._batch_bytes = min(self._max_bytes - 1000, _MAX_BATCH_BYTES)
-        self._producer = cluster.producer(transactional_id=writer_id, batch_size=self._batch_bytes)
-        # This also ends any transaction that an earlier producer of this process left open.
-        cluster.call("starting transactions", self._producer.init_transactions, seconds=30)
+        self._producer = cluster.producer(writer_id, self._batch_bytes)
+        cluster.call("starting transactions", self._producer.start_transactions, seconds=30)
 
     def commit(self, steps: list[Step], ticket: Any) -> None:
         """Write all or nothing, and move each step's bookmark past the pages that it wrote."""
@@ -58,57 +58,37 @@ class Writer:
         self._cluster.call("committing", partial(self._transact, steps, ticket), seconds)
 
     def _transact(self, steps: list[Step], ticket: Any) -> None:
-        producer = self._producer
-        producer.begin_transaction()
-        sends = [send for step in steps for send in self._send_outputs(step)]
-        pages = [(step, send) for step in steps for send in self._send_pages(step)]
-        # The client would commit even if a record had failed, so check each before going on.
-        confirm(producer, sends + [send for _, send in pages])
-        for step, send in pages:
-            step.bookmark.journal = send.value.offset + 1
-        offsets = {
-            partition: OffsetAndMetadata(offset, str(step.bookmark), -1)
-            for step in steps
-            for partition, offset in step.offsets.items()
-        }
-        producer.send_offsets_to_transaction(offsets, ticket)
-        producer.commit_transaction()
+        self._producer.begin()
+        for step in steps:
+            self._send_outputs(step)
+            self._send_pages(step)
+        ends, offsets = self._producer.confirm(), dict[TopicPartition, Committed]()
+        for step in steps:
+            bookmark = step.bookmark
+            bookmark.journal = ends.get(self._partition("journal", step), bookmark.journal)
+            offsets |= {tp: Committed(at, str(bookmark)) for tp, at in step.offsets.items()}
+        self._producer.send_offsets(offsets, ticket)
+        self._producer.commit()
 
-    def _send_outputs(self, step: Step) -> list[Any]:
-        output, encode = step.output, msgspec.json.Encoder().encode
-        predict, reject = self._sender("predictions", step), self._sender("rejected", step)
-        return [
-            predict(encode(prediction), message.record.key)
-            for scored in output.scored
-            for prediction, message in zip(scored.predictions(), scored.messages, strict=True)
-        ] + [reject(*_dead_letter(each, self._max_bytes)) for each in output.rejects]
+    def _send_outputs(self, step: Step) -> None:
+        send, scored = self._producer.send, step.output.scored
+        values = [_encode(prediction) for each in scored for prediction in each.predictions()]
+        keys = [message.record.key for each in scored for message in each.messages]
+        send(self._partition("predictions", step), values, keys)
+        for reject in step.output.rejects:
+            value, key, headers = _dead_letter(reject, self._max_bytes)
+            send(self._partition("rejected", step), [value], [key], headers)
 
-    def _send_pages(self, step: Step) -> list[Any]:
+    def _send_pages(self, step: Step) -> None:
         opening = step.bookmark.journal == 0
-        pages = journal.pages(self._header, step.output.entries, opening, self._batch_bytes)
-        return list(map(self._sender("journal", step), pages))
+        pages = list(journal.pages(self._header, step.output.entries, opening, self._batch_bytes))
+        self._producer.send(self._partition("journal", step), pages, [None] * len(pages))
 
-    def _sender(self, role: str, step: Step) -> Callable[..., Any]:
-        topic = self._topics[role]
-        return partial(
-            self._producer.send, topic.name, partition=step.partition % topic.n_partitions
-        )
+    def _partition(self, role: str, step: Step) -> TopicPartition:
+        return self._topics[role][step.partition % self._topics[role].n_partitions]
 
 
-def confirm(producer: Any, sends: Iterable[Any]) -> None:
-    """Wait until the broker has taken every one of these records, or raise."""
-    producer.flush()
-    for send in sends:
-        while not send.is_done:
-            time.sleep(0.001)
-        if not send.succeeded():
-            with translated("writing records"):
-                raise send.exception or BrokerError("a record was not delivered")
-
-
-def _dead_letter(
-    reject: Reject, max_bytes: int
-) -> tuple[bytes | None, bytes | None, list[tuple[str, bytes]]]:
+def _dead_letter(reject: Reject, max_bytes: int) -> tuple[bytes | None, bytes | None, Headers]:
     """The original value and key, cut to fit if need be, with Kafka Connect's error headers."""
     record = reject.record
     headers = {

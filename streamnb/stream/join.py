@@ -176,8 +176,8 @@ class Join:
                 self._remember(result, teaching)
 
     def _remember(self, scored: Scored, teaching: dict[str, tuple[int, Standing]]) -> None:
-        verdicts = [verdict or "" for verdict in scored.verdicts]
-        times = [max(message.record.time, self.clock) for message in scored.messages]
+        clock, verdicts = self.clock, [verdict or "" for verdict in scored.verdicts]
+        times = [t if (t := m.record.time) > clock else clock for m in scored.messages]
         self.ledger.remember(scored.messages, times, verdicts)
         taught = (i for i, label in enumerate(scored.taught) if label is not None)
         for i, lesson in zip(taught, scored.lessons, strict=True):

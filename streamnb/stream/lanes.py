@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from streamnb.stream.records import Record
 
-BATCH_RECORDS = 2000
+BATCH_RECORDS = 12_000
 BATCH_BYTES = 2_000_000  # of input, which also bounds a transaction's output
 
 
@@ -31,16 +31,22 @@ class Lane:
         return max(self.end - self.next_offset, 0)
 
     @property
+    def full(self) -> bool:
+        """Whether it holds a few batches. Pausing makes a client drop what it has fetched ahead."""
+        size = sum([len(record.value or b"") + len(record.key or b"") for record in self.queue])
+        return len(self.queue) >= 2 * BATCH_RECORDS or size >= 2 * BATCH_BYTES
+
+    @property
     def starved(self) -> bool:
         """Whether the lane's next record exists, but is not yet fetched."""
         return not self.queue and self.position < self.end
 
 
-def take(messages: Lane, labels: Lane) -> list[Record]:
+def take(messages: Lane, labels: Lane, most: int = BATCH_RECORDS) -> list[Record]:
     """The next batch, in time order. It stops where an unfetched record might come first."""
     batch: list[Record] = []
     size = 0
-    while len(batch) < BATCH_RECORDS and size < BATCH_BYTES:
+    while len(batch) < most and size < BATCH_BYTES:
         if messages.queue and labels.queue:
             lane = labels if labels.queue[0].time < messages.queue[0].time else messages
         elif messages.queue and not labels.starved:

@@ -15,6 +15,7 @@ from streamnb.stream.entries import Standing
 from streamnb.stream.records import Message
 
 _ROW_OVERHEAD = 64  # bytes: a little more than SQLite spends on a row and its index entry
+_ROWS_AT_ONCE = 100  # in one statement, which is faster than one each
 DROPPED_IDS = 200_000  # how many dropped messages' ids are remembered: about 15 MB
 
 _SCHEMA = """
@@ -89,12 +90,15 @@ class Ledger:
         self, messages: Sequence[Message], times: Sequence[int], verdicts: Sequence[str | None]
     ) -> None:
         """Cache messages, in order of offset, each with its time and its verdict."""
-        rows = []
+        cells: list[object] = []
         for message, time, verdict in zip(messages, times, verdicts, strict=True):
             body = _sealed((time, message.x, verdict))
-            rows.append((message.record.offset, message.id, time, self._bytes_ever, body))
+            cells += message.record.offset, message.id, time, self._bytes_ever, body
             self._bytes_ever += _size(message.id, body)
-        self._db.executemany(f"INSERT INTO {self._messages} VALUES (?, ?, ?, ?, ?)", rows)
+        for start in range(0, len(cells), 5 * _ROWS_AT_ONCE):
+            some = cells[start : start + 5 * _ROWS_AT_ONCE]
+            marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))
+            self._db.execute(f"INSERT OR FAIL INTO {self._messages} VALUES {marks}", some)
 
     def message(self, id_: str, since: int) -> Cached | None:
         """The first message with this id from `since` on, or else the last before it."""

@@ -17,6 +17,11 @@ def broker(java, tmp_path_factory):
 
 
 @pytest.fixture
-def job(broker, tmp_path):
-    with Job(broker.address, tmp_path) as job:
+def client():
+    return "kafka-python"
+
+
+@pytest.fixture
+def job(broker, tmp_path, client):
+    with Job(broker.address, tmp_path, client=client) as job:
         yield job

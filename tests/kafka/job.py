@@ -10,16 +10,20 @@ import urllib.request
 import uuid
 from contextlib import ExitStack, closing
 
+import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetSpec, TopicPartition, errors
 from prometheus_client.parser import text_string_to_metric_families
 
 import streamnb
+from streamnb.kafka.app import CLIENTS
 from streamnb.kafka.state import newest_model
 from tests.broker import free_port
 from tests.support import REPO
 
 # A dead or frozen worker is noticed in seconds.
 QUICK = {"session.timeout.ms": 2500, "transaction.timeout.ms": 3000}
+
+on_both_clients = pytest.mark.parametrize("client", CLIENTS)
 
 
 def eventually(condition, seconds=90):
@@ -80,12 +84,12 @@ class Process:
 
 
 class Job(ExitStack):
-    def __init__(self, address, folder, name=None):
+    def __init__(self, address, folder, name=None, client="kafka-python"):
         super().__init__()
         self.address, self.folder = address, folder
         self.name = name or f"app-{uuid.uuid4().hex[:8]}"
-        self.flags = ["-b", address, "--app", self.name]
-        self.app = streamnb.App(self.name, address)
+        self.flags = ["-b", address, "--app", self.name, "--client", client]
+        self.app = streamnb.App(self.name, address, client=client)
         self.environment = os.environ | {"STREAMNB_STATE_DIR": str(folder / "state")}
         self.processes = []
         self.reconnect()

@@ -10,17 +10,17 @@ import signal
 import sys
 import time
 
-from kafka import KafkaProducer
-
 from streamnb.cli import main
-from streamnb.kafka import shard, shift, state, writer
+from streamnb.kafka import confluent, pure, shard, shift, state, writer
+
+CLIENT = confluent if "confluent" in sys.argv else pure
 
 STEPS = {
-    "begin": (KafkaProducer, "begin_transaction"),
+    "begin": (CLIENT.Producer, "begin"),
     "pages": (writer.Writer, "_send_pages"),
-    "flush": (writer, "confirm"),
-    "offsets": (KafkaProducer, "send_offsets_to_transaction"),
-    "commit": (KafkaProducer, "commit_transaction"),
+    "flush": (CLIENT.Producer, "confirm"),
+    "offsets": (CLIENT.Producer, "send_offsets"),
+    "commit": (CLIENT.Producer, "commit"),
     "ledger": (shard.Shard, "committed"),
     "after": (shift.Shift, "_lag"),
     "checkpoint": (state.os, "fsync"),
@@ -60,7 +60,7 @@ def freeze(step, nth):
 
 
 def checkpoint_often():
-    shift.CHECKPOINT_SECONDS = 0.0
+    shift.CHECKPOINT_SECONDS = shift.FLUSH_SECONDS = 0.0
 
 
 def slow_restore(seconds):
@@ -73,10 +73,8 @@ def disk_holds(size):
 
 def no_fencing():
     """Commit offsets without showing the membership under which their records were read."""
-    send = KafkaProducer.send_offsets_to_transaction
-    KafkaProducer.send_offsets_to_transaction = lambda producer, offsets, ticket: send(
-        producer, offsets, ticket.group_id
-    )
+    send = pure.Producer.send_offsets
+    pure.Producer.send_offsets = lambda self, offsets, ticket: send(self, offsets, ticket.group_id)
 
 
 def no_inherited_ids():

@@ -13,11 +13,12 @@ from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member, RebalancedError
 from streamnb.stream.entries import Entry, Standing
 from streamnb.stream.join import _encode
-from tests.kafka.job import eventually
+from tests.kafka.job import eventually, on_both_clients
 from tests.kafka.traffic import Traffic
 from tests.support import ROWS
 
 
+@on_both_clients
 def test_a_transaction_whose_records_failed_is_not_committed(job):
     def limit(size):
         settings = {"max.message.bytes": str(size)}
@@ -41,12 +42,13 @@ def test_an_evicted_member_gets_no_ticket_to_commit_with(job):
     with Cluster(streamnb.App(job.name, job.address, options=brief)) as cluster:
         member = Member(cluster, list(topics.ensure(cluster, ["messages"]).values()))
         member.join()
-        member.poll(0)
-        eventually(lambda: member._consumer.group_metadata().generation_id < 0)
+        member.check()
+        eventually(lambda: member._group._consumer.group_metadata().generation_id < 0)
         with pytest.raises(RebalancedError):
-            member.poll(0)
+            member.check()
 
 
+@on_both_clients
 def test_a_dead_workers_open_transaction_does_not_hide_later_lessons(job):
     job.create("messages")
     job.send("messages", ROWS[0])
@@ -62,6 +64,7 @@ def test_a_dead_workers_open_transaction_does_not_hide_later_lessons(job):
     assert streamnb.export(job.app).n_lessons == 2
 
 
+@on_both_clients
 def test_sigterm_ends_a_worker_whose_commit_gets_no_answer(job, broker):
     traffic, worker = Traffic(job, seed=2), job.start(sabotage=["freeze:commit:2"])
     eventually(lambda: "struck" in worker.log or traffic.send(10))

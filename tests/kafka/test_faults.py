@@ -10,7 +10,7 @@ from kafka import OffsetAndMetadata
 
 from streamnb import SetupError
 from tests.broker import Broker, free_port, quick_settings
-from tests.kafka.job import Job, eventually
+from tests.kafka.job import Job, eventually, on_both_clients
 from tests.kafka.saboteur import STEPS
 from tests.kafka.traffic import Traffic
 
@@ -35,16 +35,19 @@ def kill_at_random(job, seed, messages, kills, workers):
     traffic.audit(*running)
 
 
+@on_both_clients
 def test_kill_9_at_random_moments(job):
     kill_at_random(job, seed=1, messages=8000, kills=4, workers=2)
 
 
 @pytest.mark.long
 @pytest.mark.timeout(3600)
+@on_both_clients
 def test_kill_9_at_length(job):
     kill_at_random(job, seed=2, messages=200_000, kills=50, workers=3)
 
 
+@on_both_clients
 def test_kill_9_at_each_step_of_a_commit(job):
     traffic = Traffic(job, seed=3)
     for step in STEPS:
@@ -68,6 +71,7 @@ def freeze_and_resume(job, step, sabotage=()):
 
 
 @pytest.mark.parametrize("step", ["begin", "offsets", "commit"])
+@on_both_clients
 def test_a_worker_frozen_past_its_timeout_and_then_resumed(job, step):
     freeze_and_resume(job, step)
 
@@ -83,6 +87,7 @@ def join_and_leave(job, sabotage=()):
     return traffic, first, second
 
 
+@on_both_clients
 def test_workers_join_and_leave_and_correct_the_labels_of_inherited_partitions(job):
     traffic, first, second = join_and_leave(job)
     traffic.send(500)
@@ -102,6 +107,7 @@ def test_without_inherited_ids_a_correction_counts_twice(job):
         traffic.audit(*workers)
 
 
+@on_both_clients
 def test_a_restore_that_outlasts_the_poll_interval(job):
     traffic, first = Traffic(job, seed=6), job.start("first")
     eventually(first.ready)
@@ -114,6 +120,7 @@ def test_a_restore_that_outlasts_the_poll_interval(job):
     assert "trying again" not in slow.log
 
 
+@on_both_clients
 def test_expired_offsets_are_refused_and_the_remedy_works(job):
     traffic = Traffic(job, seed=7)
     traffic.send(300)
@@ -137,8 +144,9 @@ def own_broker(java, tmp_path):
         yield broker
 
 
-def test_a_broker_restart(own_broker, tmp_path, request):
-    broker, job = own_broker, Job(own_broker.address, tmp_path)
+@on_both_clients
+def test_a_broker_restart(own_broker, tmp_path, request, client):
+    broker, job = own_broker, Job(own_broker.address, tmp_path, client=client)
     request.addfinalizer(lambda: job.__exit__(None, None, None))
     traffic, workers = Traffic(job, seed=8), [job.start("a"), job.start("b")]
     feed_until(traffic, lambda: all(worker.ready() for worker in workers))
@@ -161,6 +169,7 @@ def scribble(path, at):
     path.write_bytes(data)
 
 
+@on_both_clients
 def test_a_state_directory_that_is_stale_corrupt_or_deleted(job):
     traffic, state = Traffic(job, seed=9), job.folder / "state"
     folder, old = state / job.name / "0", job.folder / "old"
@@ -181,6 +190,7 @@ def test_a_state_directory_that_is_stale_corrupt_or_deleted(job):
     traffic.audit(job.start())
 
 
+@on_both_clients
 def test_a_state_directory_that_is_shared_and_then_deleted_while_in_use(job):
     traffic = Traffic(job, seed=10)
     workers = [job.start(sabotage=["checkpoint_often"]) for _ in range(2)]
@@ -193,6 +203,7 @@ def test_a_state_directory_that_is_shared_and_then_deleted_while_in_use(job):
     traffic.audit(*workers)
 
 
+@on_both_clients
 def test_a_full_disk(job):
     traffic, worker = Traffic(job, seed=11), job.start(sabotage=["disk_holds:600000"])
     feed_until(traffic, lambda: not worker.running)

@@ -5,8 +5,10 @@ import json
 from kafka import KafkaProducer
 
 import streamnb
-from tests.kafka.job import eventually
+from tests.kafka.job import eventually, on_both_clients
 from tests.support import TEXTS
+
+pytestmark = on_both_clients
 
 
 def test_records_of_any_size_or_shape(job):

@@ -10,13 +10,14 @@ import pytest
 from streamnb import InputError
 from streamnb.kafka import options
 from tests.broker import Broker, free_port, quick_settings
-from tests.kafka.job import Job, eventually
+from tests.kafka.job import Job, eventually, on_both_clients
 from tests.kafka.traffic import Traffic
 from tests.support import SAMPLE, STREAMNB, cli, require, trained
 
 PASSWORD = "correct-horse-battery"
 
 
+@on_both_clients
 def test_sigterm_in_the_middle_of_a_backlog_commits_and_leaves_the_group(job):
     traffic = Traffic(job, seed=1, partitions=1)
     traffic.send(30_000)
@@ -53,7 +54,7 @@ def test_metrics_and_watch_judge_the_first_predictions_by_the_last_labels(job):
 
 
 @pytest.fixture
-def guarded(java, tmp_path):
+def guarded(java, tmp_path, client):
     """A broker with a second listener, and the kcat settings that reach it."""
     require(shutil.which("openssl"), "openssl")
     key, certificate, port, plain = tmp_path / "key", tmp_path / "crt", free_port(), free_port()
@@ -79,10 +80,11 @@ def guarded(java, tmp_path):
         f"sasl.username=filter\nsasl.password={PASSWORD}\n"
     )
     with Broker(tmp_path, plain, settings, user) as broker, Job(broker.address, tmp_path) as job:
-        job.flags = ["--app", job.name, "-F", config]
+        job.flags = ["--app", job.name, "-F", config, "--client", client]
         yield job
 
 
+@on_both_clients
 def test_scram_over_tls_with_neither_secrets_nor_text_in_the_log(guarded):
     job = guarded
     wrong = [*STREAMNB, "serve", *job.flags, "-X", "sasl.password=wrong-secret"]

@@ -4,8 +4,10 @@ import pytest
 
 import streamnb
 from streamnb import SetupError
-from tests.kafka.job import eventually
+from tests.kafka.job import eventually, on_both_clients
 from tests.support import ROWS, cli, trained
+
+pytestmark = on_both_clients
 
 
 def serve_sample(job):

@@ -14,6 +14,7 @@ from benchmarks import data
 from streamnb import Layout, SetupError, SpamFilter
 from streamnb.stream import join
 from tests.broker import free_port
+from tests.kafka.job import on_both_clients
 from tests.support import (
     ROWS,
     SAMPLE,
@@ -30,6 +31,7 @@ def verdicts(predictions):
     return [list(map(p.get, ["prediction", "proba", "lessons", "decision"])) for p in predictions]
 
 
+@on_both_clients
 def test_sms_through_the_broker_gives_the_predictions_of_run(job):
     require_data()
     cli("replay", data.path_of("sms"), *job.flags)
@@ -40,6 +42,7 @@ def test_sms_through_the_broker_gives_the_predictions_of_run(job):
     assert [each["id"] for each in served] == [each["id"] for each in offline]
 
 
+@on_both_clients
 def test_a_restart_resumes_with_the_same_model_even_without_its_state(job):
     job.create("messages")
     for part in (ROWS[:100], ROWS[100:200]):
@@ -67,6 +70,7 @@ def test_an_app_keeps_the_model_that_it_started_from(job):
     assert out.read_bytes() == trained().to_bytes()
 
 
+@on_both_clients
 def test_a_bad_record_is_rejected_with_its_cause_and_the_stream_goes_on(job):
     bad = [b"{oops", b'{"id": 1}', b'{"text": "hi", "label": "maybe"}', b"\0\0\0\0\7avro"]
     job.create("messages")
@@ -81,6 +85,7 @@ def test_a_bad_record_is_rejected_with_its_cause_and_the_stream_goes_on(job):
     assert json.loads(prediction.value)["id"] == f"{job.topic('messages')}:0:4"
 
 
+@on_both_clients
 def test_delayed_labels_join_their_messages_on_every_partition(job):
     for _ in range(2):  # a file that is sent twice teaches once
         cli("replay", SAMPLE, *job.flags, "--partitions", 3, "--label-delay", 50)
@@ -135,6 +140,7 @@ def test_topics_that_a_team_already_has(job):
     assert len(job.partitions("journal")) == 2
 
 
+@on_both_clients
 def test_plain_text_values_in_every_codec(job):
     job.create("messages", "labels")
     codecs = ["gzip", "snappy", "lz4", "zstd"]

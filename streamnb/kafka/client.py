@@ -1,0 +1,86 @@
+"""All that a worker asks of a Kafka client library. Administration is always kafka-python's.
+
+Each method raises `BrokerError` if trying again may help, and `SetupError` if it cannot. Some may
+wait for ever, so callers go through `Cluster.call`. After any error the client is discarded.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from kafka import TopicPartition
+
+from streamnb.errors import SetupError
+from streamnb.stream.records import Record
+
+Headers = list[tuple[str, bytes]]
+
+
+class Committed(NamedTuple):
+    offset: int
+    metadata: str
+
+
+class Consumer(Protocol):
+    """Reads committed records from the partitions that it is given, outside any group."""
+
+    def assign(self, offsets: Mapping[TopicPartition, int]) -> None: ...
+
+    def pause(self, partitions: Collection[TopicPartition]) -> None:
+        """Fetch from every assigned partition but these."""
+
+    def poll(self, seconds: float) -> dict[TopicPartition, list[Record]]:
+        """Wait that long for the first record. A missing or future time is taken as now."""
+
+    def position(self, partition: TopicPartition) -> int:
+        """The next offset to fetch. It also moves over transaction markers and aborted records."""
+
+    def close(self) -> None: ...
+
+
+class Group(Protocol):
+    """Membership of the consumer group. It reads no records.
+
+    The range assignor keeps partition p of every topic on one member.
+    """
+
+    def poll(self, seconds: float) -> tuple[set[TopicPartition], Any] | None:
+        """The assignment and a ticket that proves it, while the membership is stable."""
+
+    def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
+        """The group's offset, once no open transaction can change it."""
+
+    def close(self) -> None: ...
+
+
+class Producer(Protocol):
+    def start_transactions(self) -> None:
+        """This also ends any that an earlier producer with the same id left open."""
+
+    def begin(self) -> None: ...
+
+    def send(
+        self, partition: TopicPartition, values: Sequence[bytes | None],
+        keys: Sequence[bytes | None], headers: Headers | None = None,
+    ) -> None:  # fmt: skip
+        """Partition −1 is chosen by key, as Java's producer would."""
+
+    def confirm(self) -> dict[TopicPartition, int]:
+        """Wait until the broker has every record sent. Returns the offset after each last one."""
+
+    def send_offsets(self, offsets: Mapping[TopicPartition, Committed], ticket: Any) -> None: ...
+
+    def commit(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+def out_of_range(partition: TopicPartition, offset: int) -> SetupError:
+    return SetupError(
+        f"offset {offset} of {partition.topic} partition {partition.partition} is gone, so records "
+        "were deleted before they were read. To go on without them, stop every worker and use "
+        "kafka-consumer-groups.sh --reset-offsets --to-earliest on that topic"
+    )
+
+
+def describe(error: object) -> str:
+    return " ".join(str(error).split())[:300] or type(error).__name__
