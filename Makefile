@@ -19,9 +19,8 @@ broker:
 	$(PYTHON) tests/broker.py $(PORT)
 
 benchmark: .venv/installed-dev
-	$(BIN)/python -m benchmarks.accuracy
-	$(BIN)/python -m benchmarks.speed
-	$(BIN)/python -m benchmarks.cap
+	$(BIN)/pip install --quiet --disable-pip-version-check pgmpy
+	$(BIN)/python -m benchmarks
 
 faults: .venv/installed-dev
 	$(BIN)/pytest -m long -s

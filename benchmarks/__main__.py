@@ -1,0 +1,7 @@
+"""streamnb and its peers, side by side: `make benchmark`. Run it on an idle machine."""
+
+from benchmarks import inference, models, processes, streams
+
+print("| Work (peer) | Peer | streamnb | Ratio: median (range) |\n|---|---|---|---|")
+for part in (models, inference, streams, processes):
+    part.main()

@@ -1,0 +1,40 @@
+"""Timing contenders side by side."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+
+def timed(work, *arguments):
+    started = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - started
+
+
+def compare(title, peer, ours, rounds=7):
+    """Print the ratio of the peer's cost to ours. Each is a function that returns seconds an item.
+
+    A round runs both in turn, so that a slow spell of the machine falls on both alike.
+    """
+    costs = [(peer(), ours()) for _ in range(rounds)]
+    ratios = [theirs / own for theirs, own in costs]
+    theirs, own = (f"{median(each) * 1e6:,.1f} µs" for each in zip(*costs, strict=True))
+    spread = f"{_short(min(ratios))} to {_short(max(ratios))}"
+    print(f"| {title} | {theirs} | {own} | **{_short(median(ratios))}** ({spread}) |", flush=True)
+
+
+def _short(ratio):
+    return f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}"
+
+
+def peer_python():
+    """Quix Streams and Vowpal Wabbit pin their own dependencies, so they get an environment."""
+    folder = Path(os.environ.get("STREAMNB_PEERS") or Path(__file__).parents[1] / ".venv" / "peers")
+    if not folder.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        packages = ["quixstreams", "river", "vowpalwabbit"]
+        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *packages], check=True)
+    return folder / "bin" / "python"

@@ -1,0 +1,104 @@
+"""A broker, traffic and workers for the Kafka benchmarks."""
+
+import itertools
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import confluent_kafka as rd
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from benchmarks import data
+from tests.broker import Broker
+
+
+def messages(seed=0):
+    """Endless sms, each with a word that is new, and whether it is spam."""
+    rng, rows = random.Random(seed), list(zip(*data.messages("sms"), strict=True))
+    for i in itertools.count():
+        text, spam = rng.choice(rows)
+        yield f"{text} ref{seed}x{i}", spam
+
+
+@contextmanager
+def broker():
+    with tempfile.TemporaryDirectory() as folder, Broker(folder) as running:
+        yield running.address, Path(folder)
+
+
+class Load:
+    """An app whose messages topic is there, and can be filled."""
+
+    def __init__(self, address, folder, partitions=1):
+        self.address, self.name = address, f"load-{uuid.uuid4().hex[:8]}"
+        self.state, self.partitions = folder / self.name, partitions
+        self._producer = rd.Producer({"bootstrap.servers": address, "linger.ms": 2, "log_level": 0})
+        self._messages = enumerate(messages())
+        stamped = {"message.timestamp.type": "LogAppendTime"}  # by the broker, whoever writes
+        topics = [
+            NewTopic(f"{self.name}.messages", partitions),
+            NewTopic(f"{self.name}.predictions", partitions, config=stamped),
+        ]
+        admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
+        for made in admin.create_topics(topics).values():
+            made.result()
+        self._producer.list_topics(f"{self.name}.messages")
+
+    def send(self, n, labelled_every=10, rate=None):
+        started = time.monotonic()
+        for sent, (i, (text, spam)) in enumerate(itertools.islice(self._messages, n)):
+            value = {"id": f"{i * 2654435761 % 2**32:08x}", "text": text}
+            if i % labelled_every == 0:
+                value["label"] = "spam" if spam else "ham"
+            self._producer.produce(f"{self.name}.messages", json.dumps(value), value["id"])
+            if rate:
+                time.sleep(max(started + sent / rate - time.monotonic(), 0))
+            if sent % 20_000 == 0:
+                self._producer.flush()
+        self._producer.flush()
+        return self
+
+    def serve(self, client, *flags):
+        command = [
+            sys.executable,
+            "-m",
+            "streamnb",
+            "serve",
+            "-b",
+            self.address,
+            "--app",
+            self.name,
+        ]
+        command += ["--client", client, "--state-dir", self.state, *flags]
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+
+    def reader(self, role="predictions"):
+        consumer = rd.Consumer(
+            {
+                "bootstrap.servers": self.address,
+                "group.id": "benchmark",
+                "fetch.wait.max.ms": 10,
+                "fetch.queue.backoff.ms": 10,
+            }
+        )
+        consumer.assign(
+            [rd.TopicPartition(f"{self.name}.{role}", p, 0) for p in range(self.partitions)]
+        )
+        return consumer
+
+    def seconds_each(self, n):
+        """From the timestamps of the n predictions, leaving out the first tenth as warm-up."""
+        consumer, times = self.reader(), []
+        while len(times) < n:
+            fetched = consumer.consume(min(10_000, n - len(times)), 20)
+            assert fetched, "predictions are missing"
+            times += [each.timestamp()[1] for each in fetched]
+        consumer.close()
+        times.sort()
+        return (times[-1] - times[n // 10]) / 1000 / (n - n // 10)
