@@ -78,7 +78,8 @@ class MinRisk(base.MiniBatchClassifier):
         return self.costs.decide(proba) if proba else None
 
     def predict_many(self, X: Any) -> Any:
-        return frames.series([self.predict_one(x) for x in frames.items(X)], like=X)
+        rows = frames.items(self.predict_proba_many(X))
+        return frames.series([self.costs.decide(row) if row else None for row in rows], like=X)
 
     def merge(self, other: Self, base: Self | None = None) -> None:
         self.model.merge(*(m.model if isinstance(m, MinRisk) else m for m in (other, base)))

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
 from streamnb.core import modelfile
 from streamnb.files import rows
-from streamnb.files.cells import Spellings
 from streamnb.files.columns import Wanted
 from streamnb.files.dataset import Dataset
+from streamnb.files.schema import Schema
 from streamnb.files.table import Table
 from streamnb.files.text_file import TextFile
 from streamnb.network import formats
@@ -83,8 +83,8 @@ def test_tables(make, content):
     for data in damaged(content, 150):
         file, model = TextFile("f", io.BytesIO(data), None), make()
         with contextlib.suppress(InputError):
-            table = Table("f", rows.reading(file), Wanted(), model)
-            for messages, _ in Dataset(table, "", model, True, Spellings()):
+            table = Table("f", rows.reading(file), Wanted(), Schema(model))
+            for messages, _ in Dataset(table, "", model, True):
                 assert len(model.predict_learn_many([m.x for m in messages])) == len(messages)
 
 

@@ -24,7 +24,7 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
     announce_compiling()
     with open_sources(files, given) as opened, progress_bar(opened.size) as show:
         tables = opened.tables(wanted_from(given))
-        columns = [name for table in tables for name in table.columns]
+        columns = [name for table in tables for name in table.sample]
         for name in {*order, *(n for edge in start + required + forbidden for n in edge)} - {
             *columns
         }:

@@ -45,7 +45,9 @@ def query(network: str, words: tuple[str, ...], **given: Any) -> None:
         if value is not None and not net.has_value(name, value):
             states = ", ".join(map(spelled, net.states[name]))
             raise InputError(f"{name} has no state {value!r}; it has: {states}")
-    asked = [word for word in words if "=" not in word]
+    asked = net.named(word for word in words if "=" not in word)
+    if len(evidence) < len(words) - len(asked):
+        raise InputError("the evidence gives one variable twice")
     if given["draw"]:
         net.draw(given["draw"], evidence)
         if not asked and not given["most_probable"]:

@@ -134,7 +134,12 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
     """No output, named by its flag, may replace an input or another output."""
     used = {Path(path).resolve() for path in inputs if path}
     for flag, path in outputs.items():
+        if path == "-" and flag != "--out":
+            raise InputError(f"{flag} needs a file, and cannot write to standard output")
         if path and path != "-":
-            if Path(path).resolve() in used:
+            target = Path(path).resolve()
+            if not target.parent.is_dir():
+                raise InputError(f"{path}: No such file or directory")
+            if target in used or (target.exists() and not used.isdisjoint(target.parents)):
                 raise InputError(f"{flag} would overwrite {path}, which this command also uses")
-            used.add(Path(path).resolve())
+            used.add(target)

@@ -4,13 +4,17 @@ import json
 import os
 import re
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from streamnb.cli import options
 from streamnb.cli.options import option
 from streamnb.errors import InputError, brief, counted, printable
+
+if TYPE_CHECKING:
+    from streamnb.core.model import AnyModel
 
 
 @click.command()
@@ -21,8 +25,8 @@ from streamnb.errors import InputError, brief, counted, printable
 def explain(model_file: str, record: tuple[str, ...], target: str | None, as_json: bool) -> None:
     """Show why MODEL gives a record its verdict. The parts add up to the log-odds.
 
-    RECORD is a text, NAME=VALUE pairs, or a JSON object. - reads it, or a raw e-mail, from
-    standard input.
+    RECORD is a text, NAME=VALUE pairs, or a JSON object. It may also be a file, or - for standard
+    input, that holds a text, an object or a raw e-mail.
     """
     import streamnb
     from streamnb.cli import models
@@ -105,25 +109,43 @@ def merge(model_files: tuple[str, ...], out: str, base: str | None) -> None:
     click.echo(f"Saved {counted(total.n_lessons, 'lesson')} to {out}")
 
 
-def _record(words: tuple[str, ...], model: Any) -> Any:
-    from streamnb.cli.models import value_of
-    from streamnb.stream.decoder import Decoder
-    from streamnb.stream.layout import Layout
-    from streamnb.stream.records import Record, Reject
+def _record(words: tuple[str, ...], model: "AnyModel") -> Any:
+    from streamnb.stream.decoder import mail_text
+    from streamnb.stream.documents import flattened, parse_object
     from streamnb.text.mail import is_mail
 
-    data = sys.stdin.buffer.read() if words == ("-",) else os.fsencode(" ".join(words))
-    if not (re.match(rb'\s*\{\s*"', data) or is_mail(data)):
-        if model.reads == "text" or (model.reads == "either" and b"=" not in data.split(b" ")[0]):
-            return data.decode(errors="replace")
-        given, declared = options.pairs(words, "RECORD").items(), model.variables or {}
-        return {name: text if declared.get(name) else value_of(text) for name, text in given}
-    message = Decoder(Layout(inline_labels=False), model).message(
-        Record("", 0, 0, 0, None, data.lstrip())
-    )
-    if isinstance(message, Reject):
-        raise InputError(message.cause)
-    return message.x
+    text = " ".join(words)
+    if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
+        data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
+        if model.reads != "fields" and is_mail(data):
+            return mail_text(data)
+        text = data.decode("utf-8-sig", "replace")
+    if re.match(r'\s*\{\s*"', text):
+        document = dict(flattened(parse_object(text.encode(errors="replace"))))
+        if model.reads != "fields" and "text" in document:
+            return document["text"]
+        return _fields(
+            {k: v for k, v in document.items() if k not in ("id", model.label_field)}, model
+        )
+    if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
+        return text
+    return _fields(options.pairs(words, "RECORD"), model)
+
+
+def _fields(document: dict[str, Any], model: "AnyModel") -> dict[Any, Any]:
+    """Read as a file's cells would be."""
+    from streamnb.files.schema import Schema
+
+    schema = Schema(model)
+    for name in (name for name in document if schema and not schema.knows(name)):
+        known = ", ".join(map(str, sorted(model.variables or model.features, key=str)[:40]))
+        raise InputError(f"the model has no feature {brief(name)}; it has: {known}")
+    columns = schema.columns({name: [cell] for name, cell in document.items()}, ())
+    x = {column.name: column(document[name]) for name, column in columns.items()}
+    for name, values in model.features.items():
+        if values and x.get(name) not in (None, *values):
+            click.echo(printable(f"{name} = {x[name]} was never learned."), err=True)
+    return x
 
 
 def _finite(value: float) -> float:

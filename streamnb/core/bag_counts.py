@@ -127,7 +127,9 @@ def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: 
             sums[row, WEIGHT] = plus(sums[row, WEIGHT], sign * w)
             sums[row, FIRST + column] = plus(before, sign * w * amounts[i])
             totals[column] = plus(totals[column], sums[row, FIRST + column] - before)
-            if sums[row, LESSONS] <= 0:
+            if sums[row, LESSONS] <= 0 and sums[row, FIRST:].sum() > 1e-6 * w:
+                sums[row, LESSONS] = 1  # it was evicted, and these are a later lesson's counts
+            elif sums[row, LESSONS] <= 0:
                 gone.append(tokens[i])
     for token in gone:
         remove(table, token)

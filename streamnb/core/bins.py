@@ -8,7 +8,7 @@ until there are twice as many as were asked for.
 import math
 from bisect import bisect, insort
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -93,6 +93,16 @@ class Bins:
             if wanted := self.wanted(name):
                 self.fitted[name] = _fit(values, wanted)
         return self.fitted != before
+
+    def release(self, x: Fields, held: Container[tuple[Any, Any]]) -> None:
+        """Undo `admit` for those of the record's values that no lesson holds any more."""
+        for name in self.fitted.keys() & x.keys():
+            fitted = self.fitted[name]
+            if fitted.room and x[name] in fitted.starts and (name, x[name]) not in held:
+                fitted.starts.remove(x[name])
+                fitted.room += 1
+                if not fitted.starts:
+                    del self.fitted[name]
 
     def keep(self, names: Iterable[Any]) -> None:
         """Forget the bins of all other features, whose values were evicted."""

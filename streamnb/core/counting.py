@@ -115,7 +115,8 @@ class Counting(Model[Any]):
         features = self._features(x)
         if not self._classes:
             return Explanation()
-        terms = [("(prior)", self._log_prior()), *self._terms(x)]
+        possible = np.isfinite(self._log_joint(features)).any()  # else the prior stands
+        terms = [("(prior)", self._log_prior()), *(self._terms(x) if possible else ())]
         return Explanation.of(
             list(map(self.class_name, self._classes)), self._proba(features), terms
         )

@@ -1,6 +1,7 @@
 """A model's first lessons, kept so that it can choose its bins or structure and count again."""
 
-from typing import Generic
+import copy
+from typing import Any, Generic
 
 import msgspec
 
@@ -16,6 +17,12 @@ class FirstLessons(Generic[L]):
     def __init__(self, limit: int) -> None:
         self.limit = checks.whole("settle_after", limit, _FIRST_FIT, 10**6)
         self.kept: list[L] | None = []  # `None` once the model has settled
+        self._needed = True
+
+    def reopen(self, needed: bool | None = None) -> None:
+        """Start again with none. If they are not `needed`, now or later, none is kept."""
+        self._needed = self._needed if needed is None else needed
+        self.kept = [] if self._needed else None
 
     def add(self, lesson: L) -> list[L] | None:
         """Returns all the lessons, if a fit is due."""
@@ -52,3 +59,14 @@ class FirstLessons(Generic[L]):
         decode = msgspec.msgpack.Decoder(shape).decode
         self.kept = None if dumped is None else list(map(decode, dumped))
         return self.kept or []
+
+
+def merged_by_lessons(model: Any, other: Any, base: Any) -> bool:
+    """If either model still has all its lessons, teach them to the other. Returns whether so."""
+    shared = base._first if base else None
+    lessons = other._first.beyond(shared)
+    if lessons is None and (lessons := model._first.beyond(shared)) is not None:
+        vars(model).update(vars(copy.deepcopy(other)))
+    for lesson in lessons or ():
+        model._apply(lesson)
+    return lessons is not None

@@ -1,28 +1,32 @@
 """Data frames, of pandas or polars, to records and back. The caller's frame is never changed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
 from streamnb.core.kernel import Floats
-from streamnb.errors import InputError
+from streamnb.errors import InputError, brief
 
 
-def items(data: Any) -> list[Any]:
+def items(data: Any, skip_zeros: bool = False) -> list[Any]:
     """A frame's rows as dicts, or the items of a series or of any other sequence."""
     if type(data) is list:
         return data
     if isinstance(data, str | Mapping):
         raise InputError("expected a sequence of records, got a single record")
-    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    wrapped = _wrapped(data)
     if isinstance(wrapped, nw.Series):
         return wrapped.to_list()
     if not isinstance(wrapped, nw.DataFrame):
+        if not isinstance(data, Iterable):
+            raise InputError(f"expected a sequence, a series or a data frame, got {brief(data)}")
         return list(data)
-    if wrapped.columns and hasattr(data, "sparse"):  # as River's text transformers make them
-        return _sparse_rows(data.sparse.to_coo().tocsr(), wrapped.columns)
+    if skip_zeros and wrapped.columns and hasattr(data, "sparse"):  # as from River's BagOfWords
+        with suppress(ValueError):  # its gaps are not zeros
+            return _sparse_rows(data.sparse.to_coo().tocsr(), wrapped.columns)
     return wrapped.rows(named=True) if wrapped.columns else [{} for _ in range(len(data))]
 
 
@@ -30,17 +34,24 @@ def frame(values: Floats, columns: list[Any], like: Any) -> Any:
     """A frame of the library, and with the index, of `like`."""
     from river.utils.dataframe import to_native_frame
 
-    return to_native_frame(values, columns=columns, like=_wrapped(like))
+    return to_native_frame(values, columns=columns, like=_library_of(like))
 
 
 def series(values: list[Any], like: Any) -> Any:
     from river.utils.dataframe import to_native_series
 
-    return to_native_series(values, name=None, like=_wrapped(like))
+    return to_native_series(values, name=None, like=_library_of(like))
 
 
 def _wrapped(data: Any) -> Any:
-    wrapped = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    try:
+        return nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    except nw.exceptions.NarwhalsError as error:
+        raise InputError(f"the frame cannot be read: {error}") from None
+
+
+def _library_of(data: Any) -> Any:
+    wrapped = _wrapped(data)
     if not isinstance(wrapped, nw.DataFrame | nw.Series):
         raise InputError("expected a data frame or a series; for a list, use predict_learn_many")
     return wrapped

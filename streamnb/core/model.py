@@ -42,9 +42,14 @@ class Model(Learner[L], base.MiniBatchClassifier):
         return self.n_lessons > 0
 
     @property
-    def variables(self) -> dict[str, bool] | None:
-        """If the model reads only some features: their names, and whether their states are set."""
+    def variables(self) -> set[str] | None:
+        """The features' names, if the model reads no others."""
         return None
+
+    @property
+    def features(self) -> dict[Any, list[Any] | None]:
+        """The features that it knows by name: each one's categories, or `None` if numeric."""
+        return {}
 
     def knows(self, x: Fields) -> bool:
         """Whether the model has ever met any of these features."""
@@ -118,7 +123,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """Why this record gets its probabilities: named parts that add up to the log-odds."""
 
     def predict_learn_many(self, xs: Iterable[Any], ys: Iterable[Any] | None = None) -> Floats:
-        """Score each record and then learn it, in order. A label of `None` only scores.
+        """Score each record and then learn it, in order. A missing label only scores.
 
         Returns a row of probabilities for each record, with a column for each of `classes`. A row
         is uniform if the model held no lesson. If any record is bad, none is learned.
@@ -129,17 +134,18 @@ class Model(Learner[L], base.MiniBatchClassifier):
         self, xs: Iterable[Any], ys: Iterable[Any] | None = None
     ) -> tuple[Floats, Iterator[L]]:
         """`predict_learn_many`, which also hands out the lessons that it applied."""
-        records = frames.items(xs)
+        records = self._records(xs)
         labels = [None] * len(records) if ys is None else _one_each(records, ys, "labels")
         try:
-            classes = {y: self.as_class(y) for y in dict.fromkeys(labels) if y is not None}
+            given = (y for y in dict.fromkeys(labels) if checks.scalar(y, "a label") is not None)
+            classes = {y: self.as_class(y) for y in given}
         except TypeError:
             raise InputError("a label must be text, a number or a boolean") from None
         return self._study(records, list(map(classes.get, labels)))
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """`learn_one` for each row of a frame. If any row is bad, none is learned."""
-        records = [self._features(x) for x in frames.items(X)]
+        records = [self._features(x) for x in self._records(X)]
         labels = [self.as_class(label) for label in _one_each(records, y, "labels")]
         if w is None or np.isscalar(w):
             w = [1.0 if w is None else w] * len(records)
@@ -152,11 +158,14 @@ class Model(Learner[L], base.MiniBatchClassifier):
         return self._frame(self.predict_learn_many(X), X)
 
     def predict_many(self, X: Any) -> Any:
-        return frames.series([self.predict_one(x) for x in frames.items(X)], like=X)
+        return frames.series([self.predict_one(x) for x in self._records(X)], like=X)
 
     def joint_log_likelihood_many(self, X: Any) -> Any:
-        rows = [list(self.joint_log_likelihood(x).values()) for x in frames.items(X)]
+        rows = [list(self.joint_log_likelihood(x).values()) for x in self._records(X)]
         return self._frame(np.array(rows), X)
+
+    def _records(self, data: Any) -> list[Any]:
+        return frames.items(data, skip_zeros=self.reads == "either")  # no count is no token
 
     def _frame(self, rows: Floats, like: Any) -> Any:
         classes = self.classes if self.can_predict else []

@@ -23,9 +23,10 @@ class Costs:
         }
 
     def risks(self, proba: Mapping[Any, float]) -> dict[Any, float]:
-        """Each action's expected loss."""
+        """Each action's expected loss. A class may be spelled as text, in any letter case."""
+        proba = {_loosely(y): p for y, p in proba.items()} | dict(proba)
         return {
-            action: sum(cost * proba.get(y, 0.0) for y, cost in row.items())
+            action: sum(cost * proba.get(y, proba.get(_loosely(y), 0.0)) for y, cost in row.items())
             if isinstance(row, dict)
             else row
             for action, row in self.loss.items()
@@ -35,6 +36,10 @@ class Costs:
         """The action of least risk. A tie goes to the one that was listed first."""
         risks = self.risks(proba)
         return min(risks, key=risks.__getitem__)
+
+
+def _loosely(y: object) -> tuple[str]:
+    return (checks.spelled(y).casefold(),)
 
 
 def _cost(value: object) -> float:

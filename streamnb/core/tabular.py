@@ -1,5 +1,6 @@
 """Classifiers of records that have named features."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -8,7 +9,7 @@ import msgspec
 from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Counting, Counts
-from streamnb.core.first_lessons import FirstLessons
+from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import Lesson
 from streamnb.core.moments import Moments
@@ -19,6 +20,16 @@ class Tabular(Counting):
     """`None` and NaN are missing values: they are skipped, in learning and in predicting."""
 
     reads = "fields"
+
+    @property
+    def features(self) -> dict[Any, list[Any] | None]:
+        found: dict[Any, list[Any]] = defaultdict(list)
+        for store in self._stores:
+            if isinstance(store, Moments):
+                found |= {name: found[name] for name in store.features}
+            for name, value in store.codes if isinstance(store, ValueCounts) else ():
+                found[name].append(value)
+        return {name: None if all(map(checks.is_number, v)) else v for name, v in found.items()}
 
     def knows(self, x: Fields) -> bool:
         stores = (s for s in self._stores if isinstance(s, ValueCounts | Moments))
@@ -52,8 +63,7 @@ class Binned(Tabular):
         self._bins = bins.Bins(self.bins, others)
         self._first: FirstLessons[Lesson] = FirstLessons(settle_after)
         self.settle_after = self._first.limit
-        if self.bins is None and others is None:
-            self._first.kept = None
+        self._first.reopen(needed=self.bins is not None)
 
     def _add(self, lesson: Any, w: float) -> None:
         self._bins.admit(lesson.features)
@@ -66,6 +76,13 @@ class Binned(Tabular):
     def _subtract(self, lesson: Any, w: float) -> None:
         self._first.remove(lesson)
         super()._subtract(lesson, w)
+        self._bins.release(lesson.features, self._values.codes)
+        if not self._classes:
+            self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._bins.keep(())
+        self._first.reopen()
 
     def _refit(self, lessons: list[Lesson]) -> None:
         if self._bins.fit(lesson.features for lesson in lessons):
@@ -83,11 +100,8 @@ class Binned(Tabular):
         return self._bins.binned(x)
 
     def _merge(self, other: Self, base: Self | None) -> None:
-        if (lessons := other._first.beyond(base._first if base else None)) is not None:
-            self._check_room([each.features for each in lessons], [each.label for each in lessons])
-            for lesson in lessons:
-                self._apply(lesson)
-        else:
+        self._check_room([], other.classes)
+        if not merged_by_lessons(self, other, base):
             self._merge_counts(other, base)
 
     def _merge_counts(self, other: Self, base: Self | None) -> None:

@@ -18,15 +18,15 @@ from streamnb.core.sums import KEPT_SHARE, absorbed, packed, plus, unpacked
 from streamnb.errors import InputError
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
-# values it has), and a hash that is the same in every model.
-FEATURE, HELD, HASH = range(3)
+# values it has), a hash that is the same in every model, and what evictions have charged it.
+FEATURE, HELD, HASH, CHARGED = range(4)
 
 
 class Dump(msgspec.Struct):
     """`counts` has code 0, then these values, then their features in order of appearance."""
 
     values: list[tuple[Any, Any]]
-    lessons: list[int]
+    lessons: list[tuple[int, int]]  # held, and charged
     counts: bytes
 
 
@@ -41,7 +41,7 @@ class ValueCounts:
     def clear(self) -> None:
         self.codes: dict[tuple[Any, Any], int] = {}  # by feature and value
         self.features: dict[Any, int] = {}
-        self.about: Ints = np.zeros((1, 3), np.int64)
+        self.about: Ints = np.zeros((1, 4), np.int64)
         self.counts = np.zeros((1, 1, self.counts.shape[2]))
         self._free: list[int] = []
 
@@ -81,7 +81,8 @@ class ValueCounts:
 
     def dump(self) -> Dump:
         values = sorted(self.codes, key=_order)
-        return Dump(values, list(map(self._lessons, values)), packed(self.counts[self._at(values)]))
+        lessons = self.about[[self.codes[item] for item in values]][:, [HELD, CHARGED]].tolist()
+        return Dump(values, lessons, packed(self.counts[self._at(values)]))
 
     def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
         dump = msgspec.msgpack.decode(dumped, type=Dump)
@@ -92,7 +93,7 @@ class ValueCounts:
         more = unpacked(dump.counts, n if self._pairs else 1, n, len(columns))
         for item, lessons in zip(dump.values, dump.lessons, strict=True):
             code = self._code(item)
-            self.about[code, HELD] += sign * min(max(lessons, 0), 2**53)
+            self.about[code, [HELD, CHARGED]] += [sign * min(max(n, 0), 2**53) for n in lessons]
         cells = self._at(dump.values, columns)
         self.counts[cells] = absorbed(self.counts[cells], sign * more)
 
@@ -116,9 +117,9 @@ class ValueCounts:
         if item not in self.codes:
             if item[0] not in self.features:
                 feature = self.features[item[0]] = self._new_code()
-                self.about[feature] = feature, 0, _hash(item[:1])
+                self.about[feature] = feature, 0, _hash(item[:1]), 0
             feature, code = self.features[item[0]], self._new_code()
-            self.about[code] = feature, 0, _hash(item)
+            self.about[code] = feature, 0, _hash(item), 0
             self.about[feature, HELD] += 1
             self.codes[item] = code
         return self.codes[item]
@@ -133,6 +134,10 @@ class ValueCounts:
         return self._free.pop()
 
     def _evict(self) -> None:
+        """The rarest go, and those that stay are charged as much as the commonest of them had.
+
+        So a value that is no longer seen gives way in time, and a new one can become established.
+        """
         if len(self.codes) <= self.cap:
             return
         groups = [list(self.codes)]
@@ -141,8 +146,10 @@ class ValueCounts:
             groups = [[item for item in self.codes if item[0] == name] for name in full]
         for items in groups:
             codes = [self.codes[item] for item in items]
-            ranked = np.lexsort((self.about[codes, HASH], -self.counts[0, codes].sum(axis=1)))
-            self._remove([items[i] for i in ranked[int(self.cap * KEPT_SHARE) :]])
+            worth = self.about[codes, HELD] - self.about[codes, CHARGED]
+            evicted = np.lexsort((self.about[codes, HASH], -worth))[int(self.cap * KEPT_SHARE) :]
+            self.about[codes, CHARGED] += max(worth[evicted[0]], 0)
+            self._remove([items[i] for i in evicted])
 
     def _remove(self, items: list[tuple[Any, Any]]) -> None:
         for item in items:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
+from unicodedata import normalize
 
 from streamnb.core.checks import is_number, spelled
 from streamnb.errors import InputError, brief
@@ -14,6 +15,7 @@ _FEW_VALUES = 20
 _MOST_SPELLINGS = 10_000
 
 _TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")
+_NEGATIVE = re.compile(r"^(?:\((.*)\)|([\d.,]+)-)$")  # as accountants write it
 _NUMBERS = {
     decimal: re.compile(
         rf"[+-]?(?=[.,]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?",
@@ -23,10 +25,15 @@ _NUMBERS = {
 }
 
 
+def key(name: str) -> str:
+    """Names match whatever their case, spaces, dashes and underscores."""
+    return re.sub(r"[\s_-]", "", normalize("NFKC", name)).casefold()
+
+
 def number(cell: Any, decimal: str) -> int | float | None:
     if not isinstance(cell, str):
         return cell if is_number(cell) else None
-    text = cell.translate(_TIDY)
+    text = _NEGATIVE.sub(r"-\1\2", normalize("NFKC", cell[:200]).translate(_TIDY))
     if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
         return None
     text = text.replace("," if decimal == "." else ".", "").replace(",", ".")
@@ -35,6 +42,15 @@ def number(cell: Any, decimal: str) -> int | float | None:
 
 def is_numeral(cell: Any) -> bool:
     return any(number(cell, decimal) is not None for decimal in _NUMBERS)
+
+
+def is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and any(map(str.isalpha, cell)) and not is_numeral(cell)
+
+
+def mostly_numbers(values: list[Any]) -> bool:
+    present = [value for value in values[:200] if not (isinstance(value, str) and value in MISSING)]
+    return 2 * sum(map(is_numeral, present)) > len(present)
 
 
 class Spellings:
@@ -49,9 +65,9 @@ class Spellings:
             self(text)
 
     def __call__(self, text: str) -> str:
-        key = text.casefold()
-        if len(key) < 3 and key != "no":
-            return text
+        text = text.strip("\0")
+        key = normalize("NFKC", text)
+        key = key.casefold() if len(key) > 2 or key.lower() == "no" else key
         if len(self._first) < _MOST_SPELLINGS:
             return self._first.setdefault(key, text)
         return self._first.get(key, text)
@@ -60,19 +76,22 @@ class Spellings:
 class Column:
     """Turns a feature's cells into values. `decimal` is `None` if they are categories."""
 
-    def __init__(self, name: str, decimal: str | None, as_written: bool = False) -> None:
-        self.name, self.decimal, self._as_written = name, decimal, as_written
-        self._spelling = Spellings()
+    def __init__(self, name: Any, decimal: str | None, known: Iterable[Any] = ()) -> None:
+        self.name, self.decimal = name, decimal
+        self._known = {spelled(value): value for value in known}
+        self._spelling = Spellings(self._known)
 
     def __call__(self, cell: Any) -> Any:
-        if cell is None or isinstance(cell, list | bool):
+        if cell is None or isinstance(cell, list) or (self.decimal and isinstance(cell, bool)):
             return cell
         if self.decimal is None:
             text = spelled(cell).strip()
-            if text in MISSING or self._as_written:
-                return None if text in MISSING else text
-            return {"true": True, "false": False}.get(text.lower(), self._spelling(text))
-        if (value := number(cell, self.decimal)) is not None or _is_no_number(cell):
+            if text in self._known or (text := self._spelling(text)) in self._known:
+                return self._known[text]
+            return (
+                None if text in MISSING else {"true": True, "false": False}.get(text.lower(), text)
+            )
+        if (value := number(cell, self.decimal)) is not None or is_no_value(cell):
             return value
         raise InputError(
             f"{brief(self.name)} holds numbers with a decimal {self.decimal!r}, but here "
@@ -80,24 +99,26 @@ class Column:
         )
 
 
-def columns_of(samples: Mapping[str, list[Any]], categories: Iterable[str]) -> dict[str, Column]:
-    """Judged on each column's first cells. Where `1,234` could be either, the other columns say."""
+def decimals_of(samples: Mapping[str, list[Any]]) -> dict[str, tuple[str, bool]]:
+    """Each column's decimal sign, and whether it is numeric at all, by its first cells.
+
+    Where `1,234` could be either, the other columns say.
+    """
     counts = {
-        name: Counter(c for c in cells if isinstance(c, str | int | float) and not _is_no_number(c))
+        name: Counter(c for c in cells if isinstance(c, str | int | float) and not is_no_value(c))
         for name, cells in samples.items()
     }
-    numeric = [name for name in counts if name not in categories and _is_numeric(counts[name])]
-    votes = {name: sum(_vote(cell) for cell in counts[name]) for name in numeric}
-    overall = sum(votes.values())
-    decimals = {name: "," if (votes[name] or overall) < 0 else "." for name in numeric}
-    for name in (name for name in numeric if not (votes[name] or overall)):
-        for cell in (cell for cell in counts[name] if isinstance(cell, str) and "," in cell):
-            whole = any("," not in str(other) for other in counts[name])
-            decimals[name] = "." if whole or "." in cell else ","  # 987 and 1,234 are thousands
-    return {name: Column(name, decimals.get(name)) for name in samples}
+    numeric = {name for name in counts if _is_numeric(counts[name])}
+    votes = {name: sum(map(_vote, counts[name])) for name in counts}
+    overall, found = sum(votes[name] for name in numeric), {}
+    for name, cells in counts.items():
+        only_commas = all("," in str(c) and "." not in str(c) for c in cells)  # else thousands
+        vote = votes[name] or overall or -bool(cells and only_commas)
+        found[name] = "," if vote < 0 else ".", name in numeric
+    return found
 
 
-def _is_no_number(cell: Any) -> bool:
+def is_no_value(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower() in _NO_NUMBER
 
 

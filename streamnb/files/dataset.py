@@ -6,8 +6,8 @@ from typing import Any
 
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
-from streamnb.files import cells
-from streamnb.files.columns import TEXT_NAMES, key
+from streamnb.files.cells import key
+from streamnb.files.columns import TEXT_NAMES
 from streamnb.files.rows import Numbered
 from streamnb.files.table import Table
 from streamnb.stream.decoder import MAX_ID_LENGTH, Decoder, mail_text
@@ -24,15 +24,13 @@ class Dataset:
     `own_ids`, a row that has an id keeps it.
     """
 
-    def __init__(
-        self, table: Table, digest: str, model: AnyModel, own_ids: bool, spelling: cells.Spellings
-    ) -> None:
-        self.name, self._table, self._model, self._spelling = table.name, table, model, spelling
+    def __init__(self, table: Table, digest: str, model: AnyModel, own_ids: bool) -> None:
+        self.name, self._table = table.name, table
         self._id_prefix = f"{digest[:16]}-"
         self._id_field = table.layout.id_field if own_ids else ""
         self._labels: dict[Any, Any] = {}  # the class of each label cell that has been read
         layout = Layout(id_field="\0", text_fields=table.layout.text_fields, label_field="\1")
-        self._decoder = Decoder(layout, model)
+        self._decoder = Decoder(layout, model, journalled=False)
         texts = [
             v for name in layout.text_fields for v in table.sample[name][:20] if isinstance(v, str)
         ]
@@ -53,7 +51,8 @@ class Dataset:
         parts.append(
             f"labels from {layout.label_field!r}" if layout.label_field else "no labels found"
         )
-        return ", ".join(parts)
+        guessed = not self._table.encoding.lower().startswith(("utf", "ascii"))
+        return ", ".join(parts + [f"as {self._table.encoding}"] * guessed)
 
     @property
     def has_labels(self) -> bool:
@@ -86,10 +85,9 @@ class Dataset:
         layout = self._table.layout
         content = document if layout.text_fields else self._table.features(document)
         id_, cell = document.get(self._id_field), document.get(layout.label_field or "")
-        label = self._spelling(cell.strip()) if isinstance(cell, str) else cell
         extras = {
             "\0": f"{self._id_prefix}{record.offset}" if id_ in (None, "") else id_,
-            "\1": None if isinstance(label, str) and label in cells.MISSING else label,
+            "\1": self._table.label(document),
         }
         message = self._decoder.message_in(content | extras, record)
         if self._holds_mail:

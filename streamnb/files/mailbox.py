@@ -3,24 +3,24 @@
 import calendar
 import email.utils
 import hashlib
+import io
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from streamnb.errors import InputError
+from streamnb.errors import InputError, counted
 from streamnb.files.text_file import TextFile, open_text
 from streamnb.stream.decoder import mail_text
 from streamnb.stream.records import Message, Record, Reject
 from streamnb.text.mail import MAX_BYTES, is_mail
 from streamnb.text.mime import head_of
 
-_SEPARATOR = re.compile(
-    rb"(?:\xef\xbb\xbf)?From \S* .*\d:\d\d"
-)  # the line that opens a mail in an mbox
+# What opens a mail in an mbox: this line, and then a header.
+_SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?From [^\r\n]*[\r\n]+>?[!-9;-~]+:")
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 _DATES = [
     re.compile(pattern, re.IGNORECASE | re.MULTILINE)
@@ -43,12 +43,15 @@ class Mailbox:
 
     has_labels, is_prose = False, True
 
-    def __init__(self, source: TextFile | Path) -> None:
-        self._source = source
+    def __init__(self, source: TextFile | Path, others: set[Path]) -> None:
+        """Inside a folder, the `others` are left out: they are sources of their own."""
+        if isinstance(source, TextFile) and not holds_mail(source):
+            raise InputError(f"{source.name}: not mail; expected an mbox, a Maildir or .eml files")
+        self._source, self._others, self.skipped = source, others, 0
         self.name = str(source) if isinstance(source, Path) else source.name
 
     def __str__(self) -> str:
-        return "mail, no labels (give those with --ham and --spam)"
+        return f"mail, no labels (give those with --ham and --spam){_skipped(self.skipped)}"
 
     def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
         messages = (message for _, message in self.dated())
@@ -67,9 +70,19 @@ class Mailbox:
         if isinstance(self._source, TextFile):
             yield from _mails_in(self._source)
             return
-        for path in _mail_files(self._source):
+        paths = _files_in(self._source, self._others)
+        self.skipped = 0
+        for path in paths:
             with open_text(str(path)) as file:
-                yield from _mails_in(file)
+                if holds_mail(file) or path.parent.name in ("cur", "new"):
+                    yield from _mails_in(file)
+                else:
+                    self.skipped += 1
+        if self.skipped == len(paths):  # then it is a corpus of one text to a file
+            for path in (path for path in paths if path.suffix.lower() == ".txt"):
+                with open_text(str(path)) as file:
+                    yield from _mails_in(file)
+                self.skipped -= 1
 
 
 class SortedMail:
@@ -82,7 +95,7 @@ class SortedMail:
         self.name = " and ".join(Path(mailbox.name).name for mailbox, _ in sources)
 
     def __str__(self) -> str:
-        return "mail, interleaved by date"
+        return f"mail, interleaved by date{_skipped(sum(box.skipped for box, _ in self._sources))}"
 
     def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
         with closing(sqlite3.connect("", check_same_thread=False)) as db:  # which spills to disk
@@ -104,14 +117,25 @@ class SortedMail:
         return Message(id_, text, self._sources[source][1], record)
 
 
-def _mail_files(folder: Path) -> list[Path]:
-    """A Maildir's mail; or else the .eml and .mbox files; or else every file that is not hidden."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
-    if (folder / "cur").is_dir() or (folder / "new").is_dir():
-        return [path for path in files if path.parent.name in ("cur", "new")]
-    maildirs = [path for path in files if path.parent.name in ("cur", "new")]
-    named = [path for path in files if {".eml", ".mbox"} & set(map(str.lower, path.suffixes))]
-    return sorted({*maildirs, *named}) or files
+def _files_in(folder: Path, others: set[Path]) -> list[Path]:
+    """Not those that are hidden, as a Maildir's other mailboxes are, or still being delivered."""
+    is_maildir, found = (folder / "cur").is_dir() or (folder / "new").is_dir(), []
+    for path in sorted(folder.iterdir()):
+        if (
+            path.name[0] == "."
+            or path.resolve() in others
+            or (is_maildir and path.name not in ("cur", "new"))
+        ):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            found += _files_in(path, others)
+        elif path.is_file():
+            found.append(path)
+    return found
+
+
+def _skipped(n: int) -> str:
+    return f"; {counted(n, 'file')} passed over as not mail" if n else ""
 
 
 def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
@@ -124,12 +148,15 @@ def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
             yield file.name, start, _ESCAPED.sub(rb"\1", raw) if is_mbox else raw
 
     with file.binary() as data:
-        for number, line in enumerate(iter(lambda: data.readline(MAX_BYTES), b""), 1):
-            if is_mbox and line.startswith(b"From ") and _SEPARATOR.match(line[:1000]):
+        text = io.TextIOWrapper(data, "latin-1")  # for its line ends: any kind becomes \n
+        lines = (line.encode("latin-1") for line in iter(lambda: text.readline(MAX_BYTES), ""))
+        for number, (line, after) in enumerate(pairwise(chain(lines, [b""])), 1):
+            if is_mbox and line.startswith(b"From ") and _SEPARATOR.match(line + after):
                 yield from finished()
                 mail, start = bytearray(), number
             if len(mail) < MAX_BYTES:
                 mail += line
+        text.detach()
     yield from finished()
 
 

@@ -3,7 +3,6 @@
 A row is a list of cells, an object, or the error that makes it unusable. Rows come in chunks.
 """
 
-import csv
 import datetime
 import io
 import json
@@ -11,11 +10,10 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import Any
 
 from streamnb.core.checks import spelled
 from streamnb.errors import InputError
-from streamnb.files.columns import TEXT_NAMES
+from streamnb.files import delimited
 from streamnb.files.text_file import TextFile
 from streamnb.stream.decoder import MAX_RECORD_BYTES
 from streamnb.stream.documents import Document, parse_object
@@ -26,10 +24,10 @@ Reading = Callable[[], Iterator[list[Numbered]]]
 
 MAX_SPREADSHEET_BYTES = 50_000_000  # a sheet is held in memory whole
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS = 2000, 120_000  # a chunk this small has no row that is too large
-_HEAD_LINES = 100
-_SAMPLE_CHARACTERS = 20_000
-_ARRAY = re.compile(r'\s*(?:\{[^{}\[\]]*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)')  # maybe inside a wrapper
+_CHUNK_ROWS = 2000
+_ARRAY = re.compile(
+    r'\s*(?:\{(?:[^{}\[\]]|\{[^{}]*\})*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)'
+)  # maybe inside a wrapper
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -37,7 +35,7 @@ def reading(file: TextFile) -> Reading:
     """How to read the file, which is told by its contents."""
     if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return partial(_chunked, file, _sheet)
-    lines = list(islice(filter(None, map(str.strip, file.lines())), _HEAD_LINES))
+    lines = list(islice(filter(None, map(str.strip, file.lines())), delimited.HEAD_LINES))
     one_each = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if (lines[:1] == ["{"] or _ARRAY.match("".join(lines))) and not (one_each == len(lines) > 1):
         return partial(_chunked, file, _json_values)
@@ -45,18 +43,18 @@ def reading(file: TextFile) -> Reading:
         (".jsonl", ".ndjson")
     ):
         return partial(_chunked, file, _json_lines)
-    return partial(_cells, file, _dialect(file))
+    return delimited.reading(file)
 
 
 def _chunked(
     file: TextFile, read: Callable[[TextFile], Iterator[Numbered]]
 ) -> Iterator[list[Numbered]]:
-    chunk, full = [], file.characters_read + _CHUNK_CHARACTERS
+    chunk, full = [], file.characters_read + delimited.CHUNK_CHARACTERS
     for numbered in read(file):
         chunk.append(numbered)
         if len(chunk) == _CHUNK_ROWS or file.characters_read > full:
             yield chunk
-            chunk, full = [], file.characters_read + _CHUNK_CHARACTERS
+            chunk, full = [], file.characters_read + delimited.CHUNK_CHARACTERS
     yield chunk
 
 
@@ -99,7 +97,7 @@ def _json_values(file: TextFile) -> Iterator[Numbered]:
 
 
 def _sheet(file: TextFile) -> Iterator[Numbered]:
-    """The first sheet that has any cells."""
+    """The first visible sheet that holds a table: a cover sheet is passed over."""
     import python_calamine as calamine
 
     if file.size > MAX_SPREADSHEET_BYTES:
@@ -107,72 +105,12 @@ def _sheet(file: TextFile) -> Iterator[Numbered]:
     try:
         with file.binary() as data:
             book = calamine.load_workbook(io.BytesIO(data.read()))
-        sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)
-        sheet = next((each for each in sheets if each.height), None)
+        shown = [
+            s.name for s in book.sheets_metadata if s.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+        sheet = max(sheets, key=lambda s: (min(s.width, 2), min(s.height, 5)), default=None)
     except calamine.CalamineError as error:
         raise InputError(f"{file.name}: not a spreadsheet that can be read: {error}") from None
-    for number, row in enumerate(sheet.iter_rows() if sheet else (), 1):
+    for number, row in enumerate(sheet.iter_rows() if sheet and sheet.height else (), 1):
         yield number, [c.isoformat() if isinstance(c, datetime.date) else spelled(c) for c in row]
-
-
-def _dialect(file: TextFile) -> dict[str, Any]:
-    """The file's separator and quoting, as arguments for `csv.reader`.
-
-    Quotes may first appear late, so the sample is the head and then the lines that hold one.
-    """
-    import clevercsv
-
-    sample, size = [], 0
-    for number, line in enumerate(file.lines()):
-        if (number < _HEAD_LINES or '"' in line) and len(line) <= MAX_RECORD_BYTES:
-            sample.append(line)
-            size += len(line)
-            if size > _SAMPLE_CHARACTERS:
-                break
-    text = "".join(sample).replace("\0", "").encode(errors="replace").decode()
-    found = clevercsv.Detector().detect(text, delimiters=list(",;\t|"))
-    delimiter = (found and found.delimiter) or ","
-    if sample and sample[0].strip().strip('"').casefold() in TEXT_NAMES:
-        delimiter = "\x1f"  # a file of one column, where a comma is text
-    literal = found and delimiter == "\t" and found.quotechar != '"'  # in pure TSV, quotes are text
-    return {
-        "delimiter": delimiter,
-        "quoting": csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        "skipinitialspace": True,
-        "strict": True,
-    }
-
-
-def _cells(file: TextFile, dialect: dict[str, Any]) -> Iterator[list[Numbered]]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
-    reader, read = csv.reader(file.lines(), **dialect), 0
-    while True:
-        rows: list[tuple[int, Any]] = []
-        before, full = read, file.characters_read + _CHUNK_CHARACTERS
-        try:
-            for row in reader:
-                rows.append((read + 1, row))
-                read = reader.line_num
-                if file.characters_read > full:
-                    break
-        except csv.Error as error:
-            if reader.line_num > read + 1:  # there is no telling where the next row starts
-                raise InputError(f"{file.name}, line {read + 1}: a quote is not closed") from None
-            yield _checked(file, rows)
-            read = reader.line_num
-            yield [(read, InputError(f"bad quoting: {error}"))]
-            continue
-        if read == before:
-            return
-        sound = file.all_decoded and file.characters_read - full < _CHUNK_CHARACTERS
-        yield rows if sound else _checked(file, rows)
-
-
-def _checked(file: TextFile, rows: list[tuple[int, Any]]) -> list[Numbered]:
-    try:
-        file.checked("".join(["".join(row) for _, row in rows]))
-    except InputError as error:
-        if len(rows) == 1:
-            return [(rows[0][0], error)]
-        return _checked(file, rows[: len(rows) // 2]) + _checked(file, rows[len(rows) // 2 :])
-    return rows

@@ -10,10 +10,10 @@ from typing import Any
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError, brief
 from streamnb.files import rows
-from streamnb.files.cells import Spellings
 from streamnb.files.columns import Wanted
 from streamnb.files.dataset import Dataset
 from streamnb.files.mailbox import Mailbox, SortedMail, holds_mail
+from streamnb.files.schema import Schema
 from streamnb.files.table import Table
 from streamnb.files.text_file import TextFile, open_text
 
@@ -30,12 +30,13 @@ class Sources(ExitStack):
         super().__init__()
         self._files: list[TextFile] = []
         self._encoding = encoding
+        self._named = {Path(path).resolve() for path in [*paths, *(path for path, _ in mail)]}
         with ExitStack() as guard:
             guard.push(self)
             self._opened = [
                 path if path.startswith("river:") else self._open(path) for path in paths
             ]
-            self._mail = [(Mailbox(self._open(path)), label) for path, label in mail]
+            self._mail = [(Mailbox(self._open(path), self._named), label) for path, label in mail]
             guard.pop_all()
 
     @property
@@ -48,18 +49,19 @@ class Sources(ExitStack):
 
     def tables(self, wanted: Wanted) -> list[Table]:
         """For a learner that has no label."""
-        return [self._table(each, wanted, None)[0] for each in self._opened]
+        schema = Schema(None)
+        return [self._table(each, wanted, schema)[0] for each in self._opened]
 
     def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Source]:
-        spelling = Spellings(map(model.class_name, model.classes))
+        schema = Schema(model)
         sources: list[Source] = []
         if self._mail:
             sources.append(SortedMail([(box, model.read_label(y)) for box, y in self._mail]))
         for each in self._opened:
             if isinstance(each, Path) or (isinstance(each, TextFile) and holds_mail(each)):
-                sources.append(Mailbox(each))
+                sources.append(Mailbox(each, self._named))
             else:
-                sources.append(Dataset(*self._table(each, wanted, model), model, own_ids, spelling))
+                sources.append(Dataset(*self._table(each, wanted, schema), model, own_ids))
         for source in sources if model.reads == "fields" else ():
             if not isinstance(source, Dataset):
                 raise InputError(f"{source.name} is mail, which needs a model of text")
@@ -74,15 +76,17 @@ class Sources(ExitStack):
         return self._files[-1]
 
     def _table(
-        self, opened: str | TextFile | Path, wanted: Wanted, model: AnyModel | None
+        self, opened: str | TextFile | Path, wanted: Wanted, schema: Schema
     ) -> tuple[Table, str]:
         """With a digest of its contents."""
         if isinstance(opened, Path):
             raise InputError(f"{opened} is a folder, and not a table")
         if isinstance(opened, TextFile):
-            return Table(opened.name, rows.reading(opened), wanted, model), opened.digest
+            table = Table(opened.name, rows.reading(opened), wanted, schema)
+            table.encoding = vars(opened).get("encoding", "utf-8")  # a spreadsheet has none
+            return table, opened.digest
         digest = hashlib.sha256(opened.lower().encode()).hexdigest()
-        return Table(opened, _river(opened.removeprefix("river:")), wanted, model), digest
+        return Table(opened, _river(opened.removeprefix("river:")), wanted, schema), digest
 
 
 def _river(name: str) -> rows.Reading:

@@ -47,7 +47,7 @@ class BayesNetClassifier(Model[NetLesson]):
     def __init__(self, net: BayesNet, target: str) -> None:
         if not isinstance(net, BayesNet):
             raise InputError(f"net must be a BayesNet, got {brief(net)}")
-        self.net, self.target = copy.deepcopy(net), net._discrete(target)[0]
+        self.net, self.target = copy.deepcopy(net), net._discrete([target])[0]
         if isinstance(net._nodes[target].bins, int):
             raise InputError(f"the target {brief(target)} needs given cut points, not learned bins")
         self.label_field = target
@@ -90,9 +90,21 @@ class BayesNetClassifier(Model[NetLesson]):
         return super().largest_lesson + 8 * len(self.net._tables.counts)
 
     @property
-    def variables(self) -> dict[str, bool]:
-        others = (node for name, node in self.net._nodes.items() if name != self.target)
-        return {node.name: node.states is not None and node.bins is None for node in others}
+    def variables(self) -> set[str]:
+        return set(self.net.variables) - {self.target}
+
+    @property
+    def features(self) -> dict[Any, list[Any] | None]:
+        found: dict[Any, list[Any] | None] = {}
+        for name in self.variables:
+            node, states = self.net._nodes[name], self.net._tables.states[name]
+            if node.gaussian or isinstance(node.bins, int):
+                found[name] = None
+            elif node.states is not None and node.bins is None:
+                found[name] = states
+            elif states and node.bins is None:
+                found[name] = None if all(map(checks.is_number, states)) else states
+        return found
 
     def knows(self, x: Fields) -> bool:
         return not x.keys().isdisjoint(self.variables)

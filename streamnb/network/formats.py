@@ -50,6 +50,8 @@ def parse(data: bytes) -> dict[str, Node]:
 
 
 def write(path: str | os.PathLike[str], tables: Tables, fade: float) -> None:
+    if Path(path).suffix == ".snb":
+        raise InputError(f"{os.fspath(path)}: that suffix is for saved models; use .bif or .xml")
     written = []
     for node in tables.nodes:
         states = list(map(checks.spelled, nodes.labels(node, tables.states[node.name])))

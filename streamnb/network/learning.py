@@ -14,7 +14,7 @@ import numpy as np
 
 from streamnb.core import bins, checks, modelfile, sums
 from streamnb.core.checks import Fields
-from streamnb.core.first_lessons import FirstLessons
+from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.core.kernel import Floats, Ints
 from streamnb.core.learner import Learner, Lesson
 from streamnb.errors import InputError, TooLargeError, brief
@@ -40,6 +40,7 @@ class NetLesson(Lesson, frozen=True):
 
 class _Counts(msgspec.Struct):
     lessons: int
+    seen: dict[str, int]
     mentions: list[tuple[str, Any, int]]
     tables: bytes
     bins: list[tuple[Any, bins.Fitted]]
@@ -55,12 +56,12 @@ class LearningNet(Learner[NetLesson]):
         self.seed = checks.whole("seed", seed, 0, 2**63 - 1)
         self._lessons = 0
         self._mentions: Counter[Item] = Counter()  # how many lessons name each discovered state
+        self._seen: Counter[str] = Counter()  # how many observed each variable
         self._tables = Tables([], {}, self.seed)
         self._bins = bins.Bins({})
         self._first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER)
         self._define(list(listed))
-        if not any(isinstance(node.bins, int) for node in self._nodes.values()):
-            self._first.kept = None
+        self._first.reopen(needed=any(isinstance(n.bins, int) for n in self._nodes.values()))
 
     @classmethod
     def from_nodes(
@@ -160,7 +161,7 @@ class LearningNet(Learner[NetLesson]):
     def _with_states(self, items: Iterable[Item]) -> Tables:
         tables, grown = self._tables, dict[str, list[Any]]()
         for name, state in items:
-            if name in self._open and (name, state) not in tables.codes:
+            if name in self._open and state is not None and (name, state) not in tables.codes:
                 states = grown.get(name, tables.states[name])
                 if state not in states and len(states) < MAX_STATES:
                     grown[name] = sorted([*states, state], key=checks.order)
@@ -175,12 +176,15 @@ class LearningNet(Learner[NetLesson]):
         hidden = {
             name: tables.states[name].copy() if name in self._open else None
             for name in names
-            if tables.states[name] and name not in features
+            if name not in features
         }
         if not hidden:
             return {}, b""
         n_choices = self._n_choices(features, hidden)
-        trust = np.where(self._expert, 1.0, min((self._lessons + 1) / _TRUSTED_AFTER, 1.0))
+        # A table that only ever gets guesses must take them in full.
+        unseen = sum(1 << i for i, name in enumerate(self._nodes) if not self._seen[name])
+        full = self._expert | np.array([bool(scope & unseen) for scope in tables.shape.scopes])
+        trust = np.where(full, 1.0, min((self._lessons + 1) / _TRUSTED_AFTER, 1.0))
         expected = inference.expected_counts(
             tables, self._clock.fade, evidence, unobserved, n_choices, trust
         )
@@ -188,7 +192,7 @@ class LearningNet(Learner[NetLesson]):
 
     def _n_choices(self, features: Fields, hidden: Mapping[str, list[Any] | None]) -> Ints:
         sizes = [
-            len(hidden[name] or node.states or ()) if name in hidden else name in features
+            len(hidden[name] or node.states or [None]) if name in hidden else name in features
             for name, node in self._nodes.items()
         ]
         return np.array(sizes, np.int64)
@@ -210,6 +214,7 @@ class LearningNet(Learner[NetLesson]):
     def _add(self, lesson: NetLesson, w: float) -> None:
         self._count(lesson, w, 1)
         self._lessons += 1
+        self._seen.update(lesson.features.keys())
         if (lessons := self._first.add(lesson)) and self._bins.fit(n.features for n in lessons):
             self._tables, self._mentions = Tables(self._tables.nodes, {}, self.seed), Counter()
             for each in lessons:
@@ -219,12 +224,17 @@ class LearningNet(Learner[NetLesson]):
         self._first.remove(lesson)
         self._count(lesson, w, -1)
         self._lessons -= 1
+        self._seen -= Counter(lesson.features.keys())
         self._drop_unmentioned()
+        self._bins.release(lesson.features, self._tables.codes)
+        if not self._lessons:
+            self._bins.keep(())
+            self._first.reopen()
 
     def _count(self, lesson: NetLesson, w: float, sign: int) -> None:
         raw = list(lesson.features.items())
         for name, states in lesson.hidden.items():
-            raw += [(name, state) for state in states or self._nodes[name].states or ()]
+            raw += [(name, state) for state in states or self._nodes[name].states or [None]]
         items = [self._state(item, admit=sign > 0) for item in raw] if self._bins.setting else raw
         if self._open:
             if sign > 0:
@@ -245,7 +255,9 @@ class LearningNet(Learner[NetLesson]):
         return next(iter(self._bins.binned(dict([item])).items()))
 
     def _uncoded(self, name: str, value: Any) -> tuple[int, Any]:
-        return self._tables.index[name], value if self._nodes[name].gaussian else -1
+        """A variable that has no state yet is counted as if it had one, until it gets one."""
+        stateless = value is None and not self._tables.states[name]
+        return self._tables.index[name], value if self._nodes[name].gaussian else stateless - 1
 
     def _discover(self, items: list[Item]) -> None:
         """Another worker's lesson is never refused: states that do not fit are left out."""
@@ -282,15 +294,13 @@ class LearningNet(Learner[NetLesson]):
         self._tables.absorb(old._tables, 1, same)
         for name in same:
             self._tables.of(name)[:] *= old._clock.fade / self._clock.fade
-        self._lessons = old._lessons
+        self._lessons, self._seen = old._lessons, old._seen
 
     def _rescale(self, factor: float) -> None:
         self._tables.rescale(factor)
 
     def _merge(self, other: Self, base: Self | None) -> None:
-        if (lessons := other._first.beyond(base._first if base else None)) is not None:
-            for lesson in lessons:
-                self._apply(lesson)
+        if merged_by_lessons(self, other, base):
             return
         united = self._bins.united(other._bins, base._bins if base else None)
         self._tables = self._tables.changed(self._mentioned(self._mentions + other._mentions))
@@ -299,6 +309,7 @@ class LearningNet(Learner[NetLesson]):
             if net is not None:
                 self._tables.absorb(net._tables, sign)
                 self._mentions.update({item: sign * n for item, n in net._mentions.items()})
+                self._seen = self._seen + net._seen if sign > 0 else self._seen - net._seen
                 self._lessons = max(self._lessons + sign * net._lessons, 0)
         self._drop_unmentioned()
 
@@ -306,7 +317,14 @@ class LearningNet(Learner[NetLesson]):
         tables = self._tables
         mentions = [(*item, self._mentions[item]) for item in tables.codes if item[0] in self._open]
         counts = sums.packed(tables.counts)
-        return _Counts(self._lessons, mentions, counts, self._bins.dump(), self._first.dump())
+        return _Counts(
+            self._lessons,
+            dict(sorted(self._seen.items())),
+            mentions,
+            counts,
+            self._bins.dump(),
+            self._first.dump(),
+        )
 
     def _load_counts(self, data: bytes) -> None:
         counts = msgspec.msgpack.decode(data, type=_Counts)
@@ -321,7 +339,7 @@ class LearningNet(Learner[NetLesson]):
             (tables.of(n.name) < 0).any() for n in tables.nodes if not n.gaussian
         ):
             raise InputError("it holds an impossible count")
-        self._lessons = counts.lessons
+        self._lessons, self._seen = counts.lessons, +Counter(counts.seen)
         for lesson in self._first.load(counts.first, NetLesson):
             self._check(lesson)
 

@@ -77,6 +77,9 @@ class BayesNet(LearningNet):
         seed: int = 0,
     ) -> None:
         parents = graph.from_edges(edges)
+        for name, given in (("states", states), ("cpts", cpts), ("bins", bins)):
+            if not isinstance(given, Mapping | None):
+                raise InputError(f"{name} must be a dict by variable, got {brief(given)}")
         states, bins, gaussian = states or {}, bins or {}, _listed(gaussian)
         names = dict.fromkeys([*states, *parents, *bins, *gaussian])
         listed = [
@@ -148,11 +151,11 @@ class BayesNet(LearningNet):
         return bool(self._given({variable: value}).observed)
 
     def markov_blanket(self, variable: str) -> set[str]:
-        return graph.markov_blanket(self.parents, self._known(variable)[0])
+        return graph.markov_blanket(self.parents, self.named(variable)[0])
 
     def d_separated(self, a: Names, b: Names, given: Names = ()) -> bool:
         """Whether the graph makes a and b independent once `given` is observed."""
-        return graph.d_separated(self.parents, *(set(self._known(n or ())) for n in (a, b, given)))
+        return graph.d_separated(self.parents, *(set(self.named(n or ())) for n in (a, b, given)))
 
     def cpt(self, variable: str, parents: Any = None) -> dict[Any, float]:
         """A row of a table, by its parents' values: a dict, or a tuple in their order.
@@ -162,7 +165,7 @@ class BayesNet(LearningNet):
         row, fade = self._row(variable, parents), self._clock.fade
         if self._nodes[variable].gaussian:
             mean, variance = self._tables.normals(variable, fade)[row].tolist()
-            return {"mean": mean, "sd": math.sqrt(variance)}
+            return {} if math.isnan(mean) else {"mean": mean, "sd": math.sqrt(variance)}
         p = self._tables.probabilities(variable, fade)[row].tolist()
         return dict(zip(self._labels(variable), p, strict=False))
 
@@ -205,7 +208,7 @@ class BayesNet(LearningNet):
         tables, names, given = self._tables, self._discrete(variables), self._given(evidence)
         shares = sampling.likelihood_weighting(
             tables, self._clock.fade, map(tables.index.__getitem__, names), given,
-            checks.whole("n", n, 1, 10**9), seed,
+            checks.whole("n", n, 1, 10**9), _seed(seed),
         )  # fmt: skip
         if not shares:
             raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
@@ -229,13 +232,13 @@ class BayesNet(LearningNet):
 
     def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
         """Draw n records."""
-        n, random = checks.whole("n", n, 0), np.random.default_rng(seed)
+        n, random = checks.whole("n", n, 0), np.random.default_rng(seed and _seed(seed))
         values = sampling.draw(self._tables, self._clock.fade, n, self._given({}), random)[0]
         columns = {}
         for (name, node), drawn in zip(self._nodes.items(), values.tolist(), strict=True):
             if labels := self._labels(name):
                 columns[name] = [labels[int(state)] for state in drawn]
-            elif node.gaussian:
+            elif node.gaussian and self._seen[name]:
                 columns[name] = drawn
         return [{name: column[i] for name, column in columns.items()} for i in range(n)]
 
@@ -253,23 +256,24 @@ class BayesNet(LearningNet):
     def _labels(self, name: str) -> list[Any]:
         return nodes.labels(self._nodes[name], self._tables.states[name])
 
-    def _known(self, names: Names) -> list[str]:
+    def named(self, names: Names) -> list[str]:
+        """The names as a list. Raises `InputError` for one that is no variable."""
         return [nodes.named(self._nodes, name).name for name in _listed(names)]
 
     def _discrete(self, names: Names) -> list[str]:
-        listed = self._known(names)
+        listed = self.named(names)
         if len(set(listed)) < len(listed) or any(self._nodes[name].gaussian for name in listed):
             raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
         return listed
 
     def _given(self, evidence: Record | None) -> Evidence:
-        tables, evidence = self._tables, evidence or {}
+        tables, evidence = self._tables, {} if evidence is None else evidence
         if not self._bins.fitted:
             with suppress(KeyError, TypeError, AttributeError):  # a shortcut for plain states
                 return inference.evidence(tables, map(tables.codes.__getitem__, evidence.items()))
         features = self._read(evidence)
         if len(features) < len(evidence):
-            self._known(evidence)
+            self.named(evidence)
         return self._evidence(features, self._tables)
 
     def _row(self, variable: str, parents: Any) -> tuple[int, ...]:
@@ -305,7 +309,8 @@ class BayesNet(LearningNet):
         if not math.isnan(value := float(given.values[self._tables.index[name]])):
             return {"mean": value, "sd": 0.0}
         means, variances = self._tables.normals(name, self._clock.fade).reshape(-1, 2).T
-        mean = float(p @ means)
+        if math.isnan(mean := float(p @ means)):
+            return {}  # it has had no value yet
         return {"mean": mean, "sd": math.sqrt(p @ (variances + (means - mean) ** 2))}
 
     def _impossible(self, given: Evidence) -> ImpossibleEvidenceError:
@@ -316,6 +321,10 @@ class BayesNet(LearningNet):
         ]
         shown = ", ".join(values[:20]) + (", …" if values[20:] else "")
         return ImpossibleEvidenceError(f"the evidence is impossible in this network: {shown}")
+
+
+def _seed(seed: int) -> int:
+    return checks.whole("seed", seed, 0, 2**63 - 1)
 
 
 def _listed(names: Names) -> list[str]:

@@ -13,13 +13,13 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Ints
 from streamnb.errors import InputError, brief
 from streamnb.network import graph, nodes, search
+from streamnb.network.learning import MAX_STATES
 from streamnb.network.net import BayesNet
 from streamnb.network.search import Codes, Graph
 
 MAX_VARIABLES = 200
 
 _FIRST_SEARCH = 16
-_MAX_STATES = 50  # of a variable, in the search. Rarer values are taken as missing.
 _EM_ROUNDS, _SWEEPS = 3, 4
 _UPSETS = 4  # for each variable
 
@@ -82,7 +82,7 @@ class StructureLearner:
             raise InputError(f"score must be 'bdeu' or 'bic', got {brief(score)}")
         self._ess = checks.number("ess", ess, 1e-6, 1e9) if score == "bdeu" else 0.0
         self._max_parents = checks.whole("max_parents", max_parents, 0, 10)
-        self._bins = checks.whole("bins", bins, 2, _MAX_STATES // 2)
+        self._bins = checks.whole("bins", bins, 2, MAX_STATES // 2)
         self._rank = {name: i for i, name in enumerate(order)}
         self._required, self._forbidden = _edges(required), _edges(forbidden)
         for parent, child in (edge for edge in self._required if not self._allows(*edge)):
@@ -135,9 +135,8 @@ class StructureLearner:
             fitted.fit({name: value} for value in values)
             values = [fitted.binned({name: value})[name] for value in values]
             counts, cuts = Counter(fitted.fitted[name].starts), fitted.fitted[name].starts[1:]
-        common = counts.most_common(_MAX_STATES)
-        if 2 * sum(n for _, n in common) < counts.total():  # an id says nothing of the others
-            common = []
+        is_id = not cuts and len(counts) > max(counts.total() / 2, 20)  # it says nothing of others
+        common = [] if is_id else counts.most_common(MAX_STATES)
         code = {state: i for i, (state, _) in enumerate(common)}
         return [code.get(value, -1) for value in values], list(code), cuts
 
@@ -178,7 +177,7 @@ class StructureLearner:
         ]
         for i, x in enumerate(self._records):
             filled = {name: known[codes[i]] for name, known, codes in columns}
-            self.net.learn_one(filled | {name: x[name] for name in x.keys() & filled.keys()})
+            self.net.learn_one(filled | x)
         if self._seen > len(self._records):
             self.net._inherit(old)
 

@@ -88,8 +88,9 @@ class Tables:
             ours, theirs = [], []
             for name in [*node.parents, node.name][: None if not node.gaussian else -1]:
                 shared = [(name, s) for s in other.states[name] if (name, s) in self.codes]
-                ours.append([self.codes[item][1] for item in shared])
-                theirs.append([other.codes[item][1] for item in shared])
+                stand_in = [] if self.states[name] or other.states[name] else [0]
+                ours.append([self.codes[item][1] for item in shared] or stand_in)
+                theirs.append([other.codes[item][1] for item in shared] or stand_in)
             table, more = self.of(node.name), other.of(node.name)[np.ix_(*theirs)]
             part = np.ascontiguousarray(table[np.ix_(*ours)])
             if node.gaussian:

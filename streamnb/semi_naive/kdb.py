@@ -73,7 +73,7 @@ class KDB(StructuredModel):
         self.structure = None if structure is None else _checked(structure, self.k)
         self._parents: Structure = self.structure or {}
         if self.structure is None:
-            self._first.kept = []
+            self._first.reopen(needed=True)
         self._deep = BagCounts(_MAX_DEEP_ROWS)  # the rows of two or more parents, which are sparse
         self._stores.append(self._deep)
 
@@ -98,6 +98,10 @@ class KDB(StructuredModel):
         keys = _keys(codes, parents, self._values.about)
         rows = self._deep.rows_of(bag_of(keys, np.zeros(keys.size)))[:, FIRST:]
         return np.ascontiguousarray(rows).reshape(*keys.shape, len(self._classes))
+
+    def _start_afresh(self) -> None:
+        super()._start_afresh()
+        self._parents = self.structure or {}
 
     def _refit(self, lessons: list[Lesson]) -> None:
         super()._refit(lessons)

@@ -1,7 +1,6 @@
 """Models in which each feature has parents of its own."""
 
 import abc
-import itertools
 import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -44,6 +43,8 @@ class StructuredModel(PairModel):
             raise InputError(f"a network needs a lesson, and no feature named {target!r}")
         structure = self.parents
         parents = {name: [p for p in structure.get(name, []) if p in states] for name in states}
+        edges = [(parent, name) for name in states for parent in (target, *parents[name])]
+        BayesNet(edges, states | {target: self.classes})  # which refuses tables that are too large
         cpts: dict[Any, Any] = {target: np.exp(self._log_prior())}
         cpts |= {name: self._table(name, parents[name], states) for name in states}
         cuts = {
@@ -52,7 +53,6 @@ class StructuredModel(PairModel):
             if name in self._bins.fitted and all(map(checks.is_number, values))
         }
         declared = {name: values for name, values in states.items() if name not in cuts}
-        edges = [(parent, name) for name in states for parent in (target, *parents[name])]
         return BayesNet(edges, declared | {target: self.classes}, cpts, bins=cuts)
 
     def contents(self) -> dict[str, str]:
@@ -60,12 +60,15 @@ class StructuredModel(PairModel):
         return super().contents() | {"Edges": ", ".join(edges)}
 
     def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
-        family = [*parents, name]
-        rows = [
-            self._by_feature(dict(zip(family, values, strict=True)), {name: parents})[1][-1]
-            for values in itertools.product(*(states[each] for each in family))
-        ]
-        table = np.exp(rows).T.reshape(-1, *(len(states[each]) for each in family))
+        values, family = self._values, [*parents, name]
+        grid = np.meshgrid(
+            *([values.codes[n, v] for v in states[n]] for n in family), indexing="ij"
+        )
+        codes = grid[-1].ravel()
+        given = np.column_stack([axis.ravel() for axis in grid[:-1]] or [0 * codes])
+        deep = self._deep_rows(codes, given)
+        terms = _terms(codes, given, deep, *self._smoothing(), values.about, values.counts)
+        table = np.exp(terms).T.reshape(-1, *grid[0].shape)
         normalised: Floats = table / table.sum(axis=-1, keepdims=True)
         return normalised
 

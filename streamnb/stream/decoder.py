@@ -27,7 +27,8 @@ _ABSENT = object()
 
 
 class Decoder:
-    def __init__(self, layout: Layout, model: AnyModel) -> None:
+    def __init__(self, layout: Layout, model: AnyModel, journalled: bool = True) -> None:
+        self._journalled = journalled  # then a lesson must fit in a record
         self._layout, self._reads, self._read_label = layout, model.reads, model.read_label
         self._label_field = layout.label_field or model.label_field
         self._variables = model.variables
@@ -114,13 +115,13 @@ class Decoder:
             {n: v for n, v in items if n not in skipped and (only is None or n in only)}
         )
         size = len(msgspec.msgpack.encode(x))
-        if len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES:
+        if self._journalled and (len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES):
             raise InputError(
                 f"too large: {len(x):,} features in {size:,} bytes, and the limits are "
                 f"{MAX_FEATURES:,} and {MAX_FEATURE_BYTES:,}"
             )
         for name, value in x.items() if size > MAX_VALUE_LENGTH else ():
-            if max(len(name), len(str(value))) > MAX_VALUE_LENGTH:
+            if max(len(str(name)), len(str(value))) > MAX_VALUE_LENGTH:
                 raise InputError(
                     f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
                     "leave it out with --ignore-field"

@@ -15,6 +15,7 @@ from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
 SPACE, LETTER, DIGIT, SINGLE, MARK = range(5)
 
 MAX_CHARACTERS = 1_000_000
+_MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
 
 # Scripts written without spaces, where each character is a word.
 _UNSPACED = [
@@ -68,6 +69,8 @@ def plain_many(xs: list[Any]) -> tuple[bytes, Ints]:
     ]
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     data = b"".join(texts).translate(_LOWER, _CONTROLS)
+    if len(data) > _MAX_BATCH_BYTES:
+        raise InputError(f"a batch may hold {_MAX_BATCH_BYTES:,} bytes of text: split it")
     if len(data) < lengths.sum():
         lengths[:] = [len(text.translate(None, _CONTROLS)) for text in texts]
     return data, lengths

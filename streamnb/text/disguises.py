@@ -27,6 +27,8 @@ TWINS = dict(
     )
 )  # fmt: skip
 
+TWINS |= dict(zip("‘’“”–—‐", "''\"\"---", strict=True))  # as word processors set them
+
 # These are read as the Latin letter only in a word that also has Latin letters.
 _IN_MIXED_WORDS = {
     "a": "13AA 15C5 A4EE 102A0 16F40",

@@ -36,7 +36,7 @@ _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
 _MATTERS = re.compile(r"display|visibility|opacity|font|color|background|height|width|indent|left")
 _ZERO = re.compile(r"(?:0+|0*\.0\d*)[a-z%]*")
 _TINY = re.compile(rf"{_ZERO.pattern}|(?:1|0*\.\d+)(?:px|pt|%)")
-_FAR_AWAY = re.compile(r"-\d{3,}.*")
+_FAR_AWAY = re.compile(r"-(?:[5-9]\d\d|\d{4,}).*")
 _COLOURS = {"white": "#ffffff", "black": "#000000"}
 
 
@@ -73,6 +73,8 @@ def read_html(markup: str) -> tuple[str, list[str]]:
             if node.tag not in _INLINE:
                 texts.append("\n")
                 todo.append((None, look))
+            if node.tag == "a" and "href" in attributes:
+                look = look._replace(colour="link")
             look = _inherited(look, style) if style else look
             todo += [(child, look) for child in node.iter(include_text=True)][::-1]
     return "\n".join(filter(None, (" ".join(s.split()) for s in "".join(texts).split("\n")))), links
@@ -80,25 +82,30 @@ def read_html(markup: str) -> tuple[str, list[str]]:
 
 def _sheet(tree: LexborHTMLParser) -> dict[int, str]:
     """The declarations that the style blocks give each element. Rules under @media are left out."""
-    rules, depth = [], 0
+    rules, depth = list[tuple[str, str, int]](), 0
     for piece in _COMMENT.sub("", " ".join(s.text() for s in tree.css("style"))).split("}"):
         *selectors, declarations = piece.replace("<!--", "").split("{")
         if depth == 0 and len(selectors) == 1 and _MATTERS.search(declarations):
-            rules.append((selectors[0].strip()[:500], declarations[:2000]))
+            rules.append((selectors[0].rpartition(";")[2][:500], declarations[:2000], len(rules)))
         depth = max(depth + len(selectors) - 1, 0)
-    rules.sort(key=lambda rule: not _is_removed(_style({}, rule[1])))
+    rules.sort(key=lambda rule: not _is_removed(_style({}, rule[1])))  # those matter most
+    matches = []
+    for group, declarations, place in rules[:MAX_RULES]:
+        for selector in group.split(",")[:10]:
+            if len(selector.split()) <= 3 and "(" not in selector:  # others can be slow
+                rank = selector.count("#"), selector.count("."), len(selector.split()), place
+                matches.append((rank, selector, declarations))
     styles: dict[int, str] = defaultdict(str)
-    for selector, declarations in reversed(rules[:MAX_RULES]):
+    for _, selector, declarations in sorted(matches):  # the most specific, and latest, comes last
         with contextlib.suppress(SelectolaxError):
-            for node in (
-                tree.css(selector) if selector.count(" ") < 3 and "(" not in selector else ()
-            ):
+            for node in tree.css(selector):
                 styles[node.mem_id] = f"{styles[node.mem_id][-2000:]};{declarations}"
     return styles
 
 
 def _style(attributes: dict[str, str | None], from_sheet: str) -> dict[str, str]:
-    old = {"color": "color", "text": "color", "bgcolor": "background", "background": "background"}
+    old = {"color": "color", "text": "color", "bgcolor": "background", "size": "font"}
+    old["background"] = "background"
     style = {old[name]: (attributes[name] or "").lower() for name in old if name in attributes}
     if text := from_sheet + ";" * bool(from_sheet) + (attributes.get("style") or ""):
         style |= {k: v.strip() for k, v in _DECLARATION.findall(_COMMENT.sub("", text).lower())}
@@ -114,12 +121,13 @@ def _is_removed(style: dict[str, str]) -> bool:
         style.get("display") == "none"
         or has(_ZERO, "opacity")
         or (clipped and has(_ZERO, "height", "max-height", "width", "max-width"))
-        or has(_FAR_AWAY, "text-indent", "left", "top", "margin-left")
+        or has(_FAR_AWAY, "text-indent", "margin-left")
+        or (style.get("position", "static") != "static" and has(_FAR_AWAY, "left", "top"))
     )
 
 
 def _inherited(look: _Look, style: dict[str, str]) -> _Look:
-    if size := style.get("font-size"):
+    if size := style.get("font-size") or _size_in(style.get("font", "")):
         relative = size.endswith(("em", "%")) and not size.endswith("rem")
         look = look._replace(tiny=bool(_TINY.fullmatch(size[:20])) or (look.tiny and relative))
     if visibility := style.get("visibility"):
@@ -130,6 +138,10 @@ def _inherited(look: _Look, style: dict[str, str]) -> _Look:
         if style.get(name, "none") not in ("none", "transparent", ""):
             look = look._replace(background=_colour(style[name]))
     return look
+
+
+def _size_in(font: str) -> str:
+    return next((word.split("/")[0] for word in font.split() if word[0] in ".0123456789+-"), "")
 
 
 def _colour(text: str) -> str:

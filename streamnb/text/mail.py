@@ -23,7 +23,7 @@ _RELAY = re.compile(r"(?<![\w-])[A-Za-z][\w-]*+(?:\.[\w-]+)+")
 
 def is_mail(raw: bytes) -> bool:
     """Whether this starts with a mail's headers, two common ones among them."""
-    return len({name.lower() for name in _COMMON.findall(head_of(raw[:20_000].lstrip()))}) >= 2
+    return len({name.lower() for name in _COMMON.findall(head_of(_lines(raw[:20_000])))}) >= 2
 
 
 def parse_mail(raw: bytes) -> dict[str, str]:
@@ -40,8 +40,7 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     """
     if not isinstance(raw, bytes | bytearray | memoryview):
         raise InputError(f"a raw e-mail must be bytes, got {brief(raw)}")
-    data = bytes(raw[:MAX_BYTES]).removeprefix(b"\xef\xbb\xbf").lstrip()
-    mail = Part(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+    mail = Part(_lines(bytes(raw[:MAX_BYTES])))
     texts, links, names, types = [], [], [], []
     for part in shown_parts(mail):
         names.append(part.filename)
@@ -57,6 +56,10 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     fields["links"] = _listed(host.lower() for host in links)
     fields["attachments"], fields["types"] = _listed(names), _listed(types)
     return {name: text for name, text in fields.items() if text}
+
+
+def _lines(raw: bytes) -> bytes:
+    return raw.removeprefix(b"\xef\xbb\xbf").lstrip().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _listed(items: Iterable[str]) -> str:

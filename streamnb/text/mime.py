@@ -1,7 +1,7 @@
 """The parts of a raw e-mail. Nothing here raises: what is broken is read as well as can be.
 
-The standard library reads the headers. The body is split here, since its parser has no limit on
-depth or parts, and drops the text of a multipart that has no parts.
+The standard library decodes headers and their parameters. The mail is split here, since its parser
+has no limit on depth or parts, and takes all that follows one stray header line for the body.
 """
 
 import binascii
@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from email.errors import HeaderParseError
 from email.header import decode_header
 from email.message import Message
-from email.parser import HeaderParser
 from itertools import islice
 
 from streamnb.core.encoding import encoding_of
@@ -20,11 +19,18 @@ MAX_PARTS = 200
 _MAX_HEAD = 100_000
 _MAX_VALUE = 2000
 
-_HEAD = re.compile(rb"(?:From [^\n]*\n)?(?:[!-9;-~]+[ \t]*:[^\n]*(?:\n|\Z)(?:[ \t][^\n]*\n)*+)*+")
+_FIELD = rb"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)(?:\n|\Z)"
+_HEADER = re.compile(b"^" + _FIELD, re.MULTILINE)
+# Up to three stray lines may stand between two headers.
+_HEAD = re.compile(rb"(?:From [^\n]*\n)?(?:%s(?:(?:[^\n]++\n){0,3}?%s)*+)?" % (_FIELD, _FIELD))
 _BASE64 = re.compile(rb"[ \t]*+[A-Za-z0-9+/=]*+[ \t]*")
 _READABLE = ("text/plain", "text/html", "multipart/")
 # What senders mean when they name these.
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "ks_c_5601-1987": "cp949", "big5": "cp950"}
+_SUPERSETS = {
+    **{"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "ks_c_5601-1987": "cp949"},
+    **{"shift_jis": "cp932", "windows-874": "cp874", "iso-8859-8-i": "iso-8859-8"},
+}
+_META = re.compile(rb"<meta[^<>]*charset=[\"']?([\w-]+)", re.IGNORECASE)
 _NO_CLAIM = {"us-ascii", "iso-8859-1", "windows-1252", "latin1"}
 
 
@@ -33,9 +39,9 @@ class Part:
         end = len(head_of(raw))
         self.body = raw[end:].removeprefix(b"\n")
         self._headers = Message()
-        parsed = HeaderParser().parsestr(raw[: min(end, _MAX_HEAD)].decode("latin-1"))
-        for name, value in parsed.raw_items():
-            self._headers[name] = " ".join(value[:_MAX_VALUE].split("\n"))
+        for name, value in _HEADER.findall(raw[: min(end, _MAX_HEAD)]):
+            unfolded = value[:_MAX_VALUE].replace(b"\n", b"").strip()
+            self._headers[name.decode()] = unfolded.decode("latin-1")
         self.type = self._headers.get_content_type()[:100]
 
     def headers(self, name: str) -> list[str]:
@@ -75,7 +81,8 @@ class Part:
 
     @property
     def text(self) -> str:
-        return as_text(self.content, self.parameter("charset"))
+        meta = _META.search(content := self.content, 0, 2000)
+        return as_text(content, self.parameter("charset") or (meta[1].decode() if meta else None))
 
     def children(self) -> Iterator["Part"]:
         if self.type == "message/rfc822":
@@ -124,13 +131,15 @@ def shown_parts(root: Part) -> Iterator[Part]:
 
 
 def as_text(data: bytes, charset: str | None) -> str:
-    """By the stated charset. If that is unknown, fails, or is a mere default, chardet decides."""
+    """By the stated charset. If that is unknown, mostly fails, or is a default, chardet decides."""
     charset = (charset or "us-ascii").strip().lower()
     if data.isascii() and not charset.startswith(("iso-2022", "utf-7", "utf-16", "hz")):
         return data.decode()
     try:
         if charset not in _NO_CLAIM:
-            return data.decode(_SUPERSETS.get(charset, charset)).encode(errors="replace").decode()
+            text = data.decode(_SUPERSETS.get(charset, charset), "replace")
+            if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+                return text.encode(errors="replace").decode()
     except (LookupError, ValueError):
         pass
     return data.decode(encoding_of(data) or "windows-1252", "replace")

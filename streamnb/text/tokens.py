@@ -13,6 +13,7 @@ hashes: any change to them needs a new `VERSION`.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import Hashes, Ints, inlined, kernel
@@ -27,6 +28,8 @@ MAX_TOKENS = 4 * MAX_WORDS + 2
 STEM_LENGTH = 4
 
 WORD, STEM, PAIR, SHAPE, LENGTH, EDGE = range(6)  # the kinds of token; each seeds its own hashes
+
+Places = NDArray[np.int32]
 
 _SEEN = 1 << 14  # slots in which to spot a message's repeated tokens
 
@@ -69,12 +72,18 @@ def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.
 
 @kernel
 def _scan(
-    text: bytes, start: int, limit: int, tokens: Hashes, first: int, seen: Ints, spans: Ints
+    text: bytes,
+    start: int,
+    limit: int,
+    tokens: Hashes,
+    first: int,
+    seen: Places,
+    spans: Ints | None,
 ) -> int:
     """Write a message's distinct tokens from `tokens[first]` on, and return where they end.
 
     `seen` is a hash table of places in `tokens`, where any place before `first` is free. If `spans`
-    has rows, it gets each token's kind, start and end.
+    is given, it gets each token's kind, start and end.
     """
     mask = len(seen) - 1
 
@@ -85,7 +94,7 @@ def _scan(
                 return n
             slot = (slot + 1) & mask
         seen[slot], tokens[n] = n, token or np.uint64(1)  # to a table, 0 is no token
-        if len(spans):
+        if spans is not None:
             spans[n, 0], spans[n, 1], spans[n, 2] = kind, start, end
         return n + 1
 
@@ -122,17 +131,17 @@ def _most_tokens(n_bytes: int) -> int:
 
 
 @inlined
-def _nothing_seen(n_bytes: int) -> Ints:
+def _nothing_seen(n_bytes: int) -> Places:
     slots = 64
     while slots < min(4 * n_bytes, _SEEN):
         slots *= 2
-    return np.full(slots, -1)
+    return np.full(slots, -1, np.int32)
 
 
 @kernel
 def hashes(text: bytes) -> Hashes:
-    tokens, no_spans = np.empty(_most_tokens(len(text)), np.uint64), np.empty((0, 3), np.int64)
-    return tokens[: _scan(text, 0, len(text), tokens, 0, _nothing_seen(len(text)), no_spans)]
+    tokens = np.empty(_most_tokens(len(text)), np.uint64)
+    return tokens[: _scan(text, 0, len(text), tokens, 0, _nothing_seen(len(text)), None)]
 
 
 @kernel
@@ -142,9 +151,9 @@ def hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
     for length in lengths:
         room, longest = room + _most_tokens(length), max(longest, length)
     tokens, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)
-    seen, no_spans, start = _nothing_seen(longest), np.empty((0, 3), np.int64), 0
+    seen, start = _nothing_seen(longest), 0
     for i, length in enumerate(lengths):
-        bounds[i + 1] = _scan(texts, start, start + length, tokens, bounds[i], seen, no_spans)
+        bounds[i + 1] = _scan(texts, start, start + length, tokens, bounds[i], seen, None)
         start += length
     return tokens, bounds
 
@@ -173,7 +182,7 @@ def pairs(words: Hashes) -> Hashes:
 def names(text: bytes) -> list[str]:
     """A printable name for each of `hashes(text)`."""
     tokens, spans = np.empty(MAX_TOKENS, np.uint64), np.empty((MAX_TOKENS, 3), np.int64)
-    n = _scan(text, 0, len(text), tokens, 0, np.full(_SEEN, -1), spans)
+    n = _scan(text, 0, len(text), tokens, 0, np.full(_SEEN, -1, np.int32), spans)
     return [_name(text, *span) for span in spans[:n].tolist()]
 
 

@@ -66,3 +66,25 @@ def test_the_public_mboxes_are_read_whole():
     figures = json.loads(cli("run", "--ham", ham, "--spam", spam, "--json").stdout)
     assert figures["labelled"] == 6046
     assert figures["accuracy"] > 0.99
+
+
+def test_a_maildirs_junk_folder_is_not_ham_too(tmp_path):
+    box = mailbox.Maildir(tmp_path / "mail")
+    box.add(MAILS[0].as_bytes())
+    box.add_folder("Junk").add(MAILS[1].as_bytes())
+    assert (
+        len(predictions_of("--ham", tmp_path / "mail", "--spam", tmp_path / "mail" / ".Junk")) == 2
+    )
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_thunderbird_folder(tmp_path, line_end):
+    one = "From - \nFrom: a@b.example\nSubject: hi\n\nFrom Monday we open at 9:30 daily.\n\n"
+    (tmp_path / "Inbox").write_bytes(one.replace("\n", line_end).encode() * 3)
+    (tmp_path / "Inbox.msf").write_text("an index")
+    (tmp_path / "saved.eml").write_bytes(MAILS[0].as_bytes())
+    out = cli("run", "--ham", tmp_path).stdout
+    assert "4 records" in out
+    assert "1 file passed over" in out
+    assert "not mail" in cli("run", "--spam", tmp_path / "Inbox.msf", ok=False).stderr
+    assert "overwrite" in cli("run", tmp_path, "--out", tmp_path / "saved.eml", ok=False).stderr

@@ -15,6 +15,7 @@ from tests.support import ROWS, cli, predictions_of, require_data
 TRICKY = ['"Quoted", she said; twice', "two\nlines", "it's £5, café", ""]
 TABLE = [[row["text"], row["label"]] for row in ROWS[:30]] + [[text, "ham"] for text in TRICKY]
 
+QUOTED = [[text.replace('"', '""'), label] for text, label in TABLE]
 OBJECTS = [{"text": text, "label": label} for text, label in TABLE]
 
 
@@ -50,6 +51,8 @@ FORMS = {
     "csv": table(),
     "tsv": table(delimiter="\t"),
     "semicolons": table(delimiter=";"),
+    "spaces after quotes": "".join(f'"{x}" , {y}\n' for x, y in [["text", "label"], *QUOTED]),
+    "a title that is a name": "SMS\n" + table(),
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "old Mac line ends": table(lineterminator="\r", quoting=csv.QUOTE_ALL),
     "no header": table([row[::-1] for row in TABLE], header=None),
@@ -66,7 +69,7 @@ FORMS = {
     "gzip": gzip.compress(table().encode()),
     "JSON Lines": json_lines(),
     "a JSON array": json.dumps(OBJECTS),
-    "indented JSON in a wrapper": json.dumps({"version": 1, "data": OBJECTS}, indent=2),
+    "indented JSON in a wrapper": json.dumps({"about": {"version": 1}, "data": OBJECTS}, indent=2),
     "indented objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
     "xlsx": spreadsheet([["Export of May"], [], ["Text", "Label"], *TABLE]),
     "JSON Lines from Windows": json_lines("Text", "Label").replace("\n", "\r\n").encode("utf-16"),
@@ -122,6 +125,10 @@ def test_public_sets_are_read_row_for_row(name):
             ["line 4: a label must be spam or ham", "line 5: 3 cells"],
         ),
         (
+            "text,label\na,ham\nbroken\nin,two,ham\nb,spam\n",
+            ["line 3: 1 cell, but", "line 4: 3 cells"],
+        ),
+        (
             '{"text": "a"}\n{oops\n{"text": 5}\n{"text": "b", "label": 1}\n',
             ["line 2: not JSON", "line 3: no text"],
         ),
@@ -130,7 +137,7 @@ def test_public_sets_are_read_row_for_row(name):
             ["line 2: too large", "line 3: not a JSON object"],
         ),
     ],
-    ids=["csv", "json", "large"],
+    ids=["csv", "cells", "json", "large"],
 )
 def test_bad_rows_are_counted_and_named_by_line(content, causes):
     result = cli("run", "-", "--json", input=content)
@@ -149,6 +156,9 @@ def test_bad_rows_are_counted_and_named_by_line(content, causes):
         (b'text,label\nok,ham\n"open,ham\nb,spam\nc,ham\n', "line 3: a quote is not closed"),
         (b"who,what,label\nme,hi there,ham\n", "--text-field; the columns are 'who', 'what'"),
         (b"text,a,b\nhi,ham,spam\nho,ham,ham\n", "--label-field"),
+        (b"text,is_ham\nwin now,0\nsee you,1\n", "is 'is_ham' true of spam"),
+        (b"a,b,kind\n1,2,rose\n3,4,iris\n", "--model nb"),
+        (b'{"text": {"0": "a", "1": "b"}}', "orient='records'"),
         (b"text,text,label\na,b,ham\n", "two columns are named 'text'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -1,11 +1,14 @@
 """Tables of features, as people save them."""
 
+import io
 import json
 import random
 import tracemalloc
 
+import openpyxl
 import pytest
 
+import streamnb
 from benchmarks import data
 from streamnb import MixedNB
 from streamnb.stream import ranking
@@ -44,6 +47,7 @@ FORMS = {
     "decimal commas": rewritten(european, delimiter=";"),
     "quoted decimal commas": rewritten(european),
     "thousands": rewritten(lambda cell, _: f"${cell:,}" if type(cell) is int else cell),
+    "accountants' minus": rewritten(lambda c, _: f"({-c})" if type(c) is float and c < 0 else c),
     "missing marks": rewritten(lambda cell, i: ["?", "NA", "n/a"][i % 3] if cell is None else cell),
     "case and spaces": rewritten(
         lambda c, i: f" {c.upper()} " if i > 9 and isinstance(c, str) else c
@@ -123,3 +127,56 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
     path = tmp_path / "rows"
     peak(10)
     assert peak(100_000) < 1.5 * peak(10_000)
+
+
+def test_a_feature_keeps_its_name_kind_and_spelling_from_file_to_file(tmp_path):
+    train, test, saved = tmp_path / "train", tmp_path / "test", tmp_path / "model"
+    train.write_text(FORMS["csv"])
+    test.write_text("WEIGHT,Colour,doors,RIPE\n0.5,GREEN,4,TRUE\n")
+    both = predictions_of(train, test, "--model", "nb", "--label-field", "kind", "--save", saved)
+    x = {"weight": 0.5, "colour": "green", "doors": "4", "ripe": True}
+    expected = streamnb.load(saved).predict_proba_one(x)
+    assert both[-1]["proba"] == predictions_of(test, "--load", saved)[0]["proba"] == expected
+    assert predictions_of(train, test, "--model", "nb") == both
+    why = json.loads(
+        cli("explain", saved, "Weight=0,5", "doors=4", "colour=GREEN", "--json").stdout
+    )
+    assert {"weight = 0.5", "doors = 4", "colour = green"} <= dict(why["parts"]).keys()
+    assert "no feature 'wait'" in cli("explain", saved, "wait=1", ok=False).stderr
+    assert (
+        "no column is a feature"
+        in cli("run", "-", "--load", saved, input=FORMS["no header"], ok=False).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["colour,size,edible", "2019,2020,outcome", "Report,2024,Sales\ncolour,size,label", "0,1,2"],
+)
+def test_headers_that_look_like_data(head):
+    rows = "".join(f"{i % 3 + 5},{i % 5},{['edible', 'poison'][i % 2]}\n" for i in range(20))
+    rows = rows.replace("5,", "red,") if head.startswith("colour") else rows
+    found = predictions_of(
+        "-", "--model", "nb", input=f"{head}\n{rows}\ufeff{head.split()[-1]}\n{rows}"
+    )
+    assert (len(found), list(found[-1]["proba"])) == (40, ["edible", "poison"])
+
+
+def test_numbers_and_labels_that_first_come_late():
+    rows = [{"a": "x"}] * 2100 + [
+        {"a": "x", "n": str(i % 2 + i / 99), "Label": i % 2} for i in range(30)
+    ]
+    found = predictions_of("-", "--model", "nb", input="\n".join(map(json.dumps, rows)))
+    assert found[-1]["lessons"] == 29
+    assert found[-1]["proba"]["1"] > 0.99
+
+
+def test_hidden_and_cover_sheets_are_passed_over():
+    book, out = openpyxl.load_workbook(io.BytesIO(FORMS["xlsx"])), io.BytesIO()
+    book.create_sheet("About", 0).append(["Figures for May"])
+    (hidden := book.create_sheet("Lookup", 0)).sheet_state = "hidden"
+    for row in [HEADER, *ROWS[:9]]:
+        hidden.append(row)
+    book.active = 2
+    book.save(out)
+    assert len(predictions_of("-", "--model", "nb", input=out.getvalue())) == 30

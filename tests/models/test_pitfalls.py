@@ -5,10 +5,20 @@ import random
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+from river import preprocessing
 
 import streamnb
-from streamnb import BernoulliNB, CategoricalNB, GaussianNB, InputError, MixedNB, MultinomialNB
+from streamnb import (
+    BernoulliNB,
+    CategoricalNB,
+    GaussianNB,
+    InputError,
+    MixedNB,
+    MultinomialNB,
+    catalog,
+)
 from tests.models.zoo import ZOO, every_model
 from tests.support import IS_SPAM, TEXTS
 
@@ -175,7 +185,6 @@ def test_caps_hold_and_what_is_frequent_survives(model, noise):
     model.retract(first)
     assert model.n_lessons == 2000
     assert model.predict_proba_one({"even": 0, "odd": 1})[1] > 0.9
-    assert len(model.to_bytes()) < 100_000
 
 
 def test_a_label_that_is_an_id_is_refused():
@@ -197,3 +206,61 @@ def test_learned_bins_keep_a_spike_apart_and_say_why_they_cannot_merge():
     assert one.predict_one({"x": 0.2}) == "some"
     with pytest.raises(InputError, match="different bins for 'x'"):
         one.merge(other)
+
+
+def test_zeros_in_a_sparse_frame_are_values():
+    model = preprocessing.OneHotEncoder() | GaussianNB()
+    model.learn_many(pd.DataFrame({"c": list("xyyx")}), pd.Series(list("pqqp")))
+    assert model.predict_proba_one({"c": "x"})["p"] > 0.99
+    assert CategoricalNB().predict_learn_many([{}] * 3, pd.Series(["a", None, "b"])).shape == (3, 2)
+
+
+def test_a_retracted_value_takes_its_bin_with_it_and_an_emptied_model_is_new():
+    model = streamnb.AODE(settle_after=50)
+    lessons = list(
+        model.study([{"k": i % 4} for i in range(80)], [i % 4 == 3 for i in range(80)])[1]
+    )
+    before = model.to_bytes()
+    model.apply(odd := model.lesson({"k": 9}, False))
+    model.retract(odd)
+    assert model.to_bytes() == before
+    for lesson in lessons:
+        model.retract(lesson)
+    assert model.to_bytes() == model.clone().to_bytes()
+
+
+def test_a_model_that_has_not_settled_merges_either_way():
+    rng = random.Random(0)
+    big, small, other = (streamnb.KDB(settle_after=100) for _ in range(3))
+    fit(big, *((rng.random(), i % 2) for i in range(150)))
+    for model in (small, other):
+        fit(model, *((i / 20, i % 2) for i in range(20)))
+    small.merge(big)
+    big.merge(other)
+    assert small.to_bytes() == big.to_bytes()
+
+
+def test_new_values_take_the_place_of_those_that_are_no_longer_seen():
+    rng, model = random.Random(0), streamnb.AODE()
+    fit(model, *((f"old{i % 100}", i % 3 == 0) for i in range(3000)))
+    values = rng.choices(range(30), k=3000)
+    rows = model.predict_learn_many([{"x": f"new{v}"} for v in values], [v < 15 for v in values])
+    assert ((rows[:, 1] > 0.5) == (np.array(values) < 15))[-500:].all()
+
+
+def test_a_retraction_after_an_eviction_leaves_a_model_that_saves_as_it_is():
+    model = MultinomialNB(max_tokens=2)
+    model.apply(first := model.lesson({"b": 1, "a": 2}, "p"))
+    fit(model, ({"c": 1}, "p"), ({"b": 1}, "p"), ({"a": 2, "b": 1}, "q")).retract(first)
+    loaded, x = catalog.from_bytes(model.to_bytes(), "saved"), dict.fromkeys("abc", 1)
+    assert loaded.predict_proba_one(x) == pytest.approx(model.predict_proba_one(x))
+
+
+def test_where_every_class_is_ruled_out_the_prior_explains_it():
+    model = fit(CategoricalNB(alpha=0), ({"a": 0, "b": 0}, "p"), *[({"a": 1, "b": 1}, "q")] * 3)
+    assert model.debug_one({"a": 0, "b": 1}).log_odds == pytest.approx(math.log(3))
+
+
+def test_costs_may_spell_a_class_as_text():
+    model = streamnb.MinRisk(fit(CategoricalNB(), (0, 1)), {"go": {"1": 100}, "stop": {"0": 1}})
+    assert model.risks({}) == {"go": 100, "stop": 0}

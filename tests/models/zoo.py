@@ -27,8 +27,11 @@ CUTS = {"n": [0.05, 1], "m": [1001]}
 
 
 def network(half_life=None):
+    """The parent `a` is declared: counts made before a parent's first state go when that comes."""
     edges = [("y", "a"), ("y", "n"), ("a", "n"), ("h", "b"), ("y", "b"), ("h", "c"), ("y", "m")]
-    net = streamnb.BayesNet(edges, {"h": 2}, gaussian="n", bins={"m": [1001]}, half_life=half_life)
+    net = streamnb.BayesNet(
+        edges, {"h": 2, "a": list("xyz")}, gaussian="n", bins={"m": [1001]}, half_life=half_life
+    )
     return streamnb.BayesNetClassifier(net, "y")
 
 

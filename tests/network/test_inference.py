@@ -162,6 +162,7 @@ def test_what_is_too_large_is_refused_and_sampling_answers_it():
     ("ask", "cause"),
     [
         (lambda: BayesNet([("a", "b"), ("b", "c"), ("c", "a")]), "cycle: a → b → c → a"),
+        (lambda: BayesNet([], bins=5), "bins must be a dict"),
         (lambda: BayesNet(["ab"]), "pair of names"),
         (lambda: BayesNet([("a", "b")], {"a": 2}, {"a": [0.9, 0.9]}), "of 'a'.*sums to 1.8"),
         (

@@ -145,3 +145,11 @@ def test_a_classifier_predicts_from_its_prior_and_undoes_an_impossible_batch():
         model.predict_learn_many([{"a": 0}, {"a": 2}], [0, 1])
     model.learn_one({"a": 1}, 1)
     assert (model.n_lessons, net.n_lessons, model.clone().n_lessons) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("states", [{}, {"sex": 2}])
+def test_a_parent_that_never_comes_does_not_stop_its_child_from_learning(states):
+    model = BayesNetClassifier(BayesNet([("sex", "y")], states), "y")
+    model.predict_learn_many([{}] * 100, ["a"] * 90 + ["b"] * 10)
+    assert model.class_counts == pytest.approx({"a": 90, "b": 10})
+    assert model.predict_proba_one({})["a"] == pytest.approx(0.9, abs=0.02)

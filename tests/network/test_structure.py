@@ -59,3 +59,8 @@ def test_numbers_ids_and_late_variables():
     net = trained(records)
     assert list(map(set, net.edges)) == [{"x", "big"}]
     assert net.query("big", {"x": 0.95})[True] > 0.9
+
+
+def test_a_category_of_many_values_is_no_id():
+    net = trained({"city": f"c{i % 150}", "north": i % 150 < 75} for i in range(2048))
+    assert net.query("north", {"city": "c3"})[True] > 0.9

@@ -59,6 +59,9 @@ def test_the_fields_of_a_mail(line_end):
         ("Content-Type: text/plain; charset=iso-2022-jp", "無料".encode("iso-2022-jp"), "無料"),
         ("Content-Type: text/plain; charset=zlib", b"caf\xc3\xa9", "café"),
         ("Content-Type: multipart/mixed; boundary=b", b"no parts", "no parts"),
+        ("Content-Type: text/plain; charset=utf-8", "привет".encode() + b"\xff", "привет\ufffd"),
+        ("Content-Type: text/html", b"<meta charset=koi8-r>\xcd\xc9\xd2", "мир"),
+        ("To: a\nstray line\nX-Spam-Flag: YES\nContent-Transfer-Encoding: base64", b"aGk=", "hi"),
         ("Content-Type: multipart/mixed", b"no boundary", "no boundary"),
         ("Content-Type: multipart/mixed; boundary=b", b"--b\n\nnot closed", "not closed"),
         ("Content-Type: message/rfc822", b"Subject: a\n\nforwarded", "forwarded"),
@@ -74,11 +77,13 @@ def test_bodies_are_decoded_as_well_as_can_be(head, body, text):
         '<div style="DISPLAY : none !important"><b>lunch</b></div>',
         "<!-- lunch --><style>p { lunch: 1 }</style><script>lunch</script><p hidden>lunch</p>",
         '<style>.a, #b { display: none }</style><p class="a">lunch</p><p id="b">lunch</p>',
+        '<style>@import "a"; i { color: black } i { color: white }</style><i>lunch</i>',
         '<span style="font-size:0">lunch</span><i style="font-size: 1px">lunch</i>',
         '<span style="visibility:hidden">lunch</span><span style="opacity: 0.0">lunch</span>',
         '<font color="#FFF">lunch</font><span style="color: rgb(255, 255, 255)">lunch</span>',
         '<span style="background:red"><span style="color:red">lunch</span></span>',
-        '<div style="height:0;overflow:hidden">lunch</div><p style="left:-999px">lunch</p>',
+        '<div style="height:0;overflow:hidden">lunch</div>',
+        '<p style="position:fixed;left:-999px">lunch</p>',
     ],
 )
 def test_hidden_words_earn_no_credit(hidden):
@@ -90,6 +95,9 @@ def test_what_a_reader_sees_is_kept():
         html('<p style="font-size:0"><b style="font-size:14px">one</b></p>two<br>3') == "one two 3"
     )
     assert html('<table bgcolor="navy"><tr><td><font color="white">seen</font>') == "seen"
+    assert html("<style>p.a { color: #333 } p { color: #fff }</style><p class=a>seen") == "seen"
+    assert html('<p style="font-size:0"><b style="font: 14px Arial">seen') == "seen"
+    assert html('<body bgcolor="black"><a href="x">seen</a>') == "seen"
     assert html("<style>@media print { p { display: none } }</style><p>seen") == "seen"
 
 

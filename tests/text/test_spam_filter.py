@@ -94,7 +94,7 @@ def test_bad_input_changes_nothing(x, y, w):
     before = model.to_bytes()
     with pytest.raises(InputError):
         model.learn_one(x, y, w)
-    if w == 1 and y is not None:
+    if w == 1 and y not in (None, math.nan):  # in a batch, those only score
         with pytest.raises(InputError):
             model.predict_learn_many(["fine", x], [True, y])
     assert model.to_bytes() == before
