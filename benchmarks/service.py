@@ -70,18 +70,21 @@ def restarts(place, n=1_000_000):
 
 def memory(place, n=10_000_000):
     load = Load(*place)
-    worker, reader, peaks = started(load, "confluent"), load.reader(), []
-    for _ in range(10):
+    worker, reader = started(load, "confluent"), load.reader()
+    for tenth in range(1, 11):
+        begun = time.monotonic()
         load.send(left := n // 10)
         while left:
             left -= len(reader.consume(min(left, 20_000), 1))
         status = Path(f"/proc/{worker.pid}/status").read_text()
-        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6)
+        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+        disk = sum(path.stat().st_size for path in load.state.rglob("*")) / 1e6
+        print(
+            f"After {tenth * n // 10:,} messages: peak memory {peak:.0f} MB, disk {disk:,.0f} MB, "
+            f"{n / 10 / (time.monotonic() - begun):,.0f} a second",
+            flush=True,
+        )
     stop(worker)
-    disk = sum(path.stat().st_size for path in load.state.rglob("*")) / 1e6
-    print(
-        f"Peak MB after each {n // 10:,} messages:", *map(round, peaks), f"(disk: {disk:,.0f} MB)"
-    )
 
 
 def main(wanted=("latency", "scaling", "restarts", "memory")):

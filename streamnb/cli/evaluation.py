@@ -15,6 +15,7 @@ import msgspec
 
 from streamnb.cli.inputs import Inputs, Rejects, open_sources
 from streamnb.cli.options import Given
+from streamnb.cli.progress import saying_if_compiling
 from streamnb.cli.summary import summary
 from streamnb.core.atomic import replacing
 from streamnb.core.model import AnyModel
@@ -42,7 +43,8 @@ def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) ->
         )
         out = sys.stdout.buffer if piped else out
         start = copy.deepcopy(model) if report else model
-        model.warm_up()
+        with saying_if_compiling():
+            model.warm_up()
         started = time.perf_counter()
         batches = inputs.batches(rejects, show_progress=not (piped and sys.stdout.isatty()))
         for scored in stack.enter_context(

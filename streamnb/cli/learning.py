@@ -6,7 +6,7 @@ from streamnb import catalog
 from streamnb.cli.inputs import Rejects, open_sources, wanted_from
 from streamnb.cli.models import value_of
 from streamnb.cli.options import Given, pairs
-from streamnb.cli.progress import announce_compiling, progress_bar
+from streamnb.cli.progress import progress_bar
 from streamnb.errors import InputError, brief
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
@@ -21,7 +21,6 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
     order = [name.strip() for name in given["order"].split(",")] if given["order"] else []
     required, forbidden = ([_edge(text) for text in given[flag]] for flag in ("require", "forbid"))
     learner, rejects = StructureLearner(start, order, required, forbidden, **settings), Rejects()
-    announce_compiling()
     with open_sources(files, given) as opened, progress_bar(opened.size) as show:
         tables = opened.tables(wanted_from(given))
         columns = [name for table in tables for name in table.sample]

@@ -6,8 +6,8 @@ from typing import Any
 
 import streamnb
 from streamnb import catalog
+from streamnb.cli import progress  # noqa: F401 (it tells a terminal when kernels are compiled)
 from streamnb.cli.options import Given, pairs
-from streamnb.cli.progress import announce_compiling
 from streamnb.core.model import AnyModel
 from streamnb.core.modelfile import MAGIC
 from streamnb.errors import InputError, brief
@@ -28,13 +28,11 @@ def model_from(given: Given) -> AnyModel | MinRisk:
         raise InputError(
             "--target names a network's label once; for other models use --label-field"
         )
-    announce_compiling()
     return MinRisk(inner, _loss(given["costs"], inner)) if given.get("costs") else model
 
 
 def opened(path: str, settings: dict[str, Any] | None = None) -> Any:
     """A saved model, or a network file."""
-    announce_compiling()
     with Path(path).open("rb") as file:
         if file.read(len(MAGIC)) == MAGIC or path.endswith(".snb"):
             return catalog.load(path)

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from numba.core.event import Listener, register
+
 from streamnb.errors import printable
 
 
@@ -25,19 +27,27 @@ def progress_bar(total: int, wanted: bool = True) -> Iterator[Callable[[str, int
         )
 
 
-def announce_compiling() -> None:
-    """Say so, once, if a kernel is not in the cache."""
-    from numba.core import event
+class _Notice(Listener):
+    wanted, given = False, False
 
-    class Listener(event.Listener):
-        said = False
+    def on_start(self, _: object) -> None:
+        if not self.given and (self.wanted or sys.stderr.isatty()):
+            print("Compiling, on this first run only: up to half a minute.", file=sys.stderr)
+            self.given = True
 
-        def on_start(self, _: object) -> None:
-            if not self.said and sys.stderr.isatty():
-                print("Compiling, on this first run only: up to half a minute.", file=sys.stderr)
-            self.said = True
+    def on_end(self, _: object) -> None:
+        pass
 
-        def on_end(self, _: object) -> None:
-            pass
 
-    event.register("numba:compile", Listener())  # type: ignore[no-untyped-call]
+_notice = _Notice()
+register("numba:compile", _notice)  # type: ignore[no-untyped-call]
+
+
+@contextmanager
+def saying_if_compiling() -> Iterator[None]:
+    """A terminal is always told when a kernel is not in the cache. Here a log is told too."""
+    _notice.wanted = True
+    try:
+        yield
+    finally:
+        _notice.wanted = False

@@ -156,7 +156,7 @@ def find(table: Arrays, tokens: Hashes) -> Index:
     return rows
 
 
-@kernel
+@inlined
 def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
     """After `find`, give each unknown token a row. There must be room."""
     index, keys, _, meta = table
@@ -169,7 +169,7 @@ def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
             rows[i] = index[slot]
 
 
-@kernel
+@inlined
 def has_room(table: Arrays, n: int) -> bool:
     """Whether `n` new tokens fit without a call to `reserve` or `trim`."""
     index, keys, _, meta = table

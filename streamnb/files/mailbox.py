@@ -148,10 +148,11 @@ def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
             yield file.name, start, _ESCAPED.sub(rb"\1", raw) if is_mbox else raw
 
     with file.binary() as data:
+        mail += b"" if is_mbox else data.read(MAX_BYTES)
         text = io.TextIOWrapper(data, "latin-1")  # for its line ends: any kind becomes \n
         lines = (line.encode("latin-1") for line in iter(lambda: text.readline(MAX_BYTES), ""))
-        for number, (line, after) in enumerate(pairwise(chain(lines, [b""])), 1):
-            if is_mbox and line.startswith(b"From ") and _SEPARATOR.match(line + after):
+        for number, (line, after) in enumerate(pairwise(chain(lines, [b""])) if is_mbox else (), 1):
+            if line.startswith(b"From ") and _SEPARATOR.match(line + after):
                 yield from finished()
                 mail, start = bytearray(), number
             if len(mail) < MAX_BYTES:

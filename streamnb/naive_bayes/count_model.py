@@ -1,6 +1,8 @@
 """What the multinomial, Bernoulli and complement models share: records of counts by token."""
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +35,7 @@ class CountModel(BagModel):
             hashes = tokens.hashes(plain(x))[:-1]
             return bag_of(hashes, np.ones(len(hashes)))
         try:
-            bag = bytearray(struct.pack(f"{8 * len(x)}x{len(x)}d", *x.values()))
+            bag = bytearray(_packer(len(x))(*x.values()))
             if _hash_into(bag, "\0".join(x).encode()):
                 return bytes(bag)
         except (TypeError, AttributeError, ValueError, OverflowError, struct.error):
@@ -47,6 +49,12 @@ class CountModel(BagModel):
 
     def _more_tags(self) -> set[str]:
         return {base.tags.POSITIVE_INPUT}
+
+
+@lru_cache(1000)
+def _packer(n: int) -> Callable[..., bytes]:
+    """Of n amounts, with room for their hashes before them."""
+    return struct.Struct(f"{8 * n}x{n}d").pack
 
 
 def _cleaned(x: Any) -> dict[str, float]:

@@ -55,7 +55,9 @@ TABLE = _table()
 
 def plain(x: object) -> bytes:
     """A message, given as a string or as text fields, as UTF-8: in lower case, and undisguised."""
-    text = (x if isinstance(x, str) else joined(x))[:MAX_CHARACTERS]
+    text = x if isinstance(x, str) else joined(x)
+    if len(text) > MAX_CHARACTERS:
+        text = text[:MAX_CHARACTERS]
     if text.isascii():
         return text.encode().translate(_LOWER, _CONTROLS)
     return undisguised(text).encode(errors="replace")

@@ -123,9 +123,10 @@ class SpamFilter(Model[SpamLesson]):
         return "spam" if y else "ham"
 
     def learn_one(self, x: Message, y: Any, w: float = 1.0) -> None:
-        text, spam, w = plain(x), y if type(y) is bool else self.as_class(y), checks.weight(w)
+        text, spam = plain(x), y if type(y) is bool else self.as_class(y)
+        w = w if type(w) is float and w == 1 else checks.weight(w)
         if self.half_life or not (
-            w and k.learn_one(text, int(spam), w, self._table.arrays, self._totals)
+            w and k.learn_one(text, +spam, w, self._table.arrays, self._totals)
         ):
             super().learn_one(x, spam, w)
 

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from streamnb.core.kernel import Floats, Hashes, Ints, kernel
+from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
 from streamnb.core.sums import plain_log, plus
 from streamnb.core.token_table import CAP, SIZE, Arrays, Index, admit, find, has_room, remove
 from streamnb.text.tokens import hashes
@@ -64,7 +64,7 @@ def sigmoid(z: float) -> float:
     return 1 / (1 + math.exp(-z))
 
 
-@kernel
+@inlined
 def _add_totals(n: int, y: int, w: float, e: float, s: float, totals: Floats) -> None:
     totals[MESSAGES + y] = plus(totals[MESSAGES + y], w)
     totals[TOKENS + y] = plus(totals[TOKENS + y], w * n)
