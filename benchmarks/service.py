@@ -77,11 +77,11 @@ def memory(place, n=10_000_000):
         while left:
             left -= len(reader.consume(min(left, 20_000), 1))
         status = Path(f"/proc/{worker.pid}/status").read_text()
-        peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
+        peak, now = (int(kb) * 1024 / 1e6 for kb in re.findall(r"Vm(?:HWM|RSS):\s*(\d+)", status))
         disk = sum(path.stat().st_size for path in load.state.rglob("*")) / 1e6
         print(
-            f"After {tenth * n // 10:,} messages: peak memory {peak:.0f} MB, disk {disk:,.0f} MB, "
-            f"{n / 10 / (time.monotonic() - begun):,.0f} a second",
+            f"After {tenth * n // 10:,} messages: memory {now:.0f} MB (peak {peak:.0f}), "
+            f"disk {disk:,.0f} MB, {n / 10 / (time.monotonic() - begun):,.0f} a second",
             flush=True,
         )
     stop(worker)

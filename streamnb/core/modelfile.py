@@ -40,8 +40,10 @@ class Contents(msgspec.Struct, frozen=True):
 
 
 def pack(contents: Contents) -> bytes:
-    body = _HEAD + msgspec.msgpack.encode(contents)
-    return body + hashlib.sha256(body).digest()
+    data = bytearray(_HEAD)  # filled in place, since a model can be large
+    msgspec.msgpack.Encoder().encode_into(contents, data, len(_HEAD))
+    data += hashlib.sha256(data).digest()
+    return bytes(data)
 
 
 def unpack(data: bytes) -> Contents:

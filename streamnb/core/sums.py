@@ -66,7 +66,7 @@ def to_posterior(p: Floats, prior: Floats) -> None:
 
 
 def packed(array: Floats) -> bytes:
-    return array.astype("<f8").tobytes()
+    return array.astype("<f8", copy=False).tobytes()
 
 
 def unpacked(data: bytes, *shape: int, signed: bool = False) -> Floats:

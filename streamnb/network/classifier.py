@@ -15,8 +15,9 @@ from streamnb.core.model import Model, label_named
 from streamnb.core.tabular import term_name
 from streamnb.errors import InputError, brief
 from streamnb.network import inference, nodes
-from streamnb.network.learning import MAX_STATES, NetLesson
+from streamnb.network.learning import NetLesson
 from streamnb.network.net import BayesNet
+from streamnb.network.variables import MAX_STATES
 
 
 class BayesNetClassifier(Model[NetLesson]):

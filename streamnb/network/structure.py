@@ -13,9 +13,9 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Ints
 from streamnb.errors import InputError, brief
 from streamnb.network import graph, nodes, search
-from streamnb.network.learning import MAX_STATES
 from streamnb.network.net import BayesNet
 from streamnb.network.search import Codes, Graph
+from streamnb.network.variables import MAX_STATES
 
 MAX_VARIABLES = 200
 
