@@ -58,7 +58,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
     @property
     def largest_lesson(self) -> int:
         """In bytes, for a record within a stream's limits."""
-        return 45_000
+        return 65_000
 
     @property
     def recipe(self) -> modelfile.Recipe:

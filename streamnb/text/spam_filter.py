@@ -102,6 +102,10 @@ class SpamFilter(Model[SpamLesson]):
     def fill(self) -> float:
         return self.n_tokens / self.max_tokens
 
+    @property
+    def largest_lesson(self) -> int:
+        return 8 * tokens.MAX_TOKENS + 100
+
     def contents(self) -> dict[str, str]:
         return {"Tokens": f"{self.n_tokens:,}"}
 
