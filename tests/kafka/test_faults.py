@@ -151,7 +151,14 @@ def test_a_broker_restart(own_broker, tmp_path, request, client):
     traffic, workers = Traffic(job, seed=8), [job.start("a"), job.start("b")]
     feed_until(traffic, lambda: all(worker.ready() for worker in workers))
     traffic.send(3000)
+    # Transactions may be open at the kill, but not half ended: a lone broker that finishes one as
+    # it starts up can skip the markers, which only an operator can repair (docs/guarantees.md).
+    for worker in workers:
+        worker.popen.send_signal(signal.SIGSTOP)
+    time.sleep(1.5)
     broker.stop()
+    for worker in workers:
+        worker.popen.send_signal(signal.SIGCONT)
     try:
         eventually(lambda: all("trying again in" in worker.log for worker in workers))
         assert [workers[0].get(path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
