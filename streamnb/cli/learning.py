@@ -4,8 +4,8 @@ import inspect
 
 from streamnb import catalog
 from streamnb.cli.inputs import Rejects, open_sources, wanted_from
-from streamnb.cli.models import value_of
-from streamnb.cli.options import Given, pairs
+from streamnb.cli.models import settings_from
+from streamnb.cli.options import Given
 from streamnb.cli.progress import progress_bar
 from streamnb.errors import InputError, brief
 from streamnb.network.net import BayesNet
@@ -14,7 +14,7 @@ from streamnb.stream.records import Record, Reject
 
 
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
-    settings = {key: value_of(text) for key, text in pairs(given["settings"], "--set").items()}
+    settings = settings_from(given)
     catalog.check_settings(
         "structure", settings, list(inspect.signature(StructureLearner).parameters)[4:]
     )

@@ -16,8 +16,12 @@ from streamnb.min_risk import MinRisk, unwrapped
 _NETWORK_SETTINGS = ["ess", "half_life"]
 
 
+def settings_from(given: Given) -> dict[str, Any]:
+    return {key: value_of(text) for key, text in pairs(given["settings"], "--set").items()}
+
+
 def model_from(given: Given) -> AnyModel | MinRisk:
-    settings = {key: value_of(text) for key, text in pairs(given["settings"], "--set").items()}
+    settings = settings_from(given)
     model = _loaded(given, settings) if given["load"] else _created(given, settings)
     if is_network(model):
         if not given["target"]:

@@ -70,16 +70,14 @@ class Bins:
     def index(self, name: Any, value: float) -> int:
         return max(bisect(self.fitted[name].starts, float(value)) - 1, 0)
 
-    def admit(self, x: Fields) -> bool:
-        """Give each new value of an open feature its bin. Returns whether there was any."""
-        grew = False
+    def admit(self, x: Fields) -> None:
+        """Give each new value of an open feature its bin."""
         for name, value in x.items():
             if checks.is_number(value) and (wanted := self.wanted(name)):
                 fitted = self.fitted.setdefault(name, Fitted([], 2 * wanted))
                 if fitted.room and float(value) not in fitted.starts:
                     insort(fitted.starts, float(value))
-                    fitted.room, grew = fitted.room - 1, True
-        return grew
+                    fitted.room -= 1
 
     def fit(self, records: Iterable[Fields]) -> bool:
         """Choose the bins afresh. Returns whether they changed."""

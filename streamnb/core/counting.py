@@ -185,10 +185,9 @@ class Counting(Model[Any]):
         return sorted(dict.fromkeys(self._classes + labels), key=checks.order)
 
     def _check_room(self, records: list[Any], labels: list[Any]) -> None:
-        most = len(self._classes) + len(labels)
-        if most > MAX_CLASSES and len(self._classes_after(labels)) > max(
-            MAX_CLASSES, most - len(labels)
-        ):
+        known = len(self._classes)
+        limit = max(MAX_CLASSES, known)
+        if known + len(labels) > MAX_CLASSES and len(self._classes_after(labels)) > limit:
             raise InputError(f"there are more than {MAX_CLASSES:,} classes: is the label an id?")
 
     def _add(self, lesson: Any, w: float) -> None:
