@@ -29,19 +29,19 @@ _CLASSES_AT_FULL_CAP = 16  # with more, the cap on tokens shrinks, so that the m
 
 class BagCounts:
     def __init__(self, max_tokens: int) -> None:
-        self._max_tokens = self._cap = max_tokens
+        self._max_tokens = max_tokens
         self.table = TokenTable(width=FIRST, counted=1, cap=max_tokens)
         self.totals: Floats = np.zeros(0)  # each class's amount, over all tokens
 
     @property
     def fill(self) -> float:
-        return len(self.table) / self._cap
+        return len(self.table) / self.table.cap
 
     def count(self, bag: bytes, column: int, w: float, sign: int) -> None:
         table = self.table
-        while (size := _count(bag, column, w, sign, table.arrays, self.totals)) < 0:
+        while (excess := _count(bag, column, w, sign, table.arrays, self.totals)) < 0:
             table.reserve(len(bag) // 16)
-        if size > self._cap:
+        if excess:
             self.trim()
 
     def clear(self) -> None:
@@ -84,7 +84,7 @@ class BagCounts:
     def _reshape(self, sums: Floats) -> None:
         self.table.fill(self.table.keys, sums)
         share = _CLASSES_AT_FULL_CAP / max(sums.shape[1] - FIRST, _CLASSES_AT_FULL_CAP)
-        self.table.meta[CAP] = self._cap = max(int(self._max_tokens * share), 2)
+        self.table.cap = max(int(self._max_tokens * share), 2)
         self.trim()
 
 
@@ -113,7 +113,7 @@ def opened(bag: bytes) -> tuple[Hashes, Floats]:
 
 @kernel
 def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: Floats) -> int:
-    """Add or subtract a bag, and return the table's size; or −1 if it must grow first."""
+    """Add or subtract a bag, and return the tokens past the cap; or −1 if it must grow first."""
     (tokens, amounts), sums = opened(bag), table[2]
     if sign > 0 and not has_room(table, len(tokens)):
         return -1
@@ -132,7 +132,7 @@ def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: 
     for i in range(len(tokens) if sign < 0 else 0):
         if sums[find(table, tokens[i : i + 1])[0], LESSONS] <= 0:  # each removal moves a row
             remove(table, tokens[i])
-    return int(table[3][SIZE])
+    return int(max(table[3][SIZE] - table[3][CAP], 0))
 
 
 @kernel

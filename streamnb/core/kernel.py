@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Hashes = NDArray[np.uint64]
 Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -18,12 +19,21 @@ R = TypeVar("R")
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` on its first call, and keep the machine code on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
-        compiled.enable_caching()
-    return cast(Callable[P, R], compiled)
+    return _cached(function)
+
+
+def lean(function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel that makes no array. So it need not count references, which slows a tight loop."""
+    return _cached(function, _nrt=False)
 
 
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it, which saves the cost of a call."""
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
+
+
+def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
+        compiled.enable_caching()
+    return cast(Callable[P, R], compiled)

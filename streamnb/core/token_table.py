@@ -6,12 +6,13 @@ salt, so no sender can craft tokens that crowd together. No result depends on sl
 """
 
 import secrets
+from functools import reduce
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
+from streamnb.core.kernel import Floats, Hashes, Ints, Mask, inlined, kernel, lean
 from streamnb.core.sums import KEPT_SHARE, absorbed, packed, unpacked
 from streamnb.errors import InputError
 
@@ -46,6 +47,14 @@ class TokenTable:
         return int(self.meta[SIZE])
 
     @property
+    def cap(self) -> int:
+        return int(self.meta[CAP])
+
+    @cap.setter
+    def cap(self, cap: int) -> None:
+        self.meta[CAP] = cap
+
+    @property
     def keys(self) -> Hashes:
         return self.arrays[1][1 : len(self) + 1]
 
@@ -62,9 +71,9 @@ class TokenTable:
     def fill(self, keys: Hashes, sums: Floats, more: int = 0) -> None:
         """Replace the contents, and leave room. Rows that are not yet used take no memory."""
         needed = len(keys) + more + 1
-        room = max(min(4 * needed, int(self.meta[CAP]) + _SLACK), needed, 64)
+        room = self._room(needed)
         blank = np.zeros(room, np.uint64), np.zeros((room, sums.shape[1]))
-        self.arrays: Arrays = _new_index(needed), *blank, self.meta
+        self.arrays: Arrays = self._new_index(needed), *blank, self.meta
         self.meta[SIZE] = len(keys)
         self.keys[:], self.sums[:] = keys, sums
         _index_all(self.arrays)
@@ -75,20 +84,18 @@ class TokenTable:
         if needed > len(self.arrays[1]):
             self.fill(self.keys, self.sums, n)
         elif 2 * needed > len(self.arrays[0]):
-            self.arrays = _new_index(needed), *self.arrays[1:]
+            self.arrays = self._new_index(needed), *self.arrays[1:]
             _index_all(self.arrays)
 
     def trim(self, rarity: int | None = None) -> None:
         """If the table is past its cap, evict the rarest tokens, or the least in that column."""
-        if self.meta[SIZE] > self.meta[CAP]:
-            counts = self.sums[:, slice(self._counted) if rarity is None else [rarity]].sum(axis=1)
-            kept = np.sort(_commonest(self.keys, counts, int(self.meta[CAP] * KEPT_SHARE)))
-            self.fill(self.keys[kept], self.sums[kept])
+        if len(self) > self.cap:
+            counts = self._counts() if rarity is None else self.sums[:, rarity]
+            _keep(self.arrays, _commonest(self.keys, counts, int(self.cap * KEPT_SHARE)))
 
     def sweep(self) -> None:
         """Remove the tokens whose counts are all 0."""
-        kept = self.sums[:, : self._counted].any(axis=1)
-        self.fill(self.keys[kept], self.sums[kept])
+        _keep(self.arrays, self._counts() > 0)
 
     def dump(self) -> Rows:
         keys, sums = self.rows()
@@ -113,22 +120,31 @@ class TokenTable:
         self.fill(keys, sums)
         self.sweep()
 
+    def _room(self, rows: int) -> int:
+        """Growing is what slows a young table, so it takes large steps, up to the cap."""
+        return max(min(4 * rows, self.cap + _SLACK), rows, 64)
 
-def _new_index(rows: int) -> Index:
-    return np.zeros(max(1 << (2 * rows).bit_length(), 256), np.uint32)
+    def _new_index(self, rows: int) -> Index:
+        return np.zeros(1 << (2 * self._room(rows)).bit_length(), np.uint32)
+
+    def _counts(self) -> Floats:
+        counts: Floats = reduce(np.add, self.sums.T[: self._counted])
+        return counts
 
 
-def _commonest(keys: Hashes, counts: Floats, n: int) -> Ints:
-    """The indices of the `n` highest counts.
+def _commonest(keys: Hashes, counts: Floats, n: int) -> Mask:
+    """Which are the `n` highest counts.
 
     Ties go by hash, scrambled by the table's contents, so that equal tables evict alike and yet
     no token loses every time.
     """
     least = np.partition(counts, -n)[-n]
-    above, tied = np.flatnonzero(counts > least), np.flatnonzero(counts == least)
+    kept: Mask = counts > least
+    tied = counts == least
     lots = keys[tied] * (np.bitwise_xor.reduce(keys) | np.uint64(1))
-    places = n - len(above)
-    return np.concatenate([above, tied[np.argpartition(lots, places - 1)[:places]]])
+    last = n - np.count_nonzero(kept) - 1
+    kept[tied] = lots <= np.partition(lots, last)[last]
+    return kept
 
 
 @inlined
@@ -148,12 +164,28 @@ def _slot(index: Index, keys: Hashes, salt: int, key: np.uint64) -> int:
 
 @kernel
 def find(table: Arrays, tokens: Hashes) -> Index:
-    """Each token's row, which is 0 if it is unknown. In one loop, the lookups overlap."""
+    """Each token's row, which is 0 if it is unknown."""
+    rows = np.empty(2 * len(tokens), np.uint32)
+    locate(table, tokens, rows)
+    return rows[: len(tokens)]
+
+
+@lean
+def locate(table: Arrays, tokens: Hashes, rows: Index) -> None:
+    """`find`, into the start of `rows`, which must be twice as long as the tokens.
+
+    The first two loops have no branch, so their cache misses overlap. They settle every token whose
+    home slot is free or its own.
+    """
     index, keys, _, meta = table
-    rows, salt = np.empty(len(tokens), np.uint32), meta[SALT]
-    for i, token in enumerate(tokens):
-        rows[i] = index[_slot(index, keys, salt, token)]
-    return rows
+    salt, crowded, n_crowded = meta[SALT], rows[len(tokens) :], 0
+    for i in range(len(tokens)):
+        rows[i] = index[_home(tokens[i], len(index), salt)]
+    for i in range(len(tokens)):
+        crowded[n_crowded] = i
+        n_crowded += (keys[rows[i]] != tokens[i]) & (rows[i] != 0)
+    for i in crowded[:n_crowded]:
+        rows[i] = index[_slot(index, keys, salt, tokens[i])]
 
 
 @inlined
@@ -197,7 +229,22 @@ def remove(table: Arrays, key: np.uint64) -> None:
     index[slot], keys[last], meta[SIZE] = 0, 0, last - 1
 
 
-@kernel
+@lean
+def _keep(table: Arrays, kept: Mask) -> None:
+    """Close up the rows that are kept, in place, and index them afresh."""
+    index, keys, sums, meta = table
+    size = 0
+    for row in range(1, len(kept) + 1):
+        keys[size + 1] = keys[row]
+        for column in range(sums.shape[1]):
+            sums[size + 1, column] = sums[row, column]
+        size += kept[row - 1]
+    keys[size + 1 : len(kept) + 1], sums[size + 1 : len(kept) + 1] = 0, 0.0
+    index[:], meta[SIZE] = 0, size
+    _index_all(table)
+
+
+@lean
 def _index_all(table: Arrays) -> None:
     index, keys, _, meta = table
     for row in range(1, meta[SIZE] + 1):

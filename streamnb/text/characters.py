@@ -1,6 +1,5 @@
 """What each character is to the tokeniser, and how a message becomes plain characters."""
 
-import string
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +11,7 @@ from streamnb.core.kernel import Ints
 from streamnb.errors import InputError, brief
 from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
 
-SPACE, LETTER, DIGIT, SINGLE, MARK = range(5)
+SPACE, LETTER, DIGIT, SINGLE, MARK, UNSEEN = range(6)
 
 MAX_CHARACTERS = 1_000_000
 _MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
@@ -33,7 +32,6 @@ _UNSPACED = [
 TABLE_END = 0x20000  # past it there are only ideographs, tags and private characters
 
 _ROLES = {"L": LETTER, "N": DIGIT, "M": MARK, "Z": SPACE}
-_LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _CONTROLS = bytes(c for c in range(128) if INVISIBLE.match(chr(c)))
 
 
@@ -44,6 +42,7 @@ def _table() -> NDArray[np.uint8]:
     for start, end in _UNSPACED:
         block = roles[start:end]
         block[block == LETTER] = SINGLE
+    roles[list(_CONTROLS)] = UNSEEN
     roles[0x2800] = SPACE  # a Braille cell with no dots
     twins = np.zeros_like(roles)
     twins[list(map(ord, TWINS))] = list(map(ord, TWINS.values()))
@@ -54,12 +53,15 @@ TABLE = _table()
 
 
 def plain(x: object) -> bytes:
-    """A message, given as a string or as text fields, as UTF-8: in lower case, and undisguised."""
+    """A message, given as a string or as text fields, as UTF-8: in lower case, and undisguised.
+
+    ASCII controls may remain, since the tokeniser passes over them for less than it costs here.
+    """
     text = x if isinstance(x, str) else joined(x)
     if len(text) > MAX_CHARACTERS:
         text = text[:MAX_CHARACTERS]
     if text.isascii():
-        return text.encode().translate(_LOWER, _CONTROLS)
+        return text.encode().lower()
     return undisguised(text).encode(errors="replace")
 
 
@@ -70,12 +72,14 @@ def plain_many(xs: list[Any]) -> tuple[bytes, Ints]:
         for x in xs
     ]
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    data = b"".join(texts).translate(_LOWER, _CONTROLS)
-    if len(data) > _MAX_BATCH_BYTES:
+    if lengths.sum() > _MAX_BATCH_BYTES:
         raise InputError(f"a batch may hold {_MAX_BATCH_BYTES:,} bytes of text: split it")
-    if len(data) < lengths.sum():
-        lengths[:] = [len(text.translate(None, _CONTROLS)) for text in texts]
-    return data, lengths
+    return b"".join(texts).lower(), lengths
+
+
+def shown(text: bytes, start: int, end: int) -> str:
+    """A piece of `plain` text as it is read."""
+    return " ".join(text[start:end].translate(None, _CONTROLS).decode().split())
 
 
 def joined(fields: object) -> str:

@@ -12,7 +12,7 @@ from streamnb.core.bag_model import BagModel
 from streamnb.core.kernel import Floats, Hashes, Ints
 from streamnb.errors import InputError, brief
 from streamnb.text import tokens
-from streamnb.text.characters import plain
+from streamnb.text.characters import plain, shown
 
 STOP_WORDS = "a an and are as at be by for in is it of on or that the this to was with 的 了 是 和"
 
@@ -107,7 +107,7 @@ class CosineClassifier(BagModel):
         idf = self._idf(self._bags.rows_of(bag_of(hashes, tf)))
         weight = dict(zip(hashes.tolist(), (tf * idf / math.log(2)).tolist(), strict=True))
         return {
-            text[start:end].decode(): weight.get(word, 0.0)
+            shown(text, start, end): weight.get(word, 0.0)
             for word, (start, end) in zip(words.tolist(), spans.tolist(), strict=True)
         }
 
@@ -135,8 +135,7 @@ class CosineClassifier(BagModel):
 
     def _names(self, x: Any) -> list[str]:
         text = plain(x)
-        spans = self._vector(text)[2].tolist()
-        return [" ".join(text[start:end].decode().split()) for start, end in spans]
+        return [shown(text, start, end) for start, end in self._vector(text)[2].tolist()]
 
     def _idf(self, rows: Floats) -> Floats:
         documents, holding = self._weights.sum() or 1.0, rows[:, WEIGHT]

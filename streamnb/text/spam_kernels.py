@@ -11,10 +11,10 @@ import math
 
 import numpy as np
 
-from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel
+from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel, lean
 from streamnb.core.sums import plain_log, plus
-from streamnb.core.token_table import CAP, SIZE, Arrays, Index, admit, find, has_room, remove
-from streamnb.text.tokens import hashes
+from streamnb.core.token_table import CAP, SIZE, Arrays, Index, admit, has_room, locate, remove
+from streamnb.text.tokens import MAX_TOKENS, hashes
 
 # A token's row: its count in each class, Σ e·q and Σ (e·q)², where e = y − p is a lesson's error.
 ROW = HAM, SPAM, U, H = range(4)
@@ -26,40 +26,48 @@ MESSAGES, TOKENS, E, E2, ES, ES2, LESSONS, FADE = 0, 2, 4, 5, 6, 7, 8, 9
 UNLABELLED = -1
 
 
-@kernel
+@inlined
+def _room(n: int) -> tuple[Index, Floats]:
+    """The scratch space that `score` needs for n tokens."""
+    return np.empty(2 * n, np.uint32), np.empty(3 * n)
+
+
+@lean
 def bias(totals: Floats) -> float:
     """b = 0.5·Σe/√(Σe² + 0.1), but at most 0: it takes evidence to call a message spam."""
     f = totals[FADE]
     return min(float(0.5 * f * totals[E] / math.sqrt(f * totals[E2] + 0.1)), 0.0)
 
 
-@kernel
-def score(rows: Index, sums: Floats, totals: Floats) -> tuple[float, float]:
-    """A message's log-odds, and its naive Bayes evidence s = q·Σr.
+@lean
+def score(
+    tokens: Hashes, table: Arrays, totals: Floats, rows: Index, terms: Floats
+) -> tuple[float, float]:
+    """A message's log-odds, and its naive Bayes evidence s = q·Σr. It leaves its `rows` for `add`.
 
     With π = (spam tokens + 1)/(all tokens + 2), r = log((spam + π)/(ham + 1 − π)) − logit(π),
     which is log((spam/π + 1)/(ham/(1 − π) + 1)). The gain is a = 0.3 + 0.1·Σes/√(Σ(es)² + 1).
     """
-    f = totals[FADE]
+    locate(table, tokens, rows)
+    n, sums, f = len(tokens), table[2], totals[FADE]
     ham, spam = f * totals[TOKENS + HAM] + 1, f * totals[TOKENS + SPAM] + 1
     per_ham, per_spam = f * (ham + spam) / ham, f * (ham + spam) / spam
-    room = np.empty((3, len(rows)))  # gathered first, so that the arithmetic is vectorised
-    r, u, h = room[0], room[1], room[2]
-    for i, row in enumerate(rows):
+    r, u, h = terms[:n], terms[n : 2 * n], terms[2 * n :]
+    for i, row in enumerate(rows[:n]):  # gathered first, so that the arithmetic is vectorised
         r[i] = (sums[row, SPAM] * per_spam + 1) / (sums[row, HAM] * per_ham + 1)
         u[i], h[i] = sums[row, U], sums[row, H]
-    for i in range(len(rows)):
+    for i in range(n):
         r[i] = plain_log(r[i])
         u[i] *= (1 + abs(r[i]) / 2) * f / math.sqrt(f * h[i] + 0.01)
     evidence = correction = 0.0
-    for i in range(len(rows)):
+    for i in range(n):
         evidence, correction = evidence + r[i], correction + u[i]
-    q = 1 / math.sqrt(len(rows))
+    q = 1 / math.sqrt(n)
     a = 0.3 + 0.1 * f * totals[ES] / math.sqrt(f * totals[ES2] + 1)
     return bias(totals) + q * (a * evidence + correction), q * evidence
 
 
-@kernel
+@lean
 def sigmoid(z: float) -> float:
     return 1 / (1 + math.exp(-z))
 
@@ -75,18 +83,18 @@ def _add_totals(n: int, y: int, w: float, e: float, s: float, totals: Floats) ->
     totals[LESSONS] += 1 if w > 0 else -1
 
 
-@kernel
+@lean
 def add(
     tokens: Hashes, rows: Index, y: int, w: float, e: float, s: float, table: Arrays, totals: Floats
 ) -> None:
     """Apply a lesson of weight w > 0. The table must have room for its tokens."""
     admit(table, tokens, rows)
-    sums, eq = table[2], e / math.sqrt(len(rows))
-    for row in rows:
+    sums, eq = table[2], e / math.sqrt(len(tokens))
+    for row in rows[: len(tokens)]:
         sums[row, y] += w
         sums[row, U] += w * eq
         sums[row, H] += w * eq**2
-    _add_totals(len(rows), y, w, e, s, totals)
+    _add_totals(len(tokens), y, w, e, s, totals)
 
 
 @kernel
@@ -113,7 +121,7 @@ def subtract(
 
 @kernel
 def score_tokens(tokens: Hashes, table: Arrays, totals: Floats) -> tuple[float, float]:
-    return score(find(table, tokens), table[2], totals)
+    return score(tokens, table, totals, *_room(len(tokens)))
 
 
 @kernel
@@ -128,8 +136,8 @@ def learn_one(text: bytes, y: int, w: float, table: Arrays, totals: Floats) -> b
     tokens, meta = hashes(text), table[3]
     if not has_room(table, len(tokens)) or meta[SIZE] + len(tokens) > meta[CAP]:
         return False
-    rows = find(table, tokens)
-    z, s = score(rows, table[2], totals)
+    rows, terms = _room(len(tokens))
+    z, s = score(tokens, table, totals, rows, terms)
     add(tokens, rows, y, w, y - sigmoid(z), s, table, totals)
     return True
 
@@ -148,12 +156,12 @@ def study(
 
     Returns the index where it stopped: early, if the table must grow or evict.
     """
+    rows, terms = _room(MAX_TOKENS)
     for i in range(first, len(ys)):
         message = tokens[bounds[i] : bounds[i + 1]]
         if not has_room(table, 0 if ys[i] == UNLABELLED else len(message)):
             return i
-        rows = find(table, message)
-        z, s = score(rows, table[2], totals)
+        z, s = score(message, table, totals, rows, terms)
         p = sigmoid(z)
         scores[i, 0], scores[i, 1] = p, s
         if ys[i] != UNLABELLED:

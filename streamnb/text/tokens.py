@@ -16,8 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.core.hashing import fold, seed
-from streamnb.core.kernel import Hashes, Ints, inlined, kernel
-from streamnb.text.characters import DIGIT, LETTER, MARK, SINGLE, SPACE, TABLE, TABLE_END
+from streamnb.core.kernel import Hashes, Ints, inlined, kernel, lean
+from streamnb.text.characters import (
+    DIGIT,
+    LETTER,
+    MARK,
+    SINGLE,
+    SPACE,
+    TABLE,
+    TABLE_END,
+    UNSEEN,
+    shown,
+)
 
 VERSION = "tokens-1"
 
@@ -56,12 +66,15 @@ def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.
     Combining marks stay with the character before them. A space has a length of 0.
     """
     code, role, end = _character(text, start)
-    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(role != SPACE)
+    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(SPACE < role < UNSEEN)
     spelled, digits = role != SINGLE, int(role == DIGIT)
     while length and end < limit:
         code, role, after = _character(text, end)
         if role != MARK and not (spelled and LETTER <= role <= DIGIT):
-            break
+            if role != UNSEEN:
+                break
+            end = after
+            continue
         word, end, length = fold(word, code), after, length + 1
         digits |= int(role == DIGIT) << min(length - 1, 62)
         stem = word if length == STEM_LENGTH else stem
@@ -70,7 +83,7 @@ def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.
     return end, length, word, stem, shape
 
 
-@kernel
+@lean
 def _scan(
     text: bytes,
     start: int,
@@ -189,7 +202,7 @@ def names(text: bytes) -> list[str]:
 def _name(text: bytes, kind: int, start: int, end: int) -> str:
     if kind == LENGTH:
         return f"(about {int(2 ** (end / 2 - 0.25))} characters)"
-    part = " ".join(text[max(start, 0) : end].decode().split())[:80]
+    part = shown(text, max(start, 0), end)[:80]
     if kind == SHAPE:
         return f"(shape {''.join('0' if c.isnumeric() else 'a' for c in part)})"
     if kind == STEM:

@@ -42,6 +42,10 @@ def test_case_width_and_spacing_do_not_matter():
     assert hashes("ＦＲＥＥ   Straße\r\n") == hashes("free strasse")
 
 
+def test_controls_are_passed_over_in_plain_ascii_too():
+    assert names("\0F\x01ree\x7f \x02 pri\x1fze!\x08") == names("free prize!")
+
+
 def test_padding_with_spaces_hides_nothing():
     assert hashes(" " * 50_000 + "free prize") == hashes("free prize")
 
