@@ -1,5 +1,6 @@
 """The `streamnb` command. Commands import what they need when they run, to keep `--help` quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -44,3 +45,5 @@ def main() -> None:
     Every option has a variable too: --state-dir is STREAMNB_STATE_DIR.
     """
     gc.set_threshold(50_000)  # batches make many objects, and hardly any cycles
+    atexit.register(gc.freeze)  # or the last collection would walk all of Numba
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin

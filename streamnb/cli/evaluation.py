@@ -4,11 +4,10 @@ import copy
 import json
 import sys
 import time
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import click
 import msgspec
@@ -16,9 +15,11 @@ import msgspec
 from streamnb.cli.inputs import Inputs, Rejects, open_sources
 from streamnb.cli.options import Given
 from streamnb.cli.progress import saying_if_compiling
-from streamnb.cli.summary import summary
+from streamnb.cli.summary import figures, summary
+from streamnb.cli.threads import ahead
 from streamnb.core.atomic import replacing
 from streamnb.core.model import AnyModel
+from streamnb.core.risk import Costs
 from streamnb.errors import InputError, counted
 from streamnb.min_risk import MinRisk, unwrapped
 from streamnb.report.notes import Notes
@@ -26,38 +27,37 @@ from streamnb.report.page import page
 from streamnb.stream import offline
 from streamnb.stream.records import Reject
 from streamnb.stream.scorecard import Scorecard
-
-T = TypeVar("T")
+from streamnb.stream.scoring import Scored
 
 
 def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -> None:
     """The output files appear only if the whole run succeeds."""
-    (model, costs), delay, piped = unwrapped(whole), given["label_delay"], given["out"] == "-"
+    model, costs = unwrapped(whole)
+    start = copy.deepcopy(model)  # the files are read by this one, which no other thread changes
+    delay, piped = given["label_delay"], given["out"] == "-"
     card, notes, rejects = Scorecard(model), Notes(model), Rejects()
     with ExitStack() as stack:
         opened = stack.enter_context(open_sources(files, given))
-        inputs = Inputs(opened, given, model, own_ids=True)
+        inputs = Inputs(opened, given, start, own_ids=True)
         out, saved, report = (
             stack.enter_context(replacing(given[flag])) if given[flag] not in (None, "-") else None
             for flag in ("out", "save", "report")
         )
         out = sys.stdout.buffer if piped else out
-        start = copy.deepcopy(model) if report else model
         with saying_if_compiling():
             model.warm_up()
         started = time.perf_counter()
         batches = inputs.batches(rejects, show_progress=not (piped and sys.stdout.isatty()))
-        for scored in stack.enter_context(
-            closing(_ahead(offline.run(model, costs, batches, delay)))
-        ):
-            if isinstance(scored, Reject):
-                rejects.add(scored)
-                continue
-            judged = card.add(scored)
-            if report:
-                notes.add(scored, judged)
-            if out:
-                out.write(msgspec.json.Encoder().encode_lines(scored.predictions()))
+        with closing(batches), _results(model, costs, batches, delay) as results:
+            for result in results:
+                if isinstance(result, Reject):
+                    rejects.add(result)
+                    continue
+                judged = card.add(result)
+                if report:
+                    notes.add(result, judged)
+                if out:
+                    out.write(msgspec.json.Encoder().encode_lines(result.predictions()))
         seconds = time.perf_counter() - started
         if not card.records:
             raise InputError("the model refused every row")
@@ -70,9 +70,7 @@ def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) ->
         if out:
             out.flush()
     if given["as_json"]:
-        names = ("records", "labelled", "rejected", "errors", "accuracy", "auc", "log_loss")
-        figures = {n: rejects.count if n == "rejected" else getattr(card, n) for n in names}
-        click.echo(json.dumps(figures), err=piped)
+        click.echo(json.dumps(figures(card, rejects.count)), err=piped)
         return
     click.echo(summary(card, inputs, rejects.count, seconds), err=piped)
     if saved:
@@ -81,10 +79,11 @@ def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) ->
         click.echo(f"Wrote the report to {given['report']}", err=piped)
 
 
-def _ahead(items: Iterator[T]) -> Generator[T, None, None]:
-    """The same items, each made while the one before it is in use. Kernels release the GIL."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
+@contextmanager
+def _results(
+    model: AnyModel, costs: Costs | None, batches: offline.Batches, label_delay: int | None
+) -> Iterator[Iterator[Scored | Reject]]:
+    """One thread reads and another learns, while the caller writes."""
+    read = (replace(batch, xs=model.read_ahead(batch.xs)) for batch in batches)
+    with ahead(read) as ready, ahead(offline.run(model, costs, ready, label_delay)) as results:
+        yield results

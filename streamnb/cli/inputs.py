@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 import click
 
@@ -12,7 +12,8 @@ from streamnb.core.model import AnyModel
 from streamnb.errors import InputError, printable
 from streamnb.files.columns import Wanted
 from streamnb.files.sources import Sources
-from streamnb.stream.records import Message, Reject
+from streamnb.stream.batch import Batch
+from streamnb.stream.records import Reject
 
 _REJECTS_SHOWN = 100
 
@@ -56,7 +57,7 @@ class Inputs:
 
     def batches(
         self, rejects: Rejects | None, show_progress: bool = True
-    ) -> Iterator[list[Message]]:
+    ) -> Generator[Batch, None, None]:
         with progress_bar(self._opened.size, show_progress) as show:
             for source in self.sources:
                 usable, cause = False, ""

@@ -10,7 +10,7 @@ from streamnb.cli.progress import progress_bar
 from streamnb.errors import InputError, brief
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
-from streamnb.stream.records import Record, Reject
+from streamnb.stream.records import Reject, at_line
 
 
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
@@ -36,7 +36,7 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
                         raise document
                     learner.learn_one(table.features(document))
                 except InputError as error:
-                    rejects.add(Reject(Record(table.name, 0, line, 0, None, None), str(error)))
+                    rejects.add(Reject(at_line(table.name, line), str(error)))
         if not learner.net.n_lessons:
             raise InputError("no row could be used")
         learner.search()

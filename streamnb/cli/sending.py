@@ -1,6 +1,5 @@
 """The work of `streamnb replay`."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
@@ -45,9 +44,7 @@ def send(paths: list[str], app: App, given: Given) -> None:
         inputs = Inputs(opened, given, model, given["keep_ids"])
         for _ in inputs.batches(None):  # so that a file that breaks off has no effects
             pass
-        batches: Iterator[list[Message]] = (
-            list(filter(sendable, b)) for b in inputs.batches(rejects)
-        )
+        batches = (filter(sendable, batch) for batch in inputs.batches(rejects))
         events = chain.from_iterable(batches if delay is None else delay_labels(batches, delay))
         replay.replay(events, model, app, given["rate"])
     for line in what_was_read(inputs):

@@ -1,4 +1,4 @@
-"""The readable summary of a run."""
+"""The summary of a run, for a reader or for a program."""
 
 from pathlib import Path
 
@@ -34,6 +34,18 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> s
             rows.append(("AUC", f"{auc:.5f}"))
         rows.append(("Log loss", f"{card.log_loss:.4f}"))
     return "\n".join(f"{name:10}{printable(text)}" for name, text in rows)
+
+
+def figures(card: Scorecard, rejected: int) -> dict[str, float | None]:
+    return {
+        "records": card.records,
+        "labelled": card.labelled,
+        "rejected": rejected,
+        "errors": card.errors,
+        "accuracy": card.accuracy,
+        "auc": card.auc,
+        "log_loss": card.log_loss,
+    }
 
 
 def what_was_read(inputs: Inputs) -> list[str]:

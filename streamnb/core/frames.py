@@ -13,7 +13,7 @@ from streamnb.errors import InputError, brief
 
 def items(data: Any, skip_zeros: bool = False) -> list[Any]:
     """A frame's rows as dicts, or the items of a series or of any other sequence."""
-    if type(data) is list:
+    if isinstance(data, list):
         return data
     if isinstance(data, str | Mapping):
         raise InputError("expected a sequence of records, got a single record")

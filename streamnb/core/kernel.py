@@ -6,6 +6,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -30,6 +32,24 @@ def lean(function: Callable[P, R]) -> Callable[P, R]:
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it, which saves the cost of a call."""
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
+
+
+@inlined
+def prefetch(array: NDArray[Any], i: int) -> None:
+    """Start to load `array[i]` into the cache, and go on without waiting for it."""
+    _prefetch_at(np.int64(array.ctypes.data) + i * array.strides[0])  # type: ignore[call-arg]
+
+
+@intrinsic
+def _prefetch_at(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], shape)
+        to_read, keep_close, is_data = word(0), word(3), word(1)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), to_read, keep_close, is_data])
+
+    return numba.void(numba.intp), emit
 
 
 def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:

@@ -143,6 +143,10 @@ class Model(Learner[L], base.MiniBatchClassifier):
             raise InputError("a label must be text, a number or a boolean") from None
         return self._study(records, list(map(classes.get, labels)))
 
+    def read_ahead(self, xs: list[Any]) -> list[Any]:
+        """The same records, readied for `study`. It reads no count, so any thread may call it."""
+        return xs
+
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """`learn_one` for each row of a frame. If any row is bad, none is learned."""
         records = [self._features(x) for x in self._records(X)]

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.core.kernel import Floats, Hashes, Ints, Mask, inlined, kernel, lean
+from streamnb.core.kernel import Floats, Hashes, Ints, Mask, inlined, kernel, lean, prefetch
 from streamnb.core.sums import KEPT_SHARE, absorbed, packed, unpacked
 from streamnb.errors import InputError
 
@@ -138,7 +138,9 @@ def _commonest(keys: Hashes, counts: Floats, n: int) -> Mask:
     Ties go by hash, scrambled by the table's contents, so that equal tables evict alike and yet
     no token loses every time.
     """
-    least = np.partition(counts, -n)[-n]
+    least = counts.min()  # as a rule the rarest are enough, and their ties would slow a partition
+    if np.count_nonzero(counts > least) >= n:
+        least = np.partition(counts, -n)[-n]
     kept: Mask = counts > least
     tied = counts == least
     lots = keys[tied] * (np.bitwise_xor.reduce(keys) | np.uint64(1))
@@ -186,6 +188,19 @@ def locate(table: Arrays, tokens: Hashes, rows: Index) -> None:
         n_crowded += (keys[rows[i]] != tokens[i]) & (rows[i] != 0)
     for i in crowded[:n_crowded]:
         rows[i] = index[_slot(index, keys, salt, tokens[i])]
+
+
+@lean
+def expect(table: Arrays, soon: Hashes, later: Hashes) -> None:
+    """Bring into the cache the rows of tokens that come soon, and the slots of later ones."""
+    index, keys, sums, meta = table
+    salt = meta[SALT]
+    for i in range(len(soon)):
+        row = index[_home(soon[i], len(index), salt)]
+        prefetch(keys, row)
+        prefetch(sums, row)
+    for i in range(len(later)):
+        prefetch(index, _home(later[i], len(index), salt))
 
 
 @inlined

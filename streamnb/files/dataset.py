@@ -1,19 +1,19 @@
 """A table as a stream of messages."""
 
 from collections.abc import Iterator
-from itertools import repeat
 from typing import Any
 
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.cells import key
+from streamnb.files.chunks import Grid
 from streamnb.files.columns import TEXT_NAMES
-from streamnb.files.rows import Numbered
 from streamnb.files.table import Table
+from streamnb.stream.batch import Batch, Lines
 from streamnb.stream.decoder import MAX_ID_LENGTH, Decoder, mail_text
 from streamnb.stream.documents import Document
 from streamnb.stream.layout import Layout
-from streamnb.stream.records import Message, Record, Reject
+from streamnb.stream.records import Message, Record, Reject, at_line
 from streamnb.text.mail import is_mail
 
 
@@ -65,19 +65,19 @@ class Dataset:
         lengths = [len(str(value)) for name in names for value in sample[name]]
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
-    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+    def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
         for rows in self._table.read():
-            if messages := self._by_column(rows):
-                yield messages, []
+            if isinstance(rows, Grid) and (batch := self._by_column(rows)):
+                yield batch, []
                 continue
             messages, rejects = [], []
             for line, document in self._table.documents(rows):
-                record = Record(self.name, 0, line, 0, None, None)
+                record = at_line(self.name, line)
                 try:
                     messages.append(self._message(document, record))
                 except InputError as error:
                     rejects.append(Reject(record, str(error)))
-            yield messages, rejects
+            yield Batch.of(messages), rejects
 
     def _message(self, document: Document | InputError, record: Record) -> Message:
         if isinstance(document, InputError):
@@ -96,33 +96,27 @@ class Dataset:
             self._labels[cell] = message.label
         return message
 
-    def _by_column(self, rows: list[Numbered]) -> list[Message] | None:
-        """The same messages, several times as fast, if these are all plain rows of text."""
-        header, layout = self._table.header, self._table.layout
-        if (
-            not (header and rows and self._labels and len(layout.text_fields) == 1)
-            or self._holds_mail
-        ):
+    def _by_column(self, rows: Grid) -> Batch | None:
+        """The same messages, many times as fast, if each row has a text and a label met before."""
+        layout, cells = self._table.layout, self._table.by_name(rows)
+        if not cells or len(layout.text_fields) != 1 or self._holds_mail:
             return None
-        lines, listed = zip(*rows, strict=True)
-        try:
-            column = dict(zip(header, zip(*listed, strict=True), strict=True))
-            labels = list(map(self._labels.__getitem__, column[layout.label_field or ""]))
-        except (TypeError, ValueError, KeyError):
+        texts = list(map(str.strip, cells[layout.text_fields[0]]))
+        if not all(texts) or layout.text_fields[0] in texts:  # joined files repeat the header
             return None
-        texts = list(map(str.strip, column[layout.text_fields[0]]))
-        if self._id_field in column:
-            ids = list(map(str.strip, column[self._id_field]))
+        labels = [None] * len(texts)
+        if layout.label_field:
+            try:
+                labels = list(map(self._labels.__getitem__, cells[layout.label_field]))
+            except KeyError:
+                return None
+        if self._id_field in cells:
+            ids = list(map(str.strip, cells[self._id_field]))
+            if not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH:
+                return None
         else:
-            ids = [f"{self._id_prefix}{line}" for line in lines]
-        if (
-            not (all(texts) and all(ids) and max(map(len, ids)) <= MAX_ID_LENGTH)
-            or header in listed
-        ):
-            return None
-        none = repeat(None)
-        records = map(Record, repeat(self.name), repeat(0), lines, repeat(0), none, none)
-        return list(map(Message, ids, texts, labels, records))
+            ids = [f"{self._id_prefix}{line}" for line in rows.lines]
+        return Batch(ids, texts, labels, Lines(self.name, rows.lines))
 
 
 def _raw(text: str) -> bytes:

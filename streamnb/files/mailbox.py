@@ -14,8 +14,9 @@ from typing import Any
 
 from streamnb.errors import InputError, counted
 from streamnb.files.text_file import TextFile, open_text
+from streamnb.stream.batch import Batch
 from streamnb.stream.decoder import mail_text
-from streamnb.stream.records import Message, Record, Reject
+from streamnb.stream.records import Message, Reject, at_line
 from streamnb.text.mail import MAX_BYTES, is_mail
 from streamnb.text.mime import head_of
 
@@ -53,18 +54,18 @@ class Mailbox:
     def __str__(self) -> str:
         return f"mail, no labels (give those with --ham and --spam){_skipped(self.skipped)}"
 
-    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+    def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
         messages = (message for _, message in self.dated())
         while batch := list(islice(messages, _BATCH)):
-            yield batch, []
+            yield Batch.of(batch), []
 
     def dated(self) -> Iterator[tuple[float, Message]]:
         """A mail that has no date takes that of the one before it."""
         date = 0.0
         for name, line, raw in self._mails():
             date = _date(raw) or date
-            record = Record(name, 0, line, 0, None, None)
-            yield date, Message(hashlib.sha256(raw).hexdigest()[:24], mail_text(raw), None, record)
+            digest = hashlib.sha256(raw).hexdigest()[:24]
+            yield date, Message(digest, mail_text(raw), None, at_line(name, line))
 
     def _mails(self) -> Iterator[tuple[str, int, bytes]]:
         if isinstance(self._source, TextFile):
@@ -97,7 +98,7 @@ class SortedMail:
     def __str__(self) -> str:
         return f"mail, interleaved by date{_skipped(sum(box.skipped for box, _ in self._sources))}"
 
-    def __iter__(self) -> Iterator[tuple[list[Message], list[Reject]]]:
+    def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
         with closing(sqlite3.connect("", check_same_thread=False)) as db:  # which spills to disk
             db.execute("CREATE TABLE mail (date, id, source, name, line, text)")
             db.execute("CREATE INDEX by_date ON mail (date, id)")
@@ -110,11 +111,10 @@ class SortedMail:
                     raise InputError(f"{mailbox.name}: there is no mail in it")
             found = db.execute("SELECT id, source, name, line, text FROM mail ORDER BY date, id")
             while some := found.fetchmany(_BATCH):
-                yield [self._message(*row) for row in some], []
+                yield Batch.of([self._message(*row) for row in some]), []
 
     def _message(self, id_: str, source: int, name: str, line: int, text: str) -> Message:
-        record = Record(name, 0, line, 0, None, None)
-        return Message(id_, text, self._sources[source][1], record)
+        return Message(id_, text, self._sources[source][1], at_line(name, line))
 
 
 def _files_in(folder: Path, others: set[Path]) -> list[Path]:

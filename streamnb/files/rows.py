@@ -1,7 +1,4 @@
-"""The rows of a CSV, TSV, JSON, JSON Lines or spreadsheet file, with the lines that they start on.
-
-A row is a list of cells, an object, or the error that makes it unusable. Rows come in chunks.
-"""
+"""Telling a table's format, and the rows of JSON, JSON Lines and spreadsheets."""
 
 import datetime
 import io
@@ -14,13 +11,10 @@ from itertools import chain, islice
 from streamnb.core.checks import spelled
 from streamnb.errors import InputError
 from streamnb.files import delimited
-from streamnb.files.text_file import TextFile
+from streamnb.files.chunks import Chunk, Numbered, Reading, Row
+from streamnb.files.text_file import HEAD_LINES, TextFile
 from streamnb.stream.decoder import MAX_RECORD_BYTES
-from streamnb.stream.documents import Document, parse_object
-
-Row = list[str] | Document | InputError
-Numbered = tuple[int, Row]
-Reading = Callable[[], Iterator[list[Numbered]]]
+from streamnb.stream.documents import parse_object
 
 MAX_SPREADSHEET_BYTES = 50_000_000  # a sheet is held in memory whole
 
@@ -35,7 +29,7 @@ def reading(file: TextFile) -> Reading:
     """How to read the file, which is told by its contents."""
     if file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return partial(_chunked, file, _sheet)
-    lines = list(islice(filter(None, map(str.strip, file.lines())), delimited.HEAD_LINES))
+    lines = list(islice(filter(None, map(str.strip, file.lines())), HEAD_LINES))
     one_each = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if (lines[:1] == ["{"] or _ARRAY.match("".join(lines))) and not (one_each == len(lines) > 1):
         return partial(_chunked, file, _json_values)
@@ -46,15 +40,13 @@ def reading(file: TextFile) -> Reading:
     return delimited.reading(file)
 
 
-def _chunked(
-    file: TextFile, read: Callable[[TextFile], Iterator[Numbered]]
-) -> Iterator[list[Numbered]]:
-    chunk, full = [], file.characters_read + delimited.CHUNK_CHARACTERS
+def _chunked(file: TextFile, read: Callable[[TextFile], Iterator[Numbered]]) -> Iterator[Chunk]:
+    chunk, block = [], file.blocks_read
     for numbered in read(file):
         chunk.append(numbered)
-        if len(chunk) == _CHUNK_ROWS or file.characters_read > full:
+        if len(chunk) == _CHUNK_ROWS or file.blocks_read != block:
             yield chunk
-            chunk, full = [], file.characters_read + delimited.CHUNK_CHARACTERS
+            chunk, block = [], file.blocks_read
     yield chunk
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError, brief
 from streamnb.files import rows
+from streamnb.files.chunks import Chunk, Reading
 from streamnb.files.columns import Wanted
 from streamnb.files.dataset import Dataset
 from streamnb.files.mailbox import Mailbox, SortedMail, holds_mail
@@ -89,7 +90,7 @@ class Sources(ExitStack):
         return Table(opened, _river(opened.removeprefix("river:")), wanted, schema), digest
 
 
-def _river(name: str) -> rows.Reading:
+def _river(name: str) -> Reading:
     from river import datasets
 
     tasks = (datasets.base.BINARY_CLF, datasets.base.MULTI_CLF)
@@ -103,7 +104,7 @@ def _river(name: str) -> rows.Reading:
     def plain(value: Any) -> Any:
         return value if isinstance(value, str | int | float | None) else str(value)
 
-    def read() -> Iterator[list[rows.Numbered]]:
+    def read() -> Iterator[Chunk]:
         documents = ({str(k): plain(v) for k, v in x.items()} | {"label": y} for x, y in found[0])
         numbered = enumerate(documents, 1)
         while chunk := list(islice(numbered, 2000)):

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
 from streamnb.core.checks import Fields
 from streamnb.errors import InputError, brief, counted
 from streamnb.files.cells import MISSING, is_no_value, key
+from streamnb.files.chunks import Chunk, Grid, Numbered, Reading
 from streamnb.files.columns import Columns, Wanted, find_layout, named
 from streamnb.files.header import find_header
-from streamnb.files.rows import Numbered, Reading
 from streamnb.files.schema import Schema
 from streamnb.stream.documents import Document, flattened
 
@@ -40,7 +40,7 @@ class Table:
         features = {name: values for name, values in features.items() if self._is_feature(name)}
         self.columns = schema.columns(features, categories)
 
-    def documents(self, rows: list[Numbered]) -> Iterator[tuple[int, Document | InputError]]:
+    def documents(self, rows: Chunk) -> Iterator[tuple[int, Document | InputError]]:
         header, named = self.header, max((i + 1 for i, n in enumerate(self.header) if n), default=0)
         for line, row in rows:
             if line <= self._skipped:
@@ -54,6 +54,11 @@ class Table:
                 yield line, InputError(f"{cells}, but the file has {len(header)} columns")
             else:
                 yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
+
+    def by_name(self, rows: Grid) -> dict[str, Sequence[str]] | None:
+        """The raw cells by column, if the rows lie below the header and are as wide as it."""
+        fits = rows.lines[0] > self._skipped and len(rows.columns) == len(self.header)
+        return dict(zip(self.header, rows.columns, strict=True)) if fits else None
 
     def features(self, document: Document) -> Fields:
         x = {}

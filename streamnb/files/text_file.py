@@ -18,7 +18,10 @@ from streamnb.core.encoding import encoding_of
 from streamnb.errors import InputError
 from streamnb.stream.decoder import MAX_RECORD_BYTES
 
-_BLOCK = 1 << 16
+HEAD_LINES = 100  # by which a file's format is told
+
+_BLOCK_CHARACTERS = 240_000  # with the rest of a line before it, a block is below a row's limit
+_HEAD_BYTES = 1 << 16
 
 
 class TextFile:
@@ -28,7 +31,7 @@ class TextFile:
         self.name = name.encode(errors="replace").decode()
         self.size = file.seek(0, io.SEEK_END)
         self._file, self._given_encoding = file, encoding
-        self.characters_read = 0  # in all readings together
+        self.blocks_read = 0  # in all readings together
         self.all_decoded = True  # so far
 
     @property
@@ -40,11 +43,8 @@ class TextFile:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
         with self.binary() as data:
-            while block := data.read(_BLOCK):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(data, "sha256").hexdigest()  # type: ignore[arg-type]
 
     @cached_property
     def encoding(self) -> str:
@@ -52,7 +52,7 @@ class TextFile:
         if self._given_encoding:
             return self._given_encoding
         with self.binary() as data:
-            blocks = iter(lambda: data.read(_BLOCK), b"")
+            blocks = iter(lambda: data.read(_HEAD_BYTES), b"")
             sample = next((block for block in blocks if not block.isascii()), b"") + data.read(99)
         if not (found := encoding_of(sample) if sample else "utf-8"):
             raise InputError(f"{self.name}: not a text file; expected CSV, JSON, xlsx or mail")
@@ -61,36 +61,39 @@ class TextFile:
     @cached_property
     def head(self) -> bytes:
         with self.binary() as data:
-            return data.read(_BLOCK)
+            return data.read(_HEAD_BYTES)
 
     def lines(self) -> Iterator[str]:
-        """Lines with their ends. Undecodable bytes become surrogates, which `checked` refuses.
-
-        Of a line past the size limit, only enough is kept to show that it is.
-        """
-        return chain.from_iterable(self._blocks_of_lines())
+        """Lines with their ends."""
+        return chain.from_iterable(io.StringIO(text, newline="") for text in self.blocks_of_lines())
 
     def blocks(self) -> Iterator[str]:
+        """Undecodable bytes become surrogates, which `checked` refuses."""
         encoding = self.encoding
         with self.binary() as data:
             text = io.TextIOWrapper(data, encoding, "surrogateescape", newline="")
             try:
-                for block in iter(lambda: text.read(_BLOCK), ""):
-                    self.characters_read += len(block)
+                for block in iter(lambda: text.read(_BLOCK_CHARACTERS), ""):
+                    self.blocks_read += 1
                     self.all_decoded &= block.isascii() or _is_unicode(block)
                     yield block
             finally:
                 if not text.closed:
                     text.detach()
 
-    def _blocks_of_lines(self) -> Iterator[list[str]]:
+    def blocks_of_lines(self) -> Iterator[str]:
+        """Whole lines. Of one past the size limit, only enough is kept to show that it is."""
         rest = ""
         for block in self.blocks():
-            *lines, rest = io.StringIO(rest + block, newline="").readlines()
+            text = rest + block
+            end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # a last \r may have its \n
+            rest = text[end:]
             if len(rest) > MAX_RECORD_BYTES + 2:
                 rest = rest[:MAX_RECORD_BYTES] + rest[-2:]
-            yield lines
-        yield [rest] if rest else []
+            if end:
+                yield text[:end]
+        if rest:
+            yield rest
 
     def checked(self, text: str) -> bytes:
         """A row's text as UTF-8. Raises `InputError` if it did not decode, or is too large."""

@@ -19,6 +19,7 @@ from streamnb.kafka.settings import Settings
 from streamnb.kafka.topics import Topic
 from streamnb.kafka.writer import Step
 from streamnb.stream import lanes
+from streamnb.stream.batch import Batch
 from streamnb.stream.decoder import Decoder
 from streamnb.stream.join import Join
 from streamnb.stream.lanes import Lane
@@ -123,14 +124,11 @@ class Shard:
         horizon = join.clock - join.window
         for records in context.reader.between(self._messages, start, end):
             if records:
-                messages = [
-                    m for m in map(self._decoder.message, records) if isinstance(m, Message)
-                ]
+                decoded = map(self._decoder.message, records)
+                batch = Batch.of([each for each in decoded if isinstance(each, Message)])
                 # One that is older than the window was held because it arrived late.
-                times = [
-                    m.record.time if m.record.time >= horizon else join.clock for m in messages
-                ]
-                ledger.remember(messages, times, [None] * len(messages))
+                times = [r.time if r.time >= horizon else join.clock for r in batch.records]
+                ledger.remember(batch, times, [None] * len(batch))
                 ledger.prune_messages(horizon)
                 ledger.progress = ledger.progress._replace(messages=records[-1].offset + 1)
                 context.db.commit()

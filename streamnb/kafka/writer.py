@@ -73,7 +73,7 @@ class Writer:
     def _send_outputs(self, step: Step) -> None:
         send, scored = self._producer.send, step.output.scored
         values = [_encode(prediction) for each in scored for prediction in each.predictions()]
-        keys = [message.record.key for each in scored for message in each.messages]
+        keys = [record.key for each in scored for record in each.batch.records]
         send(self._partition("predictions", step), values, keys)
         for reject in step.output.rejects:
             value, key, headers = _dead_letter(reject, self._max_bytes)

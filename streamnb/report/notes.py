@@ -14,6 +14,7 @@ from streamnb.core.explanation import Explanation
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.stream import offline
+from streamnb.stream.batch import Batch
 from streamnb.stream.records import Message
 from streamnb.stream.scorecard import Judged
 from streamnb.stream.scoring import Scored
@@ -46,16 +47,15 @@ class Notes:
         for place in judged.places.tolist():
             self.labelled += 1
             if len(self._sample) < _SAMPLED:
-                self._sample.append(scored.messages[place])
+                self._sample.append(scored.batch.message(place))
             elif (slot := self._random.randrange(self.labelled)) < _SAMPLED:
-                self._sample[slot] = scored.messages[place]
+                self._sample[slot] = scored.batch.message(place)
+        wrong = zip(judged.places[judged.wrong], judged.truths[judged.wrong], strict=True)
         fresh = [
-            Mistake(truth, scored.messages[place], verdict)
-            for place, truth in zip(
-                judged.places[judged.wrong], judged.truths[judged.wrong], strict=True
-            )
+            Mistake(truth, scored.batch.message(place), verdict)
+            for place, truth in wrong
             if (verdict := scored.verdicts[place])
-            and self._class_name(scored.messages[place].label) in scored.names
+            and self._class_name(scored.batch.labels[place]) in scored.names
         ]
         self.mistakes = heapq.nsmallest(_MISTAKES, self.mistakes + fresh)
 
@@ -63,7 +63,7 @@ class Notes:
         """Run the stream again from `start`, to explain each mistake as the model then stood."""
         waiting = {_place(mistake.message): mistake for mistake in self.mistakes}
 
-        def cut() -> Iterator[list[Message]]:
+        def cut() -> Iterator[Batch]:
             for batch in batches:
                 done = 0
                 for i, message in enumerate(batch):

@@ -19,6 +19,7 @@ from streamnb.core.learner import Lesson
 from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
 from streamnb.errors import InputError
+from streamnb.stream.batch import Batch
 from streamnb.stream.entries import Entry, Standing
 from streamnb.stream.ledger import Ledger
 from streamnb.stream.records import Label, Message, Record, Reject, position
@@ -168,7 +169,7 @@ class Join:
         labels: list[Any] = [None] * len(messages)
         for place, standing in teaching.values():
             labels[place] = standing.label
-        for result in score(self._model, self._costs, messages, labels):
+        for result in score(self._model, self._costs, Batch.of(messages), labels):
             if isinstance(result, Reject):
                 self._output.rejects.append(result)
             else:
@@ -177,11 +178,11 @@ class Join:
 
     def _remember(self, scored: Scored, teaching: dict[str, tuple[int, Standing]]) -> None:
         clock, verdicts = self.clock, [verdict or "" for verdict in scored.verdicts]
-        times = [t if (t := m.record.time) > clock else clock for m in scored.messages]
-        self.ledger.remember(scored.messages, times, verdicts)
+        times = [record.time if record.time > clock else clock for record in scored.batch.records]
+        self.ledger.remember(scored.batch, times, verdicts)
         taught = (i for i, label in enumerate(scored.taught) if label is not None)
         for i, lesson in zip(taught, scored.lessons, strict=True):
-            id_ = scored.messages[i].id
+            id_ = scored.batch.ids[i]
             self._record(
                 id_, None, replace(teaching[id_][1], lesson=_encode(lesson), verdict=verdicts[i])
             )

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from streamnb.stream.batch import Batch
 from streamnb.stream.entries import Standing
-from streamnb.stream.records import Message
 
 _ROW_OVERHEAD = 64  # bytes: a little more than SQLite spends on a row and its index entry
 _ROWS_AT_ONCE = 100  # in one statement, which is faster than one each
@@ -86,15 +86,14 @@ class Ledger:
         rows = self._db.execute(sql, (before, limit))
         return [(id_, _unsealed(blob, Standing)) for id_, blob in rows]
 
-    def remember(
-        self, messages: Sequence[Message], times: Sequence[int], verdicts: Sequence[str | None]
-    ) -> None:
+    def remember(self, batch: Batch, times: Sequence[int], verdicts: Sequence[str | None]) -> None:
         """Cache messages, in order of offset, each with its time and its verdict."""
         cells: list[object] = []
-        for message, time, verdict in zip(messages, times, verdicts, strict=True):
-            body = _sealed((time, message.x, verdict))
-            cells += message.record.offset, message.id, time, self._bytes_ever, body
-            self._bytes_ever += _size(message.id, body)
+        rows = zip(batch.ids, batch.xs, batch.records, times, verdicts, strict=True)
+        for id_, x, record, time, verdict in rows:
+            body = _sealed((time, x, verdict))
+            cells += record.offset, id_, time, self._bytes_ever, body
+            self._bytes_ever += _size(id_, body)
         for start in range(0, len(cells), 5 * _ROWS_AT_ONCE):
             some = cells[start : start + 5 * _ROWS_AT_ONCE]
             marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))

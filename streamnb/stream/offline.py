@@ -10,15 +10,18 @@ from msgspec.structs import replace
 
 from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
+from streamnb.stream.batch import Batch
 from streamnb.stream.join import ORPHANED, Join, Tally
 from streamnb.stream.ledger import Ledger
 from streamnb.stream.records import Label, Message, Record, Reject
 from streamnb.stream.scoring import Scored, score
 
-Batches = Iterable[list[Message]]
+Batches = Iterable[Batch]
 
 
-def delay_labels(batches: Batches, delay: int) -> Iterator[list[Message | Label]]:
+def delay_labels(
+    batches: Iterable[Iterable[Message]], delay: int
+) -> Iterator[list[Message | Label]]:
     """Take each label out of its message, and send it `delay` messages later."""
     due: deque[tuple[int, Label]] = deque()
     numbers = count()
@@ -42,7 +45,7 @@ def run(
         yield from _run_joined(model, costs, batches, label_delay)
         return
     for batch in batches:
-        yield from score(model, costs, batch, [message.label for message in batch])
+        yield from score(model, costs, batch, batch.labels)
 
 
 def _run_joined(
@@ -63,7 +66,7 @@ def _run_joined(
         for events in filter(None, delay_labels(renumbered, delay)):
             output = join.process(events, clock=0)
             for scored in output.scored:
-                scored.messages = [originals[each.record.offset] for each in scored.messages]
+                scored.batch = Batch.of([originals[each.offset] for each in scored.batch.records])
                 yield scored
             for reject in (each for each in output.rejects if each.cause != ORPHANED):
                 yield replace(reject, record=originals[reject.record.offset].record)

@@ -58,6 +58,11 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     decision: str | None = None  # only if there are costs
 
 
+def at_line(name: str, line: int) -> Record:
+    """The record of a file's row: the file is its topic, and the line its offset."""
+    return Record(name, 0, line, 0, None, None)
+
+
 def position(record: Record) -> str:
     """The id of a record that has none of its own."""
     return f"{record.topic}:{record.partition}:{record.offset}"

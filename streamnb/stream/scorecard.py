@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.core.kernel import Floats
+from streamnb.core.kernel import Floats, Ints, Mask
 from streamnb.core.model import AnyModel
 from streamnb.stream.ranking import Ranking
 from streamnb.stream.scoring import Scored
@@ -16,9 +16,9 @@ _LEAST_PROBABILITY = 1e-15  # keeps the log loss of a certain mistake finite
 class Judged(NamedTuple):
     """The labelled messages of a run: their places in it, and how each one fared."""
 
-    places: Any
+    places: Ints
     truths: Floats  # the probability that was given to the label
-    wrong: Any
+    wrong: Mask
 
 
 class Scorecard:
@@ -34,30 +34,38 @@ class Scorecard:
         self._loss = 0.0
 
     def add(self, scored: Scored) -> Judged:
-        names, labels = scored.names, [message.label for message in scored.messages]
+        self.verdicts.update(scored.verdicts)
         self.decisions.update(scored.decisions or ())
-        for (label, verdict), n in Counter(zip(labels, scored.verdicts, strict=True)).items():
-            self.verdicts[verdict] += n
-            if label is not None:
-                name = self.labels.setdefault(label, self._class_name(label))
-                self.confusion[name, verdict] += n
+        places, codes = self._coded(scored.batch.labels)
+        if not len(places):
+            return Judged(places, np.zeros(0), np.zeros(0, bool))
         # A label that the model does not know yet gets a last column, of zeros.
-        column = {y: names.index(n) if n in names else len(names) for y, n in self.labels.items()}
-        column[None] = -1
-        columns = np.fromiter(map(column.__getitem__, labels), np.int64, len(labels))
-        places = np.flatnonzero(columns >= 0)
-        proba, columns = np.pad(scored.proba[places], [(0, 0), (0, 1)]), columns[places]
-        truths = proba[np.arange(len(places)), columns]
-        self._loss -= float(np.log(truths.clip(min=_LEAST_PROBABILITY)).sum())
-        if len(places) and len(self.labels) <= 2:
-            first = next(iter(self.labels))
-            others = np.delete(proba, column[first], axis=1).sum(axis=1)
-            odds = np.log(proba[:, column[first]].clip(min=1e-300)) - np.log(
-                others.clip(min=1e-300)
-            )
-            self.ranking.add(odds, 1.0 * np.equal(np.array(labels, object)[places], first))
-        wrong = (proba.argmax(axis=1) != columns) | (scored.verdicts[0] is None)
-        return Judged(places, truths, wrong)
+        names, proba = scored.names, np.pad(scored.proba[places], [(0, 0), (0, 1)])
+        column_of = {name: column for column, name in enumerate(names)}
+        columns = np.array([column_of.get(name, len(names)) for name in self.labels.values()])
+        said = np.full(len(places), -1) if scored.verdicts[0] is None else proba.argmax(axis=1)
+        self._confuse(codes, said, names)
+        truths = proba[np.arange(len(places)), columns[codes]]
+        self._loss -= float(_log(truths, _LEAST_PROBABILITY).sum())
+        if len(self.labels) <= 2:
+            others = proba @ (np.arange(len(names) + 1) != columns[0])
+            self.ranking.add(_log(proba[:, columns[0]]) - _log(others), 1.0 * (codes == 0))
+        return Judged(places, truths, said != columns[codes])
+
+    def _coded(self, labels: list[Any]) -> tuple[Ints, Ints]:
+        """Where the labels are, and each one's place in `self.labels`."""
+        for label in dict.fromkeys(labels):
+            if label is not None and label not in self.labels:
+                self.labels[label] = self._class_name(label)
+        code_of = {label: code for code, label in enumerate(self.labels)} | {None: -1}
+        codes = np.fromiter(map(code_of.__getitem__, labels), np.int64, len(labels))
+        return np.flatnonzero(codes >= 0), codes[codes >= 0]
+
+    def _confuse(self, codes: Ints, said: Ints, names: list[str]) -> None:
+        labels, verdicts = list(self.labels.values()), [None, *names]
+        cells, counts = np.unique(codes * len(verdicts) + said + 1, return_counts=True)
+        for cell, n in zip(cells.tolist(), counts.tolist(), strict=True):
+            self.confusion[labels[cell // len(verdicts)], verdicts[cell % len(verdicts)]] += n
 
     @property
     def records(self) -> int:
@@ -89,3 +97,7 @@ class Scorecard:
     @property
     def auc(self) -> float | None:
         return self.ranking.auc if len(self.labels) == 2 else None
+
+
+def _log(p: Floats, least: float = 1e-300) -> Floats:
+    return np.log(np.maximum(p, least))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, repeat
+from operator import is_not
 from typing import Any
 
 from streamnb.core.checks import spelled
@@ -11,14 +12,15 @@ from streamnb.core.learner import Lesson
 from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
 from streamnb.errors import InputError
-from streamnb.stream.records import Message, Prediction, Reject, Source
+from streamnb.stream.batch import Batch
+from streamnb.stream.records import Prediction, Reject
 
 
 @dataclass
 class Scored:
     """Messages that were scored in one call, while the model's classes stayed the same."""
 
-    messages: list[Message]
+    batch: Batch
     taught: list[Any]  # for each message, the label that was learned at once, or `None`
     lessons: Iterator[Lesson]
     held: int  # the model's lessons before the first
@@ -27,35 +29,34 @@ class Scored:
     verdicts: list[str | None]
     decisions: list[str] | None
 
-    def predictions(self) -> list[Prediction]:
-        if len(self.names) == 2:
+    def predictions(self) -> Iterator[Prediction]:
+        """One at a time, so that each is encoded and gone while it is still in the cache."""
+        if len(self.names) == 2:  # the common case, spelled out for speed
             a, b = self.names
-            probas = [{a: p, b: q} for p, q in zip(*self.proba.T.tolist(), strict=True)]
+            probas = ({a: p, b: q} for p, q in zip(*self.proba.T.tolist(), strict=True))
         else:
-            probas = [dict(zip(self.names, row, strict=True)) for row in self.proba.tolist()]
-        ids = [message.id for message in self.messages]
-        held = accumulate([label is not None for label in self.taught], initial=self.held)
-        sources = [Source((r := m.record).topic, r.partition, r.offset) for m in self.messages]
-        decisions = self.decisions or repeat(None)
-        return list(map(Prediction, ids, self.verdicts, probas, held, sources, decisions))
+            probas = (dict(zip(self.names, row, strict=True)) for row in self.proba.tolist())
+        held = accumulate(map(is_not, self.taught, repeat(None)), initial=self.held)
+        batch, decisions = self.batch, self.decisions or repeat(None)
+        return map(Prediction, batch.ids, self.verdicts, probas, held, batch.sources(), decisions)
 
 
 def score(
-    model: AnyModel, costs: Costs | None, messages: list[Message], labels: list[Any]
+    model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]
 ) -> Iterator[Scored | Reject]:
     """Score each message, then learn its entry in `labels` unless that is `None`.
 
     A message that the model refuses is rejected, and teaches nothing. The results do not depend on
     how a stream is cut into runs.
     """
-    start, most = 0, len(messages)
-    while start < len(messages):
+    start, most = 0, len(batch)
+    while start < len(batch):
         end = start + _same_classes(model, labels[start : start + most])
         try:
-            scored = _study(model, costs, messages[start:end], labels[start:end])
+            scored = _study(model, costs, batch[start:end], labels[start:end])
         except InputError as error:
             if end - start == 1:
-                yield Reject(messages[start].record, str(error))
+                yield Reject(batch.message(start).record, str(error))
                 start = end
             most = max((end - start) // 2, 1)
         else:
@@ -71,19 +72,17 @@ def _same_classes(model: AnyModel, labels: list[Any]) -> int:
     return next(i + 1 for i, label in enumerate(labels) if label not in known)
 
 
-def _study(
-    model: AnyModel, costs: Costs | None, messages: list[Message], labels: list[Any]
-) -> Scored:
+def _study(model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]) -> Scored:
     classes, held, can_predict = model.classes, model.n_lessons, model.can_predict
-    proba, lessons = model.study([message.x for message in messages], labels)
+    proba, lessons = model.study(batch.xs, labels)
     if (now := model.classes) != classes:
         proba = proba[:, [now.index(y) for y in classes]]
     names = [model.class_name(y) for y in classes]
-    verdicts: list[str | None] = [None] * len(messages)
+    verdicts: list[str | None] = [None] * len(batch)
     decisions = None
     if can_predict:
         verdicts = list(map(names.__getitem__, proba.argmax(axis=1).tolist()))
     if can_predict and costs:
         rows = (dict(zip(classes, row, strict=True)) for row in proba.tolist())
         decisions = [spelled(costs.decide(row)) for row in rows]
-    return Scored(messages, labels, lessons, held, names, proba, verdicts, decisions)
+    return Scored(batch, labels, lessons, held, names, proba, verdicts, decisions)

@@ -38,6 +38,14 @@ class SpamLesson(Lesson, frozen=True):
     evidence: float
 
 
+class _Tokenised(list[Message]):
+    """Messages with their tokens: message i has `hashes[bounds[i]:bounds[i + 1]]`."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        super().__init__(messages)
+        self.hashes, self.bounds = tokens.hashes_of_many(*plain_many(messages))
+
+
 class _Counts(msgspec.Struct):
     totals: bytes
     table: Rows
@@ -152,6 +160,9 @@ class SpamFilter(Model[SpamLesson]):
         terms = [(name, np.array([0, share])) for name, share in shares]
         return Explanation.of(["ham", "spam"], self._proba(_packed(message)), terms, towards=1)
 
+    def read_ahead(self, xs: list[Message]) -> _Tokenised:
+        return xs if isinstance(xs, _Tokenised) else _Tokenised(xs)
+
     def _score(self, message: Hashes) -> tuple[float, float]:
         return k.score_tokens(message, self._table.arrays, self._totals)
 
@@ -204,7 +215,8 @@ class SpamFilter(Model[SpamLesson]):
     def _study(self, xs: list[Message], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
         if self.half_life:
             return super()._study(xs, ys)
-        hashes, bounds = tokens.hashes_of_many(*plain_many(xs))
+        read = self.read_ahead(xs)
+        hashes, bounds = read.hashes, read.bounds
         labels = np.fromiter(map(_CODES.__getitem__, ys), np.int64, len(ys))
         scores = np.empty((len(xs), 2))
         i = 0

@@ -13,7 +13,17 @@ import numpy as np
 
 from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel, lean
 from streamnb.core.sums import plain_log, plus
-from streamnb.core.token_table import CAP, SIZE, Arrays, Index, admit, has_room, locate, remove
+from streamnb.core.token_table import (
+    CAP,
+    SIZE,
+    Arrays,
+    Index,
+    admit,
+    expect,
+    has_room,
+    locate,
+    remove,
+)
 from streamnb.text.tokens import MAX_TOKENS, hashes
 
 # A token's row: its count in each class, Σ e·q and Σ (e·q)², where e = y − p is a lesson's error.
@@ -161,6 +171,9 @@ def study(
         message = tokens[bounds[i] : bounds[i + 1]]
         if not has_room(table, 0 if ys[i] == UNLABELLED else len(message)):
             return i
+        if i + 2 < len(ys):
+            soon, later, end = bounds[i + 1 : i + 4]
+            expect(table, tokens[soon:later], tokens[later:end])
         z, s = score(message, table, totals, rows, terms)
         p = sigmoid(z)
         scores[i, 0], scores[i, 1] = p, s

@@ -1,0 +1,28 @@
+"""Running a stage of a pipeline in a thread of its own. It pays because kernels release the GIL."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_DEPTH = 8  # items made in advance
+
+
+@contextmanager
+def ahead(items: Iterator[T]) -> Iterator[Iterator[T]]:
+    """The same items, and any error in its place. None is made once the block has ended."""
+    thread = ThreadPoolExecutor(1)
+    coming = deque(thread.submit(next, items, None) for _ in range(_DEPTH))
+
+    def taken() -> Iterator[T]:
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, items, None))
+            yield item
+
+    try:
+        yield taken()
+    finally:
+        thread.shutdown(cancel_futures=True)
