@@ -10,7 +10,8 @@ import msgspec
 
 import streamnb
 from streamnb.core import modelfile
-from streamnb.errors import InputError, ModelFileError, brief
+from streamnb.errors import InputError, ModelFileError
+from streamnb.wording import brief
 
 # Each kind that `--model` can name, and its public class.
 KINDS = {

@@ -27,20 +27,3 @@ class BrokerError(StreamnbError):
 
 class SetupError(StreamnbError):
     """The topics, offsets, credentials or disk need an operator. Trying again will not help."""
-
-
-def brief(value: object, limit: int = 60) -> str:
-    """Quote a user's value for an error message: short, with control characters escaped."""
-    text = repr(value[:limit] if isinstance(value, str | bytes) else value)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def printable(text: str) -> str:
-    """Users' text for a terminal, where no escape code in it takes effect."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def counted(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'' if n == 1 else 's'}"

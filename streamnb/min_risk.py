@@ -82,11 +82,11 @@ class MinRisk(base.MiniBatchClassifier):
         return frames.series([self.costs.decide(row) if row else None for row in rows], like=X)
 
     def merge(self, other: Self, base: Self | None = None) -> None:
-        self.model.merge(*(m.model if isinstance(m, MinRisk) else m for m in (other, base)))
+        self.model.merge(without_costs(other), without_costs(base))
 
     def to_bytes(self) -> bytes:
         """A model file whose counts are the wrapped model's whole file."""
-        if not isinstance(self.model, Model) or hasattr(self.model, "_last_step"):
+        if not _is_ours(self.model):
             raise InputError("only a MinRisk around one of streamnb's own models can be saved")
         recipe = modelfile.Recipe(self.kind, {"loss": self.loss}, "")
         return modelfile.pack(modelfile.Contents(recipe, 0, 0, self.model.to_bytes()))
@@ -109,13 +109,19 @@ class MinRisk(base.MiniBatchClassifier):
         yield {"model": GaussianNB(), "loss": {True: {False: 9}, False: {True: 1}}}
 
 
+def without_costs(model: Any) -> Any:
+    return model.model if isinstance(model, MinRisk) else model
+
+
 def unwrapped(model: AnyModel | MinRisk) -> tuple[AnyModel, Costs | None]:
     """For a stream: the model that learns, and the costs if there are any."""
     inner, costs = (model.model, model.costs) if isinstance(model, MinRisk) else (model, None)
-    if not isinstance(inner, Model) or hasattr(
-        inner, "_last_step"
-    ):  # a pipeline passes for its end
-        raise InputError(
-            f"a stream needs one of streamnb's classifiers, got {type(inner).__name__}"
-        )
+    if not _is_ours(inner):
+        got = type(inner).__name__
+        raise InputError(f"a stream needs one of streamnb's classifiers, got {got}")
     return inner, costs
+
+
+def _is_ours(model: object) -> bool:
+    """To `isinstance`, a pipeline passes for its last step."""
+    return isinstance(model, Model) and not hasattr(model, "_last_step")

@@ -40,9 +40,13 @@ def test_costs_add_a_decision():
     for each in rest:
         p = each["proba"]["spam"]
         assert each["decision"] == ("pass" if p < 0.2 else "block" if p > 0.98 else "review")
-    assert (
-        "spam or ham" in cli("run", SAMPLE, "--cost", "a:egg=1", "--cost", "b=1", ok=False).stderr
-    )
+
+
+@pytest.mark.parametrize(("kind", "cause"), [("spam", "spam or ham"), ("text", "it has: 'ham', ")])
+def test_a_cost_for_a_misspelt_class_is_refused(tmp_path, kind, cause):
+    flags = "--model", kind, "--cost", "pass:spma=9", "--cost", "block=1", "--out", tmp_path / "out"
+    assert cause in cli("run", SAMPLE, *flags, ok=False).stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_row_that_the_model_refuses_is_rejected_alone():

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
 from streamnb.core import modelfile
-from streamnb.files import rows
 from streamnb.files.columns import Wanted
 from streamnb.files.dataset import Dataset
+from streamnb.files.formats import rows_of
 from streamnb.files.schema import Schema
 from streamnb.files.table import Table
 from streamnb.files.text_file import TextFile
@@ -83,9 +83,9 @@ def test_tables(make, content):
     for data in damaged(content, 150):
         file, model = TextFile("f", io.BytesIO(data), None), make()
         with contextlib.suppress(InputError):
-            table = Table("f", rows.reading(file), Wanted(), Schema(model))
-            for messages, _ in Dataset(table, "", model, True):
-                assert len(model.predict_learn_many([m.x for m in messages])) == len(messages)
+            table = Table(rows_of(file), Wanted(), Schema(model))
+            for batch, _ in Dataset(table, model, True):
+                assert len(model.predict_learn_many(batch.xs)) == len(batch)
 
 
 @pytest.mark.parametrize("make", [SpamFilter, MixedNB])

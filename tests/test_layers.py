@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import REPO
 
-BELOW = {"errors": set(), "core": {"errors"}}
-BELOW |= {name: {"core", "errors"} for name in ("text", "network")}
+BELOW = {"errors": set(), "wording": set(), "core": {"errors", "wording"}}
+BELOW |= dict.fromkeys(["text", "network"], frozenset(BELOW))
 BELOW["naive_bayes"] = BELOW["text"] | {"text"}
 BELOW["semi_naive"] = BELOW["network"] | {"network"}
 BELOW |= dict.fromkeys(["catalog", "min_risk"], frozenset(BELOW))

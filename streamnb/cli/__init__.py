@@ -14,7 +14,8 @@ from streamnb.cli.run import demo, run
 from streamnb.cli.saved import explain, inspect, merge
 from streamnb.cli.serve import serve
 from streamnb.cli.watch import watch
-from streamnb.errors import StreamnbError, printable
+from streamnb.errors import StreamnbError
+from streamnb.wording import printable
 
 
 class _Commands(click.Group):

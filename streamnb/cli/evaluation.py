@@ -20,7 +20,7 @@ from streamnb.cli.threads import ahead
 from streamnb.core.atomic import replacing
 from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
-from streamnb.errors import InputError, counted
+from streamnb.errors import InputError
 from streamnb.min_risk import MinRisk, unwrapped
 from streamnb.report.notes import Notes
 from streamnb.report.page import page
@@ -28,6 +28,7 @@ from streamnb.stream import offline
 from streamnb.stream.records import Reject
 from streamnb.stream.scorecard import Scorecard
 from streamnb.stream.scoring import Scored
+from streamnb.wording import counted
 
 
 def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -> None:
@@ -61,6 +62,8 @@ def evaluate(whole: AnyModel | MinRisk, files: tuple[str, ...], given: Given) ->
         seconds = time.perf_counter() - started
         if not card.records:
             raise InputError("the model refused every row")
+        if costs and model.can_predict:
+            costs.check(model.classes)  # only now, since any row may bring a class
         if report:
             notes.explain(start, Inputs(opened, given, start, own_ids=True).batches(None), delay)
             title = ", ".join(Path(source.name).name for source in inputs.sources)

@@ -7,7 +7,7 @@ import click
 
 from streamnb.cli import options
 from streamnb.cli.options import option
-from streamnb.errors import counted
+from streamnb.wording import counted
 
 
 @click.command()

@@ -9,11 +9,12 @@ import click
 from streamnb.cli.options import Given
 from streamnb.cli.progress import progress_bar
 from streamnb.core.model import AnyModel
-from streamnb.errors import InputError, printable
+from streamnb.errors import InputError
 from streamnb.files.columns import Wanted
 from streamnb.files.sources import Sources
 from streamnb.stream.batch import Batch
 from streamnb.stream.records import Reject
+from streamnb.wording import printable
 
 _REJECTS_SHOWN = 100
 

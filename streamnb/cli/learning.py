@@ -1,35 +1,38 @@
 """The work of `streamnb learn`."""
 
 import inspect
+from itertools import chain
 
 from streamnb import catalog
 from streamnb.cli.inputs import Rejects, open_sources, wanted_from
 from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
-from streamnb.cli.progress import progress_bar
-from streamnb.errors import InputError, brief
+from streamnb.cli.progress import notice_compiling, progress_bar
+from streamnb.errors import InputError
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
 from streamnb.stream.records import Reject, at_line
+from streamnb.wording import brief, listing
+
+_FLAGS = ("edges", "order", "required", "forbidden")  # parameters that have flags of their own
 
 
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
+    notice_compiling()
     settings = settings_from(given)
-    catalog.check_settings(
-        "structure", settings, list(inspect.signature(StructureLearner).parameters)[4:]
-    )
+    known = [name for name in inspect.signature(StructureLearner).parameters if name not in _FLAGS]
+    catalog.check_settings("structure", settings, known)
     order = [name.strip() for name in given["order"].split(",")] if given["order"] else []
     required, forbidden = ([_edge(text) for text in given[flag]] for flag in ("require", "forbid"))
     learner, rejects = StructureLearner(start, order, required, forbidden, **settings), Rejects()
     with open_sources(files, given) as opened, progress_bar(opened.size) as show:
         tables = opened.tables(wanted_from(given))
         columns = [name for table in tables for name in table.sample]
-        for name in {*order, *(n for edge in start + required + forbidden for n in edge)} - {
-            *columns
-        }:
-            raise InputError(f"there is no column {brief(name)}; there are: {', '.join(columns)}")
+        named = chain(order, *start, *required, *forbidden)
+        if unknown := [brief(name) for name in named if name not in columns]:
+            raise InputError(f"there is no column {unknown[0]}; there are: {listing(columns)}")
         for table in tables:
-            for line, document in (each for rows in table.read() for each in table.documents(rows)):
+            for line, document in table.documents(chain.from_iterable(table.rows.read())):
                 show(table.name, opened.bytes_read)
                 try:
                     if isinstance(document, InputError):

@@ -2,16 +2,17 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import streamnb
 from streamnb import catalog
-from streamnb.cli import progress  # noqa: F401 (it tells a terminal when kernels are compiled)
 from streamnb.cli.options import Given, pairs
+from streamnb.cli.progress import notice_compiling
 from streamnb.core.model import AnyModel
 from streamnb.core.modelfile import MAGIC
-from streamnb.errors import InputError, brief
-from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.errors import InputError
+from streamnb.min_risk import MinRisk, unwrapped, without_costs
+from streamnb.wording import brief, listing
 
 _NETWORK_SETTINGS = ["ess", "half_life"]
 
@@ -21,12 +22,10 @@ def settings_from(given: Given) -> dict[str, Any]:
 
 
 def model_from(given: Given) -> AnyModel | MinRisk:
+    notice_compiling()
     settings = settings_from(given)
-    model = _loaded(given, settings) if given["load"] else _created(given, settings)
-    if is_network(model):
-        if not given["target"]:
-            raise InputError(f"name the label with --target, from: {', '.join(model.variables)}")
-        model = streamnb.BayesNetClassifier(model, given["target"])
+    found = _loaded(given, settings) if given["load"] else _created(given, settings)
+    model = as_classifier(found, given["target"])
     inner = unwrapped(model)[0]
     if given["target"] not in (None, getattr(inner, "target", None)):
         raise InputError(
@@ -37,11 +36,30 @@ def model_from(given: Given) -> AnyModel | MinRisk:
 
 def opened(path: str, settings: dict[str, Any] | None = None) -> Any:
     """A saved model, or a network file."""
+    notice_compiling()
     with Path(path).open("rb") as file:
         if file.read(len(MAGIC)) == MAGIC or path.endswith(".snb"):
             return catalog.load(path)
     catalog.check_settings("network", settings or {}, _NETWORK_SETTINGS)
     return streamnb.BayesNet.read(path, **settings or {})
+
+
+def network_in(path: str) -> "streamnb.BayesNet":
+    """A network file, a saved network, or the network of a saved model that has one."""
+    model = without_costs(opened(path))
+    net: streamnb.BayesNet = getattr(model, "net", model)
+    if not is_network(net):
+        raise InputError(f"{path} holds a {type(model).__name__}, which is not a network")
+    return net
+
+
+def as_classifier(model: Any, target: str | None) -> AnyModel | MinRisk:
+    """A network becomes one, given its target."""
+    if is_network(model):
+        if not target:
+            raise InputError(f"name a variable with --target, from: {listing(model.variables)}")
+        model = streamnb.BayesNetClassifier(model, target)
+    return cast("AnyModel | MinRisk", model)
 
 
 def is_network(model: object) -> bool:
@@ -69,11 +87,10 @@ def _created(given: Given, settings: dict[str, Any]) -> Any:
 
 def _loaded(given: Given, settings: dict[str, Any]) -> Any:
     model = catalog.load(given["load"])
-    inner = model if is_network(model) else unwrapped(model)[0]
+    inner = without_costs(model)
     recipe, name = inner.recipe, (given["model"] or inner.kind).lower()
-    same_kind = name in (inner.kind, type(inner).__name__.lower()) or (
-        "." in name and "net" in inner.kind
-    )
+    both_networks = "." in name and "net" in inner.kind
+    same_kind = name in (inner.kind, type(inner).__name__.lower()) or both_networks
     if not same_kind or recipe.settings | settings != recipe.settings:
         raise InputError(f"{given['load']} holds {recipe}, which --model and --set cannot change")
     return model

@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from numba.core.event import Listener, register
 
-from streamnb.errors import printable
+from streamnb.wording import printable
 
 
 @contextmanager
@@ -39,15 +40,19 @@ class _Notice(Listener):
         pass
 
 
-_notice = _Notice()
-register("numba:compile", _notice)  # type: ignore[no-untyped-call]
+@cache
+def notice_compiling() -> _Notice:
+    """From now on, tell a terminal when a kernel is not in the cache."""
+    register("numba:compile", notice := _Notice())  # type: ignore[no-untyped-call]
+    return notice
 
 
 @contextmanager
 def saying_if_compiling() -> Iterator[None]:
-    """A terminal is always told when a kernel is not in the cache. Here a log is told too."""
-    _notice.wanted = True
+    """Within the block, a log is told too."""
+    notice = notice_compiling()
+    notice.wanted = True
     try:
         yield
     finally:
-        _notice.wanted = False
+        notice.wanted = False

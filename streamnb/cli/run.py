@@ -1,13 +1,12 @@
 """`streamnb run` and `streamnb demo`."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from streamnb.cli import options
-from streamnb.cli.options import Given, option
+from streamnb.cli.options import option
 
 SAMPLE = Path(__file__).parent.parent / "sample.jsonl"
 
@@ -54,12 +53,12 @@ def demo() -> None:
     )
 
     from streamnb.cli.evaluation import evaluate
-    from streamnb.cli.models import model_from
-    from streamnb.min_risk import unwrapped
+    from streamnb.cli.progress import notice_compiling
+    from streamnb.text.spam_filter import SpamFilter
 
-    given: Given = defaultdict(lambda: None, settings=(), text_fields=())
-    model = unwrapped(model_from(given))[0]
-    evaluate(model, (str(SAMPLE),), given)
+    notice_compiling()
+    model, no_options = SpamFilter(), {str(param.name): None for param in run.params}
+    evaluate(model, (str(SAMPLE),), no_options)
     click.echo("\nOn four new messages:")
     for text in _DEMO_MESSAGES:
         verdict, p = model.class_name(model.predict_one(text)), model.predict_proba_one(text)[True]

@@ -1,20 +1,13 @@
 """Commands on saved models: `explain`, `inspect` and `merge`."""
 
 import json
-import os
-import re
-import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from streamnb.cli import options
 from streamnb.cli.options import option
-from streamnb.errors import InputError, brief, counted, printable
-
-if TYPE_CHECKING:
-    from streamnb.core.model import AnyModel
+from streamnb.errors import InputError
+from streamnb.wording import brief, counted, printable
 
 
 @click.command()
@@ -28,27 +21,10 @@ def explain(model_file: str, record: tuple[str, ...], target: str | None, as_jso
     RECORD is a text, NAME=VALUE pairs, or a JSON object. It may also be a file, or - for standard
     input, that holds a text, an object or a raw e-mail.
     """
-    import streamnb
     from streamnb.cli import models
-    from streamnb.min_risk import unwrapped
+    from streamnb.cli.explaining import show_why
 
-    whole = models.opened(model_file)
-    if models.is_network(whole):
-        if not target:
-            raise InputError(f"name a variable with --target, from: {', '.join(whole.variables)}")
-        whole = streamnb.BayesNetClassifier(whole, target)
-    model, costs = unwrapped(whole)
-    x = _record(record, model)
-    why, proba = model.debug_one(x), model.predict_proba_one(x)
-    decision = {"decision": costs.decide(proba)} if costs and proba else {}
-    if as_json:
-        parts = [(name, _finite(value)) for name, value in why.parts]
-        figures = vars(why) | {"log_odds": _finite(why.log_odds), "parts": parts}
-        click.echo(json.dumps(figures | decision))
-    else:
-        click.echo(why)
-        for action in decision.values():
-            click.echo(printable(f"Decision: {action}"))
+    show_why(models.as_classifier(models.opened(model_file), target), record, as_json)
 
 
 @click.command()
@@ -58,32 +34,13 @@ def inspect(model_file: str, as_json: bool) -> None:
     """Show what is in a saved model or a network file."""
     from streamnb.cli import models
 
-    whole = models.opened(model_file)
-    model = getattr(whole, "model", whole)
-    settings = {k: v for k, v in model.recipe.settings.items() if k != "nodes"}
-    facts: dict[str, Any] = {"Model": type(model).__name__, "Settings": settings}
-    facts["Lessons"] = model.n_lessons
-    if not models.is_network(model):
-        facts["Classes"] = {model.class_name(y): n for y, n in model.class_counts.items()}
-        facts["Fill"] = round(model.fill, 4)
-    facts |= model.contents()
-    if whole is not model:
-        facts["Costs"] = {
-            str(action): {model.class_name(y): c for y, c in row.items()}
-            if isinstance(row, dict)
-            else row
-            for action, row in whole.loss.items()
-        }
+    facts = _facts(models.opened(model_file))
     if as_json:
         click.echo(json.dumps({name.lower(): fact for name, fact in facts.items()}))
         return
     for name, fact in facts.items():
-        if isinstance(fact, dict):
-            fact = ", ".join(
-                f"{k}={f'{v:,.10g}' if type(v) is float else brief(v)}" for k, v in fact.items()
-            )
-        if fact != "":
-            click.echo(f"{name:13}{printable(f'{fact:,}' if type(fact) is int else str(fact))}")
+        if text := _in_words(fact):
+            click.echo(f"{name:13}{printable(text)}")
 
 
 @click.command()
@@ -96,58 +53,41 @@ def merge(model_files: tuple[str, ...], out: str, base: str | None) -> None:
         raise click.UsageError("Give two or more models.")
 
     from streamnb import catalog
+    from streamnb.min_risk import without_costs
 
     total, shared = catalog.load(model_files[0]), catalog.load(base) if base else None
-    learner, shared = getattr(total, "model", total), getattr(shared, "model", shared)
     for path in model_files[1:]:
         other = catalog.load(path)
         try:
-            learner.merge(getattr(other, "model", other), shared)
+            without_costs(total).merge(without_costs(other), without_costs(shared))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     total.save(out)
     click.echo(f"Saved {counted(total.n_lessons, 'lesson')} to {out}")
 
 
-def _record(words: tuple[str, ...], model: "AnyModel") -> Any:
-    from streamnb.stream.decoder import mail_text
-    from streamnb.stream.documents import flattened, parse_object
-    from streamnb.text.mail import is_mail
+def _facts(whole: Any) -> dict[str, Any]:
+    from streamnb.cli.models import is_network
+    from streamnb.min_risk import without_costs
 
-    text = " ".join(words)
-    if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
-        data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
-        if model.reads != "fields" and is_mail(data):
-            return mail_text(data)
-        text = data.decode("utf-8-sig", "replace")
-    if re.match(r'\s*\{\s*"', text):
-        document = dict(flattened(parse_object(text.encode(errors="replace"))))
-        if model.reads != "fields" and "text" in document:
-            return document["text"]
-        return _fields(
-            {k: v for k, v in document.items() if k not in ("id", model.label_field)}, model
-        )
-    if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
-        return text
-    return _fields(options.pairs(words, "RECORD"), model)
+    model = without_costs(whole)
+    settings = {name: value for name, value in model.recipe.settings.items() if name != "nodes"}
+    facts = {"Model": type(model).__name__, "Settings": settings, "Lessons": model.n_lessons}
+
+    def by_name(by_class: dict[Any, float]) -> dict[str, float]:
+        return {model.class_name(y): value for y, value in by_class.items()}
+
+    if not is_network(model):
+        facts |= {"Classes": by_name(model.class_counts), "Fill": round(model.fill, 4)}
+    facts |= model.contents()
+    if whole is not model:
+        rows = whole.loss.items()
+        facts["Costs"] = {str(a): by_name(r) if isinstance(r, dict) else r for a, r in rows}
+    return facts
 
 
-def _fields(document: dict[str, Any], model: "AnyModel") -> dict[Any, Any]:
-    """Read as a file's cells would be."""
-    from streamnb.files.schema import Schema
-
-    schema = Schema(model)
-    for name in (name for name in document if schema and not schema.knows(name)):
-        known = ", ".join(map(str, sorted(model.variables or model.features, key=str)[:40]))
-        raise InputError(f"the model has no feature {brief(name)}; it has: {known}")
-    columns = schema.columns({name: [cell] for name, cell in document.items()}, ())
-    x = {column.name: column(document[name]) for name, column in columns.items()}
-    for name, values in model.features.items():
-        if values and x.get(name) not in (None, *values):
-            click.echo(printable(f"{name} = {x[name]} was never learned."), err=True)
-    return x
-
-
-def _finite(value: float) -> float:
-    """JSON has no infinity."""
-    return max(min(value, 1e308), -1e308) if value == value else 0.0
+def _in_words(fact: object) -> str:
+    if isinstance(fact, dict):
+        shown = {k: f"{v:,.10g}" if type(v) is float else brief(v) for k, v in fact.items()}
+        return ", ".join(f"{name}={value}" for name, value in shown.items())
+    return f"{fact:,}" if type(fact) is int else str(fact)

@@ -11,7 +11,7 @@ from streamnb.cli.models import model_from
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
 from streamnb.core.model import AnyModel
-from streamnb.errors import InputError, counted, printable
+from streamnb.errors import InputError
 from streamnb.files.sources import Sources
 from streamnb.kafka import export, replay
 from streamnb.kafka.app import App
@@ -19,6 +19,7 @@ from streamnb.min_risk import unwrapped
 from streamnb.stream.decoder import MAX_RECORD_BYTES
 from streamnb.stream.offline import delay_labels
 from streamnb.stream.records import Message, Reject
+from streamnb.wording import counted, printable
 
 
 def send(paths: list[str], app: App, given: Given) -> None:

@@ -3,17 +3,15 @@
 from pathlib import Path
 
 from streamnb.cli.inputs import Inputs
-from streamnb.errors import counted, printable
 from streamnb.stream.scorecard import Scorecard
+from streamnb.wording import counted, listing, printable
 
 
 def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> str:
     rows = [("Read", columns) for columns in what_was_read(inputs)]
-    verdicts = [
-        f"{n:,} {name or 'with no verdict yet'}" for name, n in card.verdicts.most_common(12)
-    ]
+    verdicts = [f"{n:,} {name or 'with no verdict yet'}" for name, n in card.verdicts.most_common()]
     rows.append(("Scored", f"{counted(card.records, 'record')} in {seconds:.2f} s"))
-    rows.append(("Verdicts", ", ".join(verdicts) + (", …" if len(card.verdicts) > 12 else "")))
+    rows.append(("Verdicts", listing(verdicts, 12)))
     if card.decisions:
         rows.append(("Decisions", ", ".join(f"{n:,} {a}" for a, n in card.decisions.most_common())))
     rows.append(("Learned", counted(card.labelled, "label")))
@@ -25,10 +23,7 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> s
             for (label, verdict), n in card.confusion.most_common()
             if label != verdict
         ]
-        mistakes[4:] = ["…"] if mistakes[4:] else []
-        rows.append(
-            ("Errors", f"{card.errors:,}" + (f": {', '.join(mistakes)}" if mistakes else ""))
-        )
+        rows.append(("Errors", f"{card.errors:,}: {listing(mistakes, 4)}" if mistakes else "0"))
         rows.append(("Accuracy", f"{card.accuracy:.2%}"))
         if (auc := card.auc) is not None:
             rows.append(("AUC", f"{auc:.5f}"))

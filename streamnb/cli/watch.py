@@ -7,7 +7,7 @@ import click
 
 from streamnb.cli import options
 from streamnb.cli.options import option
-from streamnb.errors import counted, printable
+from streamnb.wording import counted, printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -16,7 +16,8 @@ import numpy as np
 
 from streamnb.core import checks
 from streamnb.core.checks import Fields
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 Setting = int | Mapping[Any, int | Sequence[float]] | None
 

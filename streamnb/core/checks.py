@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 # A weight times a squared value, at the clock's largest gain, stays inside a float's range.
 LARGEST = 1e75
@@ -25,6 +26,10 @@ def whole(name: str, value: Any, least: int, most: int = 10**8) -> int:
     if isinstance(value, Integral) and least <= int(value) <= most:
         return int(value)
     raise InputError(f"{name} must be a whole number from {least} to {most:,}, got {brief(value)}")
+
+
+def seed(value: Any) -> int:
+    return whole("seed", value, 0, 2**63 - 1)
 
 
 def weight(w: Any) -> float:
@@ -54,7 +59,7 @@ def fields(x: Any) -> Fields:
     """A checked copy of a record."""
     if type(x) is not dict and not isinstance(x, Mapping):
         raise InputError(f"a record must be a dict of features, got {brief(x)}")
-    for name, value in x.items():
+    for name, value in x.items():  # most records are plain, and need only this quick look
         kind = type(value)
         if type(name) is not str or not name.isascii():
             break
@@ -86,6 +91,11 @@ def spelled(value: object) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def loosely(value: object) -> str:
+    """Files and flags spell classes and states as text, so `True` meets "TRUE", and 1 meets "1"."""
+    return spelled(value).strip().casefold()
 
 
 def _name(name: object) -> Value:

@@ -16,7 +16,8 @@ from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import Lesson
 from streamnb.core.model import Model, label_named
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 MAX_CLASSES = 1000
 
@@ -57,10 +58,8 @@ class Counting(Model[Any]):
         self, half_life: float | None, prior: Prior = "learned", prior_alpha: float = 0.0
     ) -> None:
         super().__init__(half_life)
-        self.prior, self.prior_alpha = (
-            _checked_prior(prior),
-            checks.number("prior_alpha", prior_alpha),
-        )
+        self.prior = _checked_prior(prior)
+        self.prior_alpha = checks.number("prior_alpha", prior_alpha)
         self._classes: list[Any] = []  # sorted, so that columns do not depend on the lessons' order
         self._columns: dict[Any, int] = {}
         self._lessons: list[int] = []
@@ -96,9 +95,8 @@ class Counting(Model[Any]):
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         column = self._columns.get(y) if type(y) in (str, bool, int) else None
-        if column is None or self.half_life or not (w := checks.weight(w)):
-            super().learn_one(x, y, w)
-        elif self._count_at_once(x, column, w):
+        w = checks.weight(w)
+        if column is not None and w and not self.half_life and self._count_at_once(x, column, w):
             self._lessons[column] += 1
             self._weights[column] += w
         else:
@@ -117,9 +115,7 @@ class Counting(Model[Any]):
             return Explanation()
         possible = np.isfinite(self._log_joint(features)).any()  # else the prior stands
         terms = [("(prior)", self._log_prior()), *(self._terms(x) if possible else ())]
-        return Explanation.of(
-            list(map(self.class_name, self._classes)), self._proba(features), terms
-        )
+        return Explanation.of(self.class_names, self._proba(features), terms)
 
     def warm_up(self) -> None:
         scratch = self.clone()

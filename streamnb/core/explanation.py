@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamnb.core.kernel import Floats
-from streamnb.errors import printable
+from streamnb.wording import printable
 
 _SHOWN = 15
 
@@ -40,6 +40,11 @@ class Explanation:
     def log_odds(self) -> float:
         return sum(value for _, value in self.parts)
 
+    def strongest(self, n: int) -> list[tuple[str, float]]:
+        """The first n parts, and the sum of any others."""
+        rest = [value for _, value in self.parts[n:]]
+        return list(self.parts[:n]) + ([(f"({len(rest):,} more)", sum(rest))] if rest else [])
+
     def __repr__(self) -> str:
         if not self.towards:
             return "The model holds no lesson."
@@ -47,7 +52,5 @@ class Explanation:
             f"P({self.towards}) = {self.probability:.4f}; "
             f"log-odds against {self.against} {self.log_odds:+.3f}"
         ]
-        lines += [f"{value:+8.3f}  {name}" for name, value in self.parts[:_SHOWN]]
-        if rest := [value for _, value in self.parts[_SHOWN:]]:
-            lines.append(f"{sum(rest):+8.3f}  ({len(rest)} more)")
+        lines += [f"{value:+8.3f}  {name}" for name, value in self.strongest(_SHOWN)]
         return "\n".join(map(printable, lines))

@@ -8,7 +8,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 
 from streamnb.core.kernel import Floats
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 
 def items(data: Any, skip_zeros: bool = False) -> list[Any]:

@@ -16,7 +16,8 @@ import msgspec
 from streamnb.core import checks, modelfile
 from streamnb.core.atomic import replacing
 from streamnb.core.clock import Clock
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 
 class Lesson(msgspec.Struct, frozen=True, array_like=True):

@@ -80,6 +80,10 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """How a class is written in predictions."""
         return checks.spelled(y)
 
+    @property
+    def class_names(self) -> list[str]:
+        return list(map(self.class_name, self.classes))
+
     def read_label(self, label: object) -> Any:
         """The class for a label from a file or a topic, where 1 and "1" are one label."""
         return self.as_class(label)

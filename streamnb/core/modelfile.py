@@ -8,7 +8,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from streamnb.errors import ModelFileError, brief
+from streamnb.errors import ModelFileError
+from streamnb.wording import brief
 
 MAGIC = b"STREAMNB"
 VERSION = 1

@@ -20,6 +20,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, inlined, kernel
 from streamnb.core.sums import KEPT_SHARE, packed, unpacked
 from streamnb.errors import InputError
+from streamnb.wording import listing
 
 # A cell. Each sum's low part follows it. LOST is the Σwx² that was retracted: it leaves noise.
 LESSONS, W, WX, WXX, LOST, CELL = 0, 1, 3, 5, 7, 8
@@ -37,6 +38,9 @@ class Moments:
         self.cap = cap
         self.features: dict[Any, int] = {}
         self.cells: Floats = np.zeros((0, 0, CELL))  # by row and class
+
+    def __str__(self) -> str:
+        return listing(sorted(self.features, key=checks.order))
 
     def encoded(self, x: Fields) -> bytes:
         """A record of numbers for a kernel: each feature's row, or −1, and then each value."""
@@ -138,9 +142,8 @@ def observe(cell: Floats, x: float, w: float, sign: int) -> None:
 @kernel
 def combine(cell: Floats, other: Floats, sign: int) -> None:
     for at in (W, WX, WXX):
-        cell[at], cell[at + 1] = _sum(
-            cell[at], cell[at + 1], sign * other[at], sign * other[at + 1]
-        )
+        high, low = sign * other[at], sign * other[at + 1]
+        cell[at], cell[at + 1] = _sum(cell[at], cell[at + 1], high, low)
     _book(cell, sign * other[LESSONS], other[LOST] + (other[WXX] if sign < 0 else 0.0))
 
 

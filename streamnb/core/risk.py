@@ -1,10 +1,11 @@
 """Decisions by least expected loss."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from streamnb.core import checks
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief, listing
 
 Loss = Mapping[Any, float | Mapping[Any, float]]
 
@@ -24,22 +25,27 @@ class Costs:
 
     def risks(self, proba: Mapping[Any, float]) -> dict[Any, float]:
         """Each action's expected loss. A class may be spelled as text, in any letter case."""
-        proba = {_loosely(y): p for y, p in proba.items()} | dict(proba)
-        return {
-            action: sum(cost * proba.get(y, proba.get(_loosely(y), 0.0)) for y, cost in row.items())
-            if isinstance(row, dict)
-            else row
-            for action, row in self.loss.items()
-        }
+        by_name = {checks.loosely(y): p for y, p in proba.items()}
+
+        def risk(row: dict[Any, float]) -> float:
+            return sum(c * proba.get(y, by_name.get(checks.loosely(y), 0)) for y, c in row.items())
+
+        return {a: risk(row) if isinstance(row, dict) else row for a, row in self.loss.items()}
+
+    def check(self, classes: Collection[Any]) -> None:
+        """Refuse a cost for any other class: if it is misspelt, the real one would cost nothing."""
+        known = set(map(checks.loosely, classes))
+        costed = (y for row in self.loss.values() if isinstance(row, dict) for y in row)
+        if unknown := [y for y in costed if checks.loosely(y) not in known]:
+            raise InputError(
+                f"there is a cost for {brief(unknown[0])}, but the model has no such class; "
+                f"it has: {listing(map(brief, classes))}"
+            )
 
     def decide(self, proba: Mapping[Any, float]) -> Any:
         """The action of least risk. A tie goes to the one that was listed first."""
         risks = self.risks(proba)
         return min(risks, key=risks.__getitem__)
-
-
-def _loosely(y: object) -> tuple[str]:
-    return (checks.spelled(y).casefold(),)
 
 
 def _cost(value: object) -> float:

@@ -27,8 +27,9 @@ class Tabular(Counting):
         for store in self._stores:
             if isinstance(store, Moments):
                 found |= {name: found[name] for name in store.features}
-            for name, value in store.codes if isinstance(store, ValueCounts) else ():
-                found[name].append(value)
+            elif isinstance(store, ValueCounts):
+                for name, value in store.codes:
+                    found[name].append(value)
         return {name: None if all(map(checks.is_number, v)) else v for name, v in found.items()}
 
     def knows(self, x: Fields) -> bool:
@@ -100,7 +101,7 @@ class Binned(Tabular):
         return self._bins.binned(x)
 
     def _merge(self, other: Self, base: Self | None) -> None:
-        self._check_room([], other.classes)
+        self._check_room([], other.classes)  # before either way of merging changes anything
         if not merged_by_lessons(self, other, base):
             self._merge_counts(other, base)
 
@@ -124,10 +125,3 @@ class Binned(Tabular):
 
 def term_name(name: Any, value: Any) -> str:
     return f"{name} = {checks.spelled(value)}"
-
-
-def listed(values: ValueCounts) -> str:
-    """The features, each with its number of values."""
-    names = sorted(values.features, key=checks.order)
-    shown = [f"{name} ({len(values.values_of(name))})" for name in names[:50]]
-    return ", ".join(shown) + (f" and {len(names) - 50:,} more" if names[50:] else "")

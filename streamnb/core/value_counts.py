@@ -16,6 +16,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, Ints, kernel
 from streamnb.core.sums import KEPT_SHARE, absorbed, packed, plus, unpacked
 from streamnb.errors import InputError
+from streamnb.wording import listing
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
 # values it has), a hash that is the same in every model, and what evictions have charged it.
@@ -44,6 +45,11 @@ class ValueCounts:
         self.about: Ints = np.zeros((1, 4), np.int64)
         self.counts = np.zeros((1, 1, self.counts.shape[2]))
         self._free: list[int] = []
+
+    def __str__(self) -> str:
+        """The features, each with its number of values."""
+        names = sorted(self.features, key=checks.order)
+        return listing(f"{name} ({self.about[self.features[name], HELD]})" for name in names)
 
     def known(self, x: Fields) -> Ints:
         """The codes of the record's values, leaving out those never seen."""

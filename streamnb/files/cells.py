@@ -7,10 +7,12 @@ from typing import Any
 from unicodedata import normalize
 
 from streamnb.core.checks import is_number, spelled
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 MISSING = {"", "?"}
 _NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
+_BOOLEANS = {"true": True, "false": False}
 _FEW_VALUES = 20
 _MOST_SPELLINGS = 10_000
 
@@ -88,9 +90,7 @@ class Column:
             text = spelled(cell).strip()
             if text in self._known or (text := self._spelling(text)) in self._known:
                 return self._known[text]
-            return (
-                None if text in MISSING else {"true": True, "false": False}.get(text.lower(), text)
-            )
+            return None if text in MISSING else _BOOLEANS.get(text.lower(), text)
         if (value := number(cell, self.decimal)) is not None or is_no_value(cell):
             return value
         raise InputError(

@@ -6,10 +6,21 @@ from dataclasses import dataclass
 from streamnb.errors import InputError
 from streamnb.stream.documents import Document
 
+CHUNK_ROWS = 2000
+
 Row = list[str] | Document | InputError  # cells, an object, or the error that makes it unusable
 Numbered = tuple[int, Row]
 Chunk = Iterable[Numbered]
-Reading = Callable[[], Iterator[Chunk]]
+
+
+@dataclass
+class Rows:
+    """A source of rows, which can be read any number of times. `digest` is of its contents."""
+
+    name: str
+    read: Callable[[], Iterator[Chunk]]
+    digest: str
+    encoding: str = "utf-8"
 
 
 @dataclass

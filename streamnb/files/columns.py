@@ -8,19 +8,16 @@ from statistics import fmean
 from typing import Any
 
 from streamnb.core.model import AnyModel
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.files.cells import is_word, key, mostly_numbers, number
 from streamnb.files.schema import Schema
 from streamnb.stream.layout import Layout
+from streamnb.wording import brief, listing
 
 TEXT_NAMES = {"text", "message", "body", "content", "comment", "sms", "raw", "文本", "内容"}
 _TITLE_NAMES = {"subject", "title", "标题"}
 _LABEL_NAMES = {"label", "class", "target", "isspam", "标签", "类别"}
-_TEXT_LABEL_NAMES = _LABEL_NAMES | {
-    "category",
-    "topic",
-    "spam",
-}  # in a table, these may be features
+_TEXT_LABEL_NAMES = _LABEL_NAMES | {"category", "topic", "spam"}  # in a table, may be features
 _ID_NAMES = {"id", "编号", "序号", "no.", "#", "rowid", "rownumber", "unnamed:0", "index", "idx"}
 KNOWN_NAMES = TEXT_NAMES | _TEXT_LABEL_NAMES | _ID_NAMES
 _UNTELLING = re.compile(r"y|v?\d+|col(umn)?\d+")
@@ -58,12 +55,11 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
         is_text = model.reads == "text" or (model.reads == "either" and (texts or _wordy(free)))
         if not wanted.label:
             label = exactly(free, model.label_field)
-        if not (label or wanted.label or schema.is_closed):
-            label = (
-                _text_label(free, columns, model)
-                if is_text
-                else _table_label(free, schema, ordered)
-            )
+        unknown = not (label or wanted.label or schema.is_closed)
+        if unknown and is_text:
+            label = _text_label(free, columns, model)
+        elif unknown:
+            label = _table_label(free, schema, ordered)
         free.pop(label or "", None)
         texts = (texts or _text_columns(free, columns)) if is_text else []
     strange = schema and (ordered or schema.is_closed) and not any(map(schema.knows, free))
@@ -74,14 +70,13 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
 
 def _text_label(free: Columns, columns: Columns, model: AnyModel) -> str | None:
     """By its name, or by its values. 0 and 1 could mean anything, so they need to have no rival."""
-    names = {key(model.class_name(y)) for y in model.classes}
-    rest = {
-        n: v for n, v in free.items() if key(n) not in TEXT_NAMES and v and _are_labels(v, model)
-    }
+    names = set(map(key, model.class_names))
+    filled = {name: values for name, values in free.items() if values}
+    rest = {n: v for n, v in filled.items() if key(n) not in TEXT_NAMES and _are_labels(v, model)}
     found = [n for n, v in free.items() if key(n) in _TEXT_LABEL_NAMES and _are_labels(v, model, 0)]
     found = found or [n for n, v in rest.items() if any(key(str(each)) in names for each in v)]
     if not found and len(free) == 2:
-        shorter = min(free, key=lambda name: fmean([len(str(v)) for v in free[name]] or [0]))
+        shorter = min(free, key=lambda name: _mean_length(free[name]))
         found = [shorter] if shorter in rest and key(shorter) not in _TITLE_NAMES else []
         if found and model.kind == "spam" and not _UNTELLING.fullmatch(key(shorter)):
             raise _unclear(f"label (is {brief(shorter)} true of spam?)", "--label-field", columns)
@@ -121,20 +116,18 @@ def _text_columns(free: Columns, columns: Columns) -> list[str]:
 
 def _wordy(free: Columns) -> bool:
     """Whether there is text beside the label, and not just counts."""
-    return sum(not mostly_numbers(v) for v in free.values()) > 1 or (
-        len(free) <= 2
-        and any(
-            key(name) in TEXT_NAMES or fmean([len(str(v)) for v in values] or [0]) > 20
-            for name, values in free.items()
-        )
-    )
+    has_prose = any(key(n) in TEXT_NAMES or _mean_length(v) > 20 for n, v in free.items())
+    return sum(not mostly_numbers(v) for v in free.values()) > 1 or (has_prose and len(free) <= 2)
+
+
+def _mean_length(values: list[Any]) -> float:
+    return fmean([len(str(value)) for value in values] or [0])
 
 
 def _is_id(name: str, values: list[Any]) -> bool:
     """By its name, or because it counts the rows."""
-    if key(name) in _ID_NAMES or (
-        _ID_SUFFIX.fullmatch(name) and len(set(map(str, values))) == len(values)
-    ):
+    all_differ = len(set(map(str, values))) == len(values)
+    if key(name) in _ID_NAMES or (_ID_SUFFIX.fullmatch(name) and all_differ):
         return True
     numbers = [number(value, ".") for value in values[:200]]
     steps = [0 if a is None or b is None else b - a for a, b in pairwise(numbers)]
@@ -167,4 +160,4 @@ def _unclear(what: str, flag: str, columns: Columns) -> InputError:
 
 
 def _listed(columns: Columns) -> str:
-    return f"the columns are {', '.join(map(brief, list(columns)[:30]))}"
+    return f"the columns are {listing(map(brief, columns))}"

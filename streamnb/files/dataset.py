@@ -10,11 +10,14 @@ from streamnb.files.chunks import Grid
 from streamnb.files.columns import TEXT_NAMES
 from streamnb.files.table import Table
 from streamnb.stream.batch import Batch, Lines
-from streamnb.stream.decoder import MAX_ID_LENGTH, Decoder, mail_text
+from streamnb.stream.content import Content
+from streamnb.stream.decoder import MAX_ID_LENGTH, id_text
 from streamnb.stream.documents import Document
-from streamnb.stream.layout import Layout
 from streamnb.stream.records import Message, Record, Reject, at_line
-from streamnb.text.mail import is_mail
+from streamnb.text.mail import is_mail, mail_text
+from streamnb.wording import listing
+
+_LABELS_KEPT = 100
 
 
 class Dataset:
@@ -24,16 +27,14 @@ class Dataset:
     `own_ids`, a row that has an id keeps it.
     """
 
-    def __init__(self, table: Table, digest: str, model: AnyModel, own_ids: bool) -> None:
+    def __init__(self, table: Table, model: AnyModel, own_ids: bool) -> None:
         self.name, self._table = table.name, table
-        self._id_prefix = f"{digest[:16]}-"
+        self._id_prefix = f"{table.rows.digest[:16]}-"
         self._id_field = table.layout.id_field if own_ids else ""
         self._labels: dict[Any, Any] = {}  # the class of each label cell that has been read
-        layout = Layout(id_field="\0", text_fields=table.layout.text_fields, label_field="\1")
-        self._decoder = Decoder(layout, model, journalled=False)
-        texts = [
-            v for name in layout.text_fields for v in table.sample[name][:20] if isinstance(v, str)
-        ]
+        names = table.layout.text_fields
+        self._content, self._read_label = Content(model, names), model.read_label
+        texts = [v for name in names for v in table.sample[name][:20] if isinstance(v, str)]
         self._holds_mail = 2 * sum(is_mail(_raw(text)) for text in texts) > len(texts)
 
     def __str__(self) -> str:
@@ -44,15 +45,14 @@ class Dataset:
         else:
             numbers = sum(column.decimal is not None for column in columns)
             parts = [f"{numbers} numeric and {len(columns) - numbers} categorical features"]
-            left_out = [
-                n for n in self._table.sample if n not in (*self._table.columns, layout.label_field)
-            ]
-            parts += [f"{', '.join(map(repr, left_out[:10]))} left out"] if left_out else []
-        parts.append(
-            f"labels from {layout.label_field!r}" if layout.label_field else "no labels found"
-        )
-        guessed = not self._table.encoding.lower().startswith(("utf", "ascii"))
-        return ", ".join(parts + [f"as {self._table.encoding}"] * guessed)
+            used = {*self._table.columns, layout.label_field}
+            if left_out := [repr(name) for name in self._table.sample if name not in used]:
+                parts.append(f"{listing(left_out, 10)} left out")
+        label = layout.label_field
+        parts.append(f"labels from {label!r}" if label else "no labels found")
+        if not (encoding := self._table.rows.encoding).lower().startswith(("utf", "ascii")):
+            parts.append(f"as {encoding}")
+        return ", ".join(parts)
 
     @property
     def has_labels(self) -> bool:
@@ -66,7 +66,7 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
-        for rows in self._table.read():
+        for rows in self._table.rows.read():
             if isinstance(rows, Grid) and (batch := self._by_column(rows)):
                 yield batch, []
                 continue
@@ -84,17 +84,16 @@ class Dataset:
             raise document
         layout = self._table.layout
         content = document if layout.text_fields else self._table.features(document)
-        id_, cell = document.get(self._id_field), document.get(layout.label_field or "")
-        extras = {
-            "\0": f"{self._id_prefix}{record.offset}" if id_ in (None, "") else id_,
-            "\1": self._table.label(document),
-        }
-        message = self._decoder.message_in(content | extras, record)
-        if self._holds_mail:
-            message.x = mail_text(_raw(message.x))
-        if isinstance(cell, str) and len(self._labels) < 100:
-            self._labels[cell] = message.label
-        return message
+        x = self._content.required(content)
+        if self._holds_mail and isinstance(x, str):
+            x = mail_text(_raw(x))
+        label = self._table.label(document)
+        y = None if label is None else self._read_label(label)
+        cell = document.get(layout.label_field or "")
+        if isinstance(cell, str) and len(self._labels) < _LABELS_KEPT:
+            self._labels[cell] = y
+        id_ = id_text(document.get(self._id_field)) or f"{self._id_prefix}{record.offset}"
+        return Message(id_, x, y, record)
 
     def _by_column(self, rows: Grid) -> Batch | None:
         """The same messages, many times as fast, if each row has a text and a label met before."""

@@ -2,12 +2,12 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from streamnb.errors import InputError
-from streamnb.files.chunks import Chunk, Grid, Reading, Row
+from streamnb.files.chunks import Chunk, Grid, Row
 from streamnb.files.columns import KNOWN_NAMES, TEXT_NAMES
 from streamnb.files.text_file import HEAD_LINES, TextFile
 from streamnb.stream.decoder import MAX_RECORD_BYTES
@@ -16,7 +16,7 @@ _SAMPLE_CHARACTERS = 20_000
 _NO_DELIMITER = "\x1f"  # for a file of one column, where a comma is text
 
 
-def reading(file: TextFile) -> Reading:
+def reading(file: TextFile) -> Callable[[], Iterator[Chunk]]:
     import clevercsv
 
     sample = _sample(file)

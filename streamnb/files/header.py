@@ -14,9 +14,7 @@ def find_header(rows: list[list[str]], schema: Schema) -> tuple[list[str], int]:
     filled = Counter(sum(map(bool, row)) for row in rows).most_common(1)[0][0]
     top = next(i for i, row in enumerate(rows) if sum(map(bool, row)) > filled * 0.6)
     for i, row in enumerate(rows[:10]):  # a title may be as wide as the table
-        named = any(
-            key(cell) in KNOWN_NAMES or (is_word(cell) and schema.knows(cell)) for cell in row
-        )
+        named = any(key(c) in KNOWN_NAMES or (is_word(c) and schema.knows(c)) for c in row)
         wide = sum(map(bool, row)) >= min(filled, 2)
         if named and wide and not any(_is_data(rows, j, schema) for j in {i, *range(top + 1, i)}):
             return row, i + 1
@@ -33,15 +31,17 @@ def _is_data(rows: list[list[str]], i: int, schema: Schema) -> bool:
     row, others = rows[i], [other for other in rows[i + 1 :] if other != rows[i]]
     below = [[other[j] for other in others if j < len(other) and other[j]] for j in range(len(row))]
     cells = [(cell, column) for cell, column in zip(row, below, strict=True) if cell]
-    new_words = [is_word(cell) and cell not in column for cell, column in cells]
-    if any(
-        new and mostly_numbers(column) for new, (_, column) in zip(new_words, cells, strict=True)
-    ):
+    if any(_is_new_word(cell, column) and mostly_numbers(column) for cell, column in cells):
         return False
-    if new_words[-1] and 4 * len(set(cells[-1][1])) <= len(cells[-1][1]) > 0:  # above the labels
+    last, labels = cells[-1]
+    if _is_new_word(last, labels) and 0 < 4 * len(set(labels)) <= len(labels):
         return False
     model = schema.model
-    classes = {key(model.class_name(y)) for y in model.classes} if model else set()
+    classes = set(map(key, model.class_names if model else ()))
     if any(key(cell) in classes for cell in row) and not TEXT_NAMES & set(map(key, row)):
         return True
     return 2 * sum(is_numeral(cell) or cell in column for cell, column in cells) >= len(cells)
+
+
+def _is_new_word(cell: str, column: list[str]) -> bool:
+    return is_word(cell) and cell not in column

@@ -12,13 +12,13 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
-from streamnb.errors import InputError, counted
+from streamnb.errors import InputError
 from streamnb.files.text_file import TextFile, open_text
 from streamnb.stream.batch import Batch
-from streamnb.stream.decoder import mail_text
 from streamnb.stream.records import Message, Reject, at_line
-from streamnb.text.mail import MAX_BYTES, is_mail
+from streamnb.text.mail import MAX_BYTES, is_mail, mail_text
 from streamnb.text.mime import head_of
+from streamnb.wording import counted
 
 # What opens a mail in an mbox: this line, and then a header.
 _SEPARATOR = re.compile(rb"(?:\xef\xbb\xbf)?From [^\r\n]*[\r\n]+>?[!-9;-~]+:")
@@ -35,7 +35,7 @@ _BATCH = 200
 
 
 def holds_mail(file: TextFile) -> bool:
-    named = file.name.lower().removesuffix(".gz").endswith((".eml", ".mbox"))
+    named = file.is_named(".eml", ".mbox")
     return named or bool(_SEPARATOR.match(file.head.lstrip())) or is_mail(file.head)
 
 
@@ -121,11 +121,8 @@ def _files_in(folder: Path, others: set[Path]) -> list[Path]:
     """Not those that are hidden, as a Maildir's other mailboxes are, or still being delivered."""
     is_maildir, found = (folder / "cur").is_dir() or (folder / "new").is_dir(), []
     for path in sorted(folder.iterdir()):
-        if (
-            path.name[0] == "."
-            or path.resolve() in others
-            or (is_maildir and path.name not in ("cur", "new"))
-        ):
+        wanted = path.name in ("cur", "new") if is_maildir else path.name[0] != "."
+        if not wanted or path.resolve() in others:
             continue
         if path.is_dir() and not path.is_symlink():
             found += _files_in(path, others)
@@ -140,25 +137,28 @@ def _skipped(n: int) -> str:
 
 def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
     """Each mail with its file and first line. Only a mail's first `MAX_BYTES` are kept."""
-    is_mbox = bool(_SEPARATOR.match(file.head.lstrip()))
-    mail, start = bytearray(), 1
-
-    def finished() -> Iterator[tuple[str, int, bytes]]:
-        if raw := bytes(mail).strip():
-            yield file.name, start, _ESCAPED.sub(rb"\1", raw) if is_mbox else raw
-
+    is_mbox = _SEPARATOR.match(file.head.lstrip())
     with file.binary() as data:
-        mail += b"" if is_mbox else data.read(MAX_BYTES)
-        text = io.TextIOWrapper(data, "latin-1")  # for its line ends: any kind becomes \n
-        lines = (line.encode("latin-1") for line in iter(lambda: text.readline(MAX_BYTES), ""))
-        for number, (line, after) in enumerate(pairwise(chain(lines, [b""])) if is_mbox else (), 1):
+        for line, mail in _mbox(data) if is_mbox else [(1, data.read(MAX_BYTES))]:
+            if raw := mail.strip():
+                yield file.name, line, _ESCAPED.sub(rb"\1", raw) if is_mbox else raw
+
+
+def _mbox(data: Any) -> Iterator[tuple[int, bytes]]:
+    text = io.TextIOWrapper(data, "latin-1")  # for its line ends: any kind becomes \n
+    lines = (line.encode("latin-1") for line in iter(lambda: text.readline(MAX_BYTES), ""))
+    mail, start = bytearray(), 1
+    try:
+        for number, (line, after) in enumerate(pairwise(chain(lines, [b""])), 1):
             if line.startswith(b"From ") and _SEPARATOR.match(line + after):
-                yield from finished()
+                yield start, bytes(mail)
                 mail, start = bytearray(), number
             if len(mail) < MAX_BYTES:
                 mail += line
-        text.detach()
-    yield from finished()
+        yield start, bytes(mail)
+    finally:
+        if not text.closed:
+            text.detach()  # or it would close the file
 
 
 def _date(raw: bytes) -> float | None:

@@ -16,15 +16,12 @@ _MOST_COLUMNS = 100_000
 class Schema:
     def __init__(self, model: AnyModel | None) -> None:
         self.model = model
-        self.labels = Spellings(map(model.class_name, model.classes) if model else ())
+        self.labels = Spellings(model.class_names if model else ())
         self.has_labels = False
-        self.is_closed = (
-            model is not None and model.variables is not None
-        )  # it takes no new feature
+        variables = model.variables if model else None
+        self.is_closed = variables is not None  # then the model takes no new feature
         self._columns: dict[Any, Column] = {}
-        self._by_key: dict[str, Any] = {
-            key(name): name for name in (model and model.variables) or ()
-        }
+        self._by_key: dict[str, Any] = {key(name): name for name in variables or ()}
         for name, values in (model.features if model else {}).items():
             self._add(Column(name, "." if values is None else None, values or ()))
 

@@ -7,13 +7,14 @@ from itertools import chain, islice
 from typing import Any
 
 from streamnb.core.checks import Fields
-from streamnb.errors import InputError, brief, counted
+from streamnb.errors import InputError
 from streamnb.files.cells import MISSING, is_no_value, key
-from streamnb.files.chunks import Chunk, Grid, Numbered, Reading
+from streamnb.files.chunks import Chunk, Grid, Numbered, Rows
 from streamnb.files.columns import Columns, Wanted, find_layout, named
 from streamnb.files.header import find_header
 from streamnb.files.schema import Schema
 from streamnb.stream.documents import Document, flattened
+from streamnb.wording import brief, counted
 
 _SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 10
 _NO_LABEL = MISSING | {"NA", "N/A", "#N/A", "NaN", "nan"}
@@ -21,12 +22,12 @@ _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
 class Table:
-    def __init__(self, name: str, read: Reading, wanted: Wanted, schema: Schema) -> None:
-        self.name, self.read, self._schema = name, read, schema
+    def __init__(self, rows: Rows, wanted: Wanted, schema: Schema) -> None:
+        self.name, self.rows, self._schema = rows.name, rows, schema
         self.header: list[str] = []
-        self.encoding = "utf-8"
         self._skipped = 0  # the header's line: neither it nor a title above it is data
-        sample = list(islice(chain.from_iterable(islice(read(), _SAMPLE_CHUNKS)), _SAMPLE_ROWS))
+        first_rows = chain.from_iterable(islice(rows.read(), _SAMPLE_CHUNKS))
+        sample = list(islice(first_rows, _SAMPLE_ROWS))
         try:
             self._read_header(sample)
             self.sample = self._by_column(sample)
@@ -41,7 +42,8 @@ class Table:
         self.columns = schema.columns(features, categories)
 
     def documents(self, rows: Chunk) -> Iterator[tuple[int, Document | InputError]]:
-        header, named = self.header, max((i + 1 for i, n in enumerate(self.header) if n), default=0)
+        header = self.header
+        needed = max((i + 1 for i, name in enumerate(header) if name), default=0)
         for line, row in rows:
             if line <= self._skipped:
                 continue
@@ -49,7 +51,7 @@ class Table:
                 yield line, dict(flattened(row)) if isinstance(row, dict) else row
             elif not any(row := _stripped(row)) or row == header:  # joined files repeat the header
                 continue
-            elif len(row) < named or any(row[len(header) :]):
+            elif len(row) < needed or any(row[len(header) :]):
                 cells = counted(len(row), "cell")
                 yield line, InputError(f"{cells}, but the file has {len(header)} columns")
             else:
@@ -96,16 +98,14 @@ class Table:
     def _by_column(self, sample: list[Numbered]) -> Columns:
         columns: Columns = {name: [] for name in self.header if name}
         for _, document in self.documents(sample):
-            for name, value in document.items() if isinstance(document, dict) else ():
-                columns.setdefault(name, []).extend([] if value in (None, "") else [value])
+            if isinstance(document, dict):
+                for name, value in document.items():
+                    columns.setdefault(name, []).extend([] if value in (None, "") else [value])
         if not columns:
             causes = [f"line {line}: {row}" for line, row in sample if isinstance(row, InputError)]
             raise InputError(causes[0] if causes else "no rows to read")
-        if (
-            len(sample) == 1
-            and not self.header
-            and all(name.rpartition(".")[2].isdigit() for name in columns)
-        ):
+        is_one_object = len(sample) == 1 and not self.header
+        if is_one_object and all(name.rpartition(".")[2].isdigit() for name in columns):
             raise InputError("it holds columns, and not rows; from pandas, use orient='records'")
         return columns
 

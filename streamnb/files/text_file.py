@@ -38,6 +38,9 @@ class TextFile:
     def bytes_read(self) -> int:
         return self._file.tell()
 
+    def is_named(self, *suffixes: str) -> bool:
+        return self.name.lower().removesuffix(".gz").endswith(suffixes)
+
     def rewind(self) -> None:
         self._file.seek(0)
 

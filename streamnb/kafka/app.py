@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 ROLES = ("messages", "labels", "predictions", "rejected", "journal")
 CLIENTS = ("kafka-python", "confluent")

@@ -102,7 +102,7 @@ def _library(name: str) -> Any:
     try:
         from streamnb.kafka import confluent
     except ImportError:
-        raise SetupError("the confluent client needs: pip install 'streamnb[fast]'") from None
+        raise SetupError("the confluent client needs: pip install confluent-kafka") from None
     return confluent
 
 

@@ -185,8 +185,8 @@ class Producer:
         with _translated("writing records"):
             self._producer.flush()
         reports, self._reports = self._reports, []
-        for error in (error for error, _ in reports if error):
-            raise _ours(error, "writing records")
+        if errors := [error for error, _ in reports if error]:
+            raise _ours(errors[0], "writing records")
         return {TopicPartition(m.topic(), m.partition()): (m.offset() or 0) + 1 for _, m in reports}
 
     def send_offsets(self, offsets: Mapping[TopicPartition, Committed], ticket: Any) -> None:

@@ -29,15 +29,12 @@ def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
         header = stored_header(cluster, reader, topic)
         if header is None:
             raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
-        model: AnyModel = (
-            deepcopy(unwrapped(base)[0]) if base else catalog.from_recipe(header.recipe)
-        )
+        model, _ = unwrapped(deepcopy(base) or catalog.from_recipe(header.recipe))
         if Header.of(model) != header:
             raise SetupError(
                 f"{topic.name} belongs to {header}: give the same --load as its workers"
             )
-        for _ in Replica(reader, topic, header, model, {}).catch_up(
-            cluster.true_ends(topic.partitions)
-        ):
+        replica = Replica(reader, topic, header, model, offsets={})
+        for _ in replica.catch_up(cluster.true_ends(topic.partitions)):
             pass
         return model

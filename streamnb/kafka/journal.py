@@ -38,10 +38,9 @@ class Header(msgspec.Struct, frozen=True):
         return hashlib.sha256(msgspec.msgpack.encode(parts)).digest()[:8]
 
     def __str__(self) -> str:
-        start = (
-            f"from a --load file with digest {self.base[:12]}" if self.base else "with no --load"
-        )
-        return f"{self.recipe}, {start}"
+        if self.base:
+            return f"{self.recipe}, from a --load file with digest {self.base[:12]}"
+        return f"{self.recipe}, with no --load"
 
 
 class _Page(msgspec.Struct, array_like=True):

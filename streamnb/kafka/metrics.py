@@ -76,9 +76,9 @@ def endpoints(status: Status, host: str, port: int) -> Iterator[None]:
             return HTTPStatus.OK, generate_latest(registry)
         if path not in checks:
             return HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n"
-        return (
-            (HTTPStatus.OK, b"yes\n") if checks[path] else (HTTPStatus.SERVICE_UNAVAILABLE, b"no\n")
-        )
+        if checks[path]:
+            return HTTPStatus.OK, b"yes\n"
+        return HTTPStatus.SERVICE_UNAVAILABLE, b"no\n"
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -7,7 +7,8 @@ may be a secret.
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 
 def _one_of(*choices: str) -> Callable[[str], str]:
@@ -97,5 +98,6 @@ def kcat_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         value = settings[name]
         if name == "ssl_check_hostname":
             value = "https" if value else "none"
-        found[[name.replace("_", "."), *_SETTINGS[name][1:]][-1]] = value or "none"
+        aliases = _SETTINGS[name][1:]
+        found[aliases[-1] if aliases else name.replace("_", ".")] = value or "none"
     return found

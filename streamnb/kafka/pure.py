@@ -133,9 +133,8 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             self._consumer.poll(timeout_ms=1000 * seconds)
         assigned, ticket = self._assigned, self._consumer.group_metadata()
         # An evicted member has generation −1, with which a broker would accept any commit.
-        stable = (
-            ticket.generation_id > 0 and ticket.member_id and ticket.state == MemberState.STABLE
-        )
+        is_member = ticket.generation_id > 0 and ticket.member_id
+        stable = is_member and ticket.state == MemberState.STABLE
         return (assigned, ticket) if stable and assigned is not None else None
 
     def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
@@ -231,9 +230,8 @@ def _connection_failures() -> Iterator[list[Exception]]:
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             for cause in record.args or ():
-                if isinstance(cause, Exception) and not isinstance(
-                    cause, kafka_errors.KafkaTimeoutError
-                ):
+                timed_out = isinstance(cause, kafka_errors.KafkaTimeoutError)
+                if isinstance(cause, Exception) and not timed_out:
                     failures.append(cause)
 
     log, collector = logging.getLogger("kafka.net.manager"), Collector(logging.WARNING)

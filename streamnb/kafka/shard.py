@@ -103,9 +103,8 @@ class Shard:
 
     def _open_lanes(self) -> dict[TopicPartition, Lane]:
         cluster, inputs = self._context.cluster, [self._messages, self._labels]
-        starts, ends, true_ends = (
-            f(inputs) for f in (cluster.starts, cluster.ends, cluster.true_ends)
-        )
+        starts, ends = cluster.starts(inputs), cluster.ends(inputs)
+        true_ends = cluster.true_ends(inputs)
         opened = {}
         for partition in inputs:
             offset = self._committed.get(partition, starts[partition])

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from kafka import TopicPartition
 
-from streamnb.errors import BrokerError
+from streamnb.errors import BrokerError, InputError
 from streamnb.kafka.member import RebalancedError
 from streamnb.kafka.shard import Context, Shard
 from streamnb.kafka.state import State
@@ -58,6 +58,7 @@ class Shift:
             self._catch_up()
         self._status.ready = False
         self._status.lessons = self._context.replica.model.n_lessons
+        self._warn_of_costs()
         self._checkpoint()
 
     def _catch_up(self) -> None:
@@ -168,6 +169,16 @@ class Shift:
         if now > self._next_report and str(status) != self._reported:
             self._reported, self._next_report = str(status), now + _REPORT_SECONDS
             log.info("%s; %s records behind", status, f"{self._lag():,}")
+            self._warn_of_costs()
+
+    def _warn_of_costs(self) -> None:
+        """A class that has a cost may yet come, so the worker cannot refuse it."""
+        costs, model = self._context.costs, self._context.replica.model
+        try:
+            if costs and model.can_predict:
+                costs.check(model.classes)
+        except InputError as error:
+            log.warning("%s", error)
 
     def _checkpoint(self) -> None:
         """A large model is saved less often, so that this takes at most 5% of the time."""

@@ -11,7 +11,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats, Ints, kernel
 from streamnb.core.sums import share
-from streamnb.core.tabular import Tabular, listed
+from streamnb.core.tabular import Tabular
 from streamnb.core.value_counts import FEATURE, HELD, ValueCounts
 from streamnb.errors import InputError
 
@@ -97,7 +97,7 @@ class CategoricalNB(Categories, Tabular):
         return len(self._values.codes) / self.max_values
 
     def contents(self) -> dict[str, str]:
-        return {"Categories": listed(self._values)}
+        return {"Categories": str(self._values)}
 
     def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
         self._values.count(features, column, w, sign)

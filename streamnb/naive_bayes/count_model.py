@@ -1,5 +1,6 @@
 """What the multinomial, Bernoulli and complement models share: records of counts by token."""
 
+import re
 import struct
 from collections.abc import Callable
 from functools import lru_cache
@@ -9,16 +10,17 @@ import numpy as np
 from river import base
 
 from streamnb.core import checks
-from streamnb.core.bag_counts import bag_of
 from streamnb.core.bag_model import BagModel
 from streamnb.core.checks import LARGEST, Fields
 from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import kernel
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.text import tokens
-from streamnb.text.characters import plain
+from streamnb.text.bags import bag_of_text, names_in_text
+from streamnb.wording import brief
 
 _NAME = 99  # the kind of token, apart from those of `tokens`
+_UNFIT = re.compile("[\0\ud800-\udfff]")  # the separator of names, and what UTF-8 cannot hold
 
 
 class CountModel(BagModel):
@@ -32,9 +34,8 @@ class CountModel(BagModel):
 
     def _features(self, x: Any) -> bytes:
         if isinstance(x, str):
-            hashes = tokens.hashes(plain(x))[:-1]
-            return bag_of(hashes, np.ones(len(hashes)))
-        try:
+            return bag_of_text(x)
+        try:  # most records are plain, and need no cleaning
             bag = bytearray(_packer(len(x))(*x.values()))
             if _hash_into(bag, "\0".join(x).encode()):
                 return bytes(bag)
@@ -44,7 +45,7 @@ class CountModel(BagModel):
 
     def _names(self, x: Any) -> list[str]:
         if isinstance(x, str):
-            return tokens.names(plain(x))[:-1]
+            return names_in_text(x)
         return [name.removeprefix("\1") for name in _cleaned(x)]
 
     def _more_tags(self) -> set[str]:
@@ -64,11 +65,7 @@ def _cleaned(x: Any) -> dict[str, float]:
     cleaned = {}
     for name, given in x.items():
         if (amount := checks.scalar(given, f"the count of {brief(name)}")) is not None:
-            if (
-                not isinstance(name, str)
-                or "\0" in name
-                or name != name.encode(errors="replace").decode()
-            ):
+            if not isinstance(name, str) or _UNFIT.search(name):
                 name = "\1" + ascii(name.item() if isinstance(name, np.generic) else name)
             cleaned[name] = checks.number(f"the count of {brief(name)}", amount)
     return cleaned

@@ -10,7 +10,8 @@ from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats, kernel
 from streamnb.core.moments import Moments, log_density, normals, tally
 from streamnb.core.tabular import Tabular
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 
 class Gaussians(Counting):
@@ -23,11 +24,6 @@ class Gaussians(Counting):
 
     def _gaussian_scores(self, encoded: bytes) -> Floats:
         return _scores(encoded, self._clock.fade, self.ddof, self._moments.cells)
-
-    def _gaussian_names(self) -> str:
-        names = sorted(self._moments.features, key=checks.order)
-        more = f" and {len(names) - 50:,} more" if names[50:] else ""
-        return ", ".join(map(str, names[:50])) + more
 
 
 class GaussianNB(Gaussians, Tabular):
@@ -73,7 +69,7 @@ class GaussianNB(Gaussians, Tabular):
         return len(self._moments.features) / self.max_features
 
     def contents(self) -> dict[str, str]:
-        return {"Numbers": self._gaussian_names()}
+        return {"Numbers": str(self._moments)}
 
     def _features(self, x: Any) -> Fields:
         fields = checks.fields(x)

@@ -7,7 +7,7 @@ from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Prior
 from streamnb.core.kernel import Floats
-from streamnb.core.tabular import Binned, listed
+from streamnb.core.tabular import Binned
 from streamnb.naive_bayes.categorical import Categories
 from streamnb.naive_bayes.gaussian import Gaussians
 
@@ -64,7 +64,7 @@ class MixedNB(Categories, Gaussians, Binned):
         return max(values / self.max_values, numbers / self.max_features)
 
     def contents(self) -> dict[str, str]:
-        return {"Categories": listed(self._values), "Numbers": self._gaussian_names()}
+        return {"Categories": str(self._values), "Numbers": str(self._moments)}
 
     def _split(self, x: Fields) -> tuple[Fields, Fields]:
         """The categories, bins among them, and the Gaussian numbers."""

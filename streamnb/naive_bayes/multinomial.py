@@ -61,7 +61,6 @@ def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
     for i, row in enumerate(find(table, tokens)):
         if row and x[i] > 0:
             for c, total in enumerate(totals):
-                scores[c] += x[i] * math.log(
-                    share(sums[row, FIRST + c], total, alpha, alpha * v, v)
-                )
+                theta = share(sums[row, FIRST + c], total, alpha, alpha * v, v)
+                scores[c] += x[i] * math.log(theta)
     return scores

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from streamnb.core.kernel import Floats
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network.nodes import MAX_ENTRIES, Written
+from streamnb.wording import brief
 
 _WORD = r'(?:[^\s{}()\[\],;|"/]|/(?![/*]))+'
 _TOKEN = re.compile(rf'\s+|//[^\r\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\\n]|\\.)*+"|{_WORD}|.)', re.DOTALL)
@@ -50,7 +51,10 @@ class _Tokens:
         """With commas between them, a name may have spaces in it."""
         groups: list[list[str]] = [[]]
         while not self.skip(closing):
-            groups.append([]) if self.skip(",") else groups[-1].append(self.name())
+            if self.skip(","):
+                groups.append([])
+            else:
+                groups[-1].append(self.name())
         return [" ".join(group) for group in groups if group] if groups[1:] else groups[0]
 
     def numbers(self) -> list[float]:
@@ -69,9 +73,7 @@ class _Tokens:
         self.expect("{")
         while not self.skip("}"):
             if self.skip("property"):
-                while self.next not in ("", ";") and not (
-                    self.on_new_line and self.next in _STARTS
-                ):
+                while not (self.next in ("", ";") or (self.on_new_line and self.next in _STARTS)):
                     self.take()
             elif not self.skip(";"):
                 yield
@@ -104,9 +106,9 @@ def parse(text: str) -> list[Written]:
         else:
             raise tokens.unexpected("network, variable or probability")
     for child, (parents, _) in blocks.items():
-        for name in (name for name in (child, *parents) if name not in states):
+        if unknown := [brief(name) for name in (child, *parents) if name not in states]:
             raise InputError(
-                f"the table of {brief(child)} names {brief(name)}, which is not declared"
+                f"the table of {brief(child)} names {unknown[0]}, which is not declared"
             )
     written = [Written(name, [], listed, None) for name, listed in states.items()]
     for each in (each for each in written if each.name in blocks):

@@ -13,11 +13,12 @@ from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
 from streamnb.core.model import Model, label_named
 from streamnb.core.tabular import term_name
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network import inference, nodes
 from streamnb.network.learning import NetLesson
 from streamnb.network.net import BayesNet
 from streamnb.network.variables import MAX_STATES
+from streamnb.wording import brief
 
 
 class BayesNetClassifier(Model[NetLesson]):
@@ -141,9 +142,7 @@ class BayesNetClassifier(Model[NetLesson]):
             after = np.log(self._proba(so_far).clip(min=1e-300))
             terms.append(("(prior)" if name is None else term_name(name, x[name]), after - before))
             before = after
-        return Explanation.of(
-            list(map(self.class_name, self.classes)), self._proba(features), terms
-        )
+        return Explanation.of(self.class_names, self._proba(features), terms)
 
     def _features(self, x: Any) -> Fields:
         features = self.net._read(x)

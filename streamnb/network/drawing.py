@@ -16,8 +16,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Rectangle
 
 from streamnb.core.atomic import replacing
-from streamnb.errors import InputError, TooLargeError, printable
+from streamnb.errors import InputError, TooLargeError
 from streamnb.network import graph
+from streamnb.wording import clipped, printable
 
 if TYPE_CHECKING:
     from streamnb.network.net import BayesNet
@@ -110,5 +111,4 @@ def _box(axes: Axes, x: float, y: float, name: str, rows: list[Row], observed: b
 
 
 def _short(text: str, limit: int) -> str:
-    text = printable(text)
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return clipped(printable(text), limit)

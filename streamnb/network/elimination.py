@@ -20,18 +20,16 @@ def load(
         start, width = layout[node, START], layout[node, WIDTH]
         normal, varies = no_normals, False
         if layout[node, GAUSSIAN]:
-            normal = np.empty((layout[node, SIZE] // CELL, 2))
-            varies = normals(
-                counts[start : start + layout[node, SIZE]].reshape(-1, CELL), fade, 0, normal
-            )
+            moments = counts[start : start + layout[node, SIZE]].reshape(-1, CELL)
+            normal = np.empty((len(moments), 2))
+            varies = normals(moments, fade, 0, normal)
         row, total = -1, 0.0
         for cell in range(first, end):
             at = _entry(node, cell - first, evidence, layout)
             if layout[node, GAUSSIAN]:
                 mean, variance = normal[at // CELL]
-                mean += prior[start + at] * math.sqrt(
-                    variance / (1 + fade * counts[start + at + W])
-                )
+                standard_error = math.sqrt(variance / (1 + fade * counts[start + at + W]))
+                mean += prior[start + at] * standard_error  # 0, except in the prior tilted for EM
                 work[cell] = log_density(evidence[node], mean, variance) if varies else 0.0
                 continue
             if at // width != row:
@@ -39,9 +37,9 @@ def load(
                 for k in range(width):
                     total += fade * counts[start + row * width + k]
             p = prior[start + at]
-            work[cell] = math.log(
-                (ess[node] * p + fade * counts[start + at]) / total if total else p
-            )
+            if total:
+                p = (ess[node] * p + fade * counts[start + at]) / total
+            work[cell] = math.log(p)
     return work
 
 

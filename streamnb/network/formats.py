@@ -1,6 +1,7 @@
 """Network files: from either format to checked nodes, and back."""
 
 import gzip
+import io
 import os
 import zlib
 from pathlib import Path
@@ -8,10 +9,11 @@ from pathlib import Path
 from streamnb.core import checks
 from streamnb.core.atomic import replacing
 from streamnb.core.encoding import encoding_of
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network import bif, nodes, xmlbif
 from streamnb.network.nodes import Node, Written
 from streamnb.network.tables import Tables
+from streamnb.wording import brief
 
 MAX_BYTES = 100_000_000
 
@@ -30,11 +32,7 @@ def read(path: str | os.PathLike[str]) -> dict[str, Node]:
 def parse(data: bytes) -> dict[str, Node]:
     if len(data) > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES:,} bytes")
-    text = (
-        data.decode(encoding_of(data) or "utf-8", "replace")
-        .replace("\r\n", "\n")
-        .replace("\r", "\n")
-    )
+    text = io.TextIOWrapper(io.BytesIO(data), encoding_of(data) or "utf-8", "replace").read()
     written = (xmlbif if text.lstrip().startswith("<") else bif).parse(text)
     if not written:
         raise InputError("it holds no variable; expected BIF or XMLBIF")
@@ -59,9 +57,8 @@ def write(path: str | os.PathLike[str], tables: Tables, fade: float) -> None:
             raise InputError(f"{brief(node.name)} has no states, which the format needs; use save")
         if len(set(states)) < len(states) or not "".join([node.name, *states]).isprintable():
             raise InputError(f"the states of {brief(node.name)} cannot be told apart as text")
-        written.append(
-            Written(node.name, node.parents, states, tables.probabilities(node.name, fade))
-        )
+        table = tables.probabilities(node.name, fade)
+        written.append(Written(node.name, node.parents, states, table))
     lines = (xmlbif if Path(path).suffix.lower() in _XML_SUFFIXES else bif).lines(written)
     with replacing(path) as file:
         file.writelines(f"{line}\n".encode() for line in lines)

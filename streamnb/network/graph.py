@@ -3,7 +3,8 @@
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.wording import brief
 
 Parents = Mapping[str, Sequence[str]]
 
@@ -11,13 +12,13 @@ Parents = Mapping[str, Sequence[str]]
 def from_edges(edges: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     graph: dict[str, list[str]] = {}
     for edge in edges:
-        if not (
-            isinstance(edge, tuple | list) and [isinstance(n, str) for n in edge] == [True] * 2
-        ):
-            raise InputError(f"an edge must be a pair of names, got {brief(edge)}")
-        graph.setdefault(edge[0], [])
-        if edge[0] not in graph.setdefault(edge[1], []):
-            graph[edge[1]].append(edge[0])
+        match edge:
+            case (str(parent), str(child)):
+                graph.setdefault(parent, [])
+                if parent not in graph.setdefault(child, []):
+                    graph[child].append(parent)
+            case _:
+                raise InputError(f"an edge must be a pair of names, got {brief(edge)}")
     return graph
 
 

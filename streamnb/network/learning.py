@@ -16,11 +16,12 @@ from streamnb.core.checks import Fields
 from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.core.kernel import Floats, Ints
 from streamnb.core.learner import Learner, Lesson
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network import inference, nodes, plan
 from streamnb.network.nodes import Node
 from streamnb.network.tables import Tables, count, family_sizes
 from streamnb.network.variables import MAX_STATES, Variables
+from streamnb.wording import brief
 
 _SETTLE_AFTER = 1000
 _TRUSTED_AFTER = 5000  # lessons. Until then, guesses into a table with no expert count for less.
@@ -236,9 +237,8 @@ class LearningNet(Variables, Learner[NetLesson]):
         self._bins.load(counts.bins)
         tables = self._tables = self._tables.changed(self._mentioned(self._mentions))
         tables.counts = sums.unpacked(counts.tables, len(tables.counts), signed=True)
-        if counts.lessons < 0 or any(
-            (tables.of(n.name) < 0).any() for n in tables.nodes if not n.gaussian
-        ):
+        discrete = (tables.of(node.name) for node in tables.nodes if not node.gaussian)
+        if counts.lessons < 0 or any((table < 0).any() for table in discrete):
             raise InputError("it holds an impossible count")
         self._lessons, self._seen = counts.lessons, +Counter(counts.seen)
         for lesson in self._first.load(counts.first, NetLesson):

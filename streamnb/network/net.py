@@ -12,10 +12,11 @@ import numpy as np
 
 from streamnb.core import checks
 from streamnb.core.kernel import Floats
-from streamnb.errors import ImpossibleEvidenceError, InputError, brief
+from streamnb.errors import ImpossibleEvidenceError, InputError
 from streamnb.network import graph, inference, nodes, plan, sampling
 from streamnb.network.inference import Evidence
 from streamnb.network.learning import LearningNet
+from streamnb.wording import brief, listing
 
 MAX_JOINT = 1_000_000  # entries in an answer
 
@@ -146,6 +147,10 @@ class BayesNet(LearningNet):
         """Those of each variable that is not Gaussian."""
         return {name: self._labels(name) for name, n in self._nodes.items() if not n.gaussian}
 
+    def named(self, names: Names) -> list[str]:
+        """The names as a list. Raises `InputError` for one that is no variable."""
+        return [nodes.named(self._nodes, name).name for name in _listed(names)]
+
     def has_value(self, variable: str, value: Any) -> bool:
         """False for a value that was never learned: as evidence, that one is skipped."""
         return bool(self._given({variable: value}).observed)
@@ -208,7 +213,7 @@ class BayesNet(LearningNet):
         tables, names, given = self._tables, self._discrete(variables), self._given(evidence)
         shares = sampling.likelihood_weighting(
             tables, self._clock.fade, map(tables.index.__getitem__, names), given,
-            checks.whole("n", n, 1, 10**9), _seed(seed),
+            checks.whole("n", n, 1, 10**9), checks.seed(seed),
         )  # fmt: skip
         if not shares:
             raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
@@ -232,7 +237,7 @@ class BayesNet(LearningNet):
 
     def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
         """Draw n records."""
-        n, random = checks.whole("n", n, 0), np.random.default_rng(seed and _seed(seed))
+        n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
         values = sampling.draw(self._tables, self._clock.fade, n, self._given({}), random)[0]
         columns = {}
         for (name, node), drawn in zip(self._nodes.items(), values.tolist(), strict=True):
@@ -255,10 +260,6 @@ class BayesNet(LearningNet):
 
     def _labels(self, name: str) -> list[Any]:
         return nodes.labels(self._nodes[name], self._tables.states[name])
-
-    def named(self, names: Names) -> list[str]:
-        """The names as a list. Raises `InputError` for one that is no variable."""
-        return [nodes.named(self._nodes, name).name for name in _listed(names)]
 
     def _discrete(self, names: Names) -> list[str]:
         listed = self.named(names)
@@ -319,12 +320,8 @@ class BayesNet(LearningNet):
             for name, value in zip(self._nodes, given.values.tolist(), strict=True)
             if not math.isnan(value)
         ]
-        shown = ", ".join(values[:20]) + (", …" if values[20:] else "")
+        shown = listing(values, 20)
         return ImpossibleEvidenceError(f"the evidence is impossible in this network: {shown}")
-
-
-def _seed(seed: int) -> int:
-    return checks.whole("seed", seed, 0, 2**63 - 1)
 
 
 def _listed(names: Names) -> list[str]:

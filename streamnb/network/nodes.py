@@ -10,8 +10,9 @@ import numpy as np
 
 from streamnb.core import bins, checks, sums
 from streamnb.core.kernel import Floats
-from streamnb.errors import InputError, TooLargeError, brief
+from streamnb.errors import InputError, TooLargeError
 from streamnb.network import graph
+from streamnb.wording import brief, listing
 
 MAX_ENTRIES = 20_000_000  # in all the tables together
 MAX_PARENTS = 24
@@ -87,8 +88,7 @@ def check_size(nodes: Iterable[Node], sizes: Mapping[str, int]) -> None:
 def named(nodes: Mapping[str, Node], name: object) -> Node:
     if isinstance(name, str) and name in nodes:
         return nodes[name]
-    some = ", ".join(itertools.islice(nodes, 40)) + (", …" if len(nodes) > 40 else "")
-    raise InputError(f"there is no variable {brief(name)}; the network has: {some}")
+    raise InputError(f"there is no variable {brief(name)}; the network has: {listing(nodes)}")
 
 
 def set_tables(nodes: dict[str, Node], cpts: Mapping[str, Any]) -> None:
@@ -118,9 +118,9 @@ def labels(each: Node, states: Sequence[Any] | None = None) -> list[Any]:
     if each.bins is None:
         return list(states)
     cuts = [checks.spelled(start) for start in states[1:]]
-    return (
-        [f"below_{cuts[0]}", *(f"from_{cut}" for cut in cuts)] if cuts else ["any"][: len(states)]
-    )
+    if not cuts:
+        return ["any"] if states else []
+    return [f"below_{cuts[0]}", *(f"from_{cut}" for cut in cuts)]
 
 
 def cuts_in(states: Sequence[str]) -> list[float] | None:
@@ -137,9 +137,8 @@ def _states(name: str, states: int | Iterable[Any] | None) -> list[Any] | None:
     if states is None:
         return None
     if isinstance(states, str) or not isinstance(states, Iterable):
-        return list(
-            range(checks.whole(f"the states of {brief(name)}, if not a list,", states, 1, 10**4))
-        )
+        n = checks.whole(f"the states of {brief(name)}, if not a list,", states, 1, 10**4)
+        return list(range(n))
     listed = [checks.scalar(state, f"a state of {brief(name)}") for state in states]
     if not listed or None in listed or len(set(listed)) < len(listed):
         raise InputError(
@@ -154,10 +153,10 @@ def _table(name: str, table: Any, states: list[list[Any]]) -> Floats:
     if isinstance(table, Mapping):
         given = {(): table} if len(states) == 1 else table
         rows = {key if isinstance(key, tuple) else (key,): row for key, row in given.items()}
-        for key in rows.keys() - set(keys):
-            raise InputError(f"{_place(name, key)} does not name states of its parents")
-        for key in (key for key in keys if key not in rows):
-            raise InputError(f"{_place(name, key)} is missing")
+        if strange := rows.keys() - set(keys):
+            raise InputError(f"{_place(name, strange.pop())} does not name states of its parents")
+        if missing := [key for key in keys if key not in rows]:
+            raise InputError(f"{_place(name, missing[0])} is missing")
         table = [_row(name, key, rows[key], states[-1]) for key in keys]
     try:
         array = np.array(table, np.float64)
@@ -171,7 +170,8 @@ def _table(name: str, table: Any, states: list[list[Any]]) -> Floats:
     with np.errstate(all="ignore"):
         totals = array.sum(axis=1, keepdims=True)
         sound = (array >= 0).all(axis=1) & (abs(totals[:, 0] - 1) <= _ROW_TOLERANCE)
-    for i in np.flatnonzero(~sound):
+    if not sound.all():
+        i = sound.argmin()
         raise InputError(
             f"{_place(name, keys[i])} must be probabilities that sum to 1, "
             f"but {brief(array[i].tolist())} sums to {totals[i, 0]:g}"

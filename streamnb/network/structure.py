@@ -11,11 +11,12 @@ from streamnb.core import checks
 from streamnb.core.bins import Bins
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Ints
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network import graph, nodes, search
 from streamnb.network.net import BayesNet
 from streamnb.network.search import Codes, Graph
 from streamnb.network.variables import MAX_STATES
+from streamnb.wording import brief
 
 MAX_VARIABLES = 200
 
@@ -85,8 +86,8 @@ class StructureLearner:
         self._bins = checks.whole("bins", bins, 2, MAX_STATES // 2)
         self._rank = {name: i for i, name in enumerate(order)}
         self._required, self._forbidden = _edges(required), _edges(forbidden)
-        for parent, child in (edge for edge in self._required if not self._allows(*edge)):
-            raise InputError(f"{parent} → {child} is required, but forbidden or against the order")
+        if barred := [" → ".join(edge) for edge in self._required if not self._allows(*edge)]:
+            raise InputError(f"{barred[0]} is required, but forbidden or against the order")
         start = [edge for edge in _edges(edges) if self._allows(*edge)]
         start = self._required + [edge for edge in start if edge[::-1] not in self._required]
         self.net = BayesNet(start, half_life=half_life, seed=seed)
@@ -170,13 +171,9 @@ class StructureLearner:
         old, parents = self.net, graph.from_edges(edges)
         listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
         self.net = BayesNet.from_nodes(listed, old.half_life, old.seed)
-        columns = [
-            (n, s, codes)
-            for n, s, codes in zip(old.variables, states, data.tolist(), strict=True)
-            if s
-        ]
+        columns = list(zip(old.variables, states, data.tolist(), strict=True))
         for i, x in enumerate(self._records):
-            filled = {name: known[codes[i]] for name, known, codes in columns}
+            filled = {name: known[codes[i]] for name, known, codes in columns if known}
             self.net.learn_one(filled | x)
         if self._seen > len(self._records):
             self.net._inherit(old)

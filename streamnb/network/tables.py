@@ -54,9 +54,8 @@ class Tables:
         """A view of a variable's part of `counts`, or of another such array."""
         i = self.index[name]
         start, size = self.layout[i, [START, SIZE]]
-        return (self.counts if flat is None else flat)[start : start + size].reshape(
-            self._shapes[i]
-        )
+        flat = self.counts if flat is None else flat
+        return flat[start : start + size].reshape(self._shapes[i])
 
     def dirichlet(self, name: str, fade: float) -> Floats:
         """The posterior's parameters."""
@@ -86,7 +85,7 @@ class Tables:
         """Add or subtract the other's tables, or those named, wherever the states are shared."""
         for node in other.nodes if names is None else [other.nodes[other.index[n]] for n in names]:
             ours, theirs = [], []
-            for name in [*node.parents, node.name][: None if not node.gaussian else -1]:
+            for name in node.parents if node.gaussian else [*node.parents, node.name]:
                 shared = [(name, s) for s in other.states[name] if (name, s) in self.codes]
                 stand_in = [] if self.states[name] or other.states[name] else [0]
                 ours.append([self.codes[item][1] for item in shared] or stand_in)
@@ -120,13 +119,8 @@ def _layout(nodes: list[Node], families: list[list[int]], shapes: list[list[int]
     layout = np.zeros((len(nodes), MEMBERS + 2 * max(map(len, families), default=0)), np.int64)
     start = 0
     for row, node, family, shape in zip(layout, nodes, families, shapes, strict=True):
-        row[:MEMBERS] = (
-            start,
-            math.prod(shape),
-            shape[-1],
-            node.gaussian,
-            len(family) - node.gaussian,
-        )
+        n_discrete = len(family) - node.gaussian
+        row[:MEMBERS] = start, math.prod(shape), shape[-1], node.gaussian, n_discrete
         for k, member in enumerate(family):
             row[MEMBERS + 2 * k : MEMBERS + 2 * k + 2] = member, math.prod(shape[k + 1 :])
         start += math.prod(shape)

@@ -9,11 +9,12 @@ import numpy as np
 
 from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
-from streamnb.errors import InputError, TooLargeError, brief
+from streamnb.errors import InputError, TooLargeError
 from streamnb.network import inference, nodes
 from streamnb.network.inference import Evidence
 from streamnb.network.nodes import Node
 from streamnb.network.tables import Tables
+from streamnb.wording import brief, listing
 
 MAX_STATES = 200  # discovered, for one variable. Further values are taken as missing.
 
@@ -22,7 +23,7 @@ Item = tuple[str, Any]
 
 class Variables:
     def __init__(self, listed: list[Node], seed: int) -> None:
-        self.seed = checks.whole("seed", seed, 0, 2**63 - 1)
+        self.seed = checks.seed(seed)
         self._mentions: Counter[Item] = Counter()  # how many lessons name each discovered state
         self._tables = Tables([], {}, self.seed)
         self._bins = bins.Bins({})
@@ -58,12 +59,12 @@ class Variables:
         numeric = node.gaussian or node.bins is not None
         if value is None or (checks.is_number(value) if numeric else node.states is None):
             return value
-        states, key = self._tables.states[name], _loosely(value)
+        states, key = self._tables.states[name], checks.loosely(value)
         labels = nodes.labels(node, states)
-        found = [s for s, label in zip(states, labels, strict=True) if _loosely(label) == key]
+        found = [s for s, label in zip(states, labels, strict=True) if checks.loosely(label) == key]
         if len(found) == 1:
             return found[0]
-        wanted = "a number" if numeric else f"one of {', '.join(map(str, labels[:30]))}"
+        wanted = "a number" if numeric else f"one of {listing(labels)}"
         raise InputError(f"{brief(name)} must be {wanted}, got {brief(value)}")
 
     def _evidence(self, features: Fields, tables: Tables) -> Evidence:
@@ -98,8 +99,10 @@ class Variables:
 
     def _uncoded(self, name: str, value: Any) -> tuple[int, Any]:
         """A variable that has no state yet is counted as if it had one, until it gets one."""
+        if self._nodes[name].gaussian:
+            return self._tables.index[name], value
         stateless = value is None and not self._tables.states[name]
-        return self._tables.index[name], value if self._nodes[name].gaussian else stateless - 1
+        return self._tables.index[name], 0 if stateless else -1
 
     def _discover(self, items: list[Item]) -> None:
         """Another worker's lesson is never refused: states that do not fit are left out."""
@@ -116,8 +119,3 @@ class Variables:
         for name, state in mentions:
             states[name].append(state)
         return {name: sorted(listed, key=checks.order) for name, listed in states.items()}
-
-
-def _loosely(state: object) -> str:
-    """Files spell states as text, so `True` meets "TRUE", and 1 meets "1"."""
-    return checks.spelled(state).strip().casefold()

@@ -7,8 +7,9 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.network.nodes import Written
+from streamnb.wording import brief
 
 
 def parse(text: str) -> list[Written]:
@@ -17,9 +18,8 @@ def parse(text: str) -> list[Written]:
         name, kind = "".join(_texts(element, "NAME")), element.get("TYPE", "nature")
         if kind.lower() not in ("nature", "discrete", "chance"):
             raise InputError(f"{brief(name)} is a {brief(kind)} node; only chance nodes are read")
-        written.append(
-            Written(name, [], _texts(element, "OUTCOME") or _texts(element, "VALUE"), None)
-        )
+        states = _texts(element, "OUTCOME") or _texts(element, "VALUE")
+        written.append(Written(name, [], states, None))
     by_name = {each.name: each for each in written}
     for element in [*root.iter("DEFINITION"), *root.iter("PROBABILITY")]:
         name = "".join(_texts(element, "FOR"))

@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from streamnb.errors import printable
+from streamnb.wording import printable
 
 
 class Markup(str):

@@ -20,6 +20,7 @@ from streamnb.stream.scorecard import Judged
 from streamnb.stream.scoring import Scored
 
 _MISTAKES, _EVIDENCE, _SAMPLED, _POINTS = 12, 12, 500, 200
+_NOT_EVIDENCE = ("(prior)", "(bias)", "(with no token)")
 
 
 @dataclass(order=True)
@@ -87,19 +88,14 @@ class Notes:
             with suppress(InputError):
                 why = model.debug_one(message.x)
                 for name, value in why.parts:
-                    if name not in ("(prior)", "(bias)", "(with no token)") and math.isfinite(
-                        value
-                    ):
+                    if name not in _NOT_EVIDENCE and math.isfinite(value):
                         weights[why.towards if value > 0 else why.against][name].append(abs(value))
-        return {
-            name: [
-                (part, sum(values) / len(values), len(values))
-                for part, values in heapq.nlargest(
-                    _EVIDENCE, parts.items(), key=lambda item: sum(item[1]) / len(item[1]) ** 0.5
-                )
-            ]
-            for name, parts in sorted(weights.items())
-        }
+        return {name: _strongest(parts) for name, parts in sorted(weights.items())}
+
+
+def _strongest(weights: dict[str, list[float]]) -> list[tuple[str, float, int]]:
+    parts = [(name, sum(each) / len(each), len(each)) for name, each in weights.items()]
+    return heapq.nlargest(_EVIDENCE, parts, key=lambda part: part[1] * math.sqrt(part[2]))
 
 
 def _place(message: Message) -> tuple[str, int, str]:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from streamnb.core.checks import spelled
 from streamnb.core.kernel import Floats
 from streamnb.core.model import AnyModel
+from streamnb.core.tabular import term_name
 from streamnb.report.charts import Axis, Line, chart, percent, round_ticks
 from streamnb.report.markup import Markup, table, tag
 from streamnb.report.notes import Mistake, Notes
 from streamnb.stream.scorecard import Scorecard
+from streamnb.wording import clipped
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _THRESHOLDS = [0.1, 0.5, 0.9, 0.99, 0.999]
@@ -154,28 +155,17 @@ def _evidence(by_class: dict[str, list[tuple[str, float, int]]]) -> Markup:
 
 def _mistake(mistake: Mistake, label: str) -> Markup:
     x, record, why = mistake.message.x, mistake.message.record, mistake.explanation
-    text = (
-        " ".join(x.split())
-        if isinstance(x, str)
-        else ", ".join(f"{k} = {spelled(v)}" for k, v in x.items())
-    )
+    text = " ".join(x.split()) if isinstance(x, str) else ", ".join(map(term_name, x, x.values()))
     sign = 1 if why.towards == mistake.verdict else -1
-    parts, rest = list(why.parts[:_MOST_PARTS]), why.parts[_MOST_PARTS:]
-    parts += [(f"({len(rest):,} more)", sum(value for _, value in rest))] if rest else []
     return tag(
         "article",
         tag("h3", f"{label} taken for {mistake.verdict}: P({label}) = {mistake.truth:.2g}"),
         tag("p", f"{Path(record.topic).name}, line {record.offset:,}", style="margin: 0"),
-        tag(
-            "blockquote", text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS), dir="auto"
-        ),
-        *(
-            tag(
-                "span",
-                tag("bdi", name),
-                f" {sign * value:+.2f}",
-                class_="misled" if sign * value > 0 else "helped",
-            )
-            for name, value in parts
-        ),
+        tag("blockquote", clipped(text, _MOST_CHARACTERS), dir="auto"),
+        *(_part(name, sign * value) for name, value in why.strongest(_MOST_PARTS)),
     )
+
+
+def _part(name: str, towards_verdict: float) -> Markup:
+    style = "misled" if towards_verdict > 0 else "helped"
+    return tag("span", tag("bdi", name), f" {towards_verdict:+.2f}", class_=style)

@@ -14,9 +14,10 @@ from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import Floats, Hashes, Ints, kernel
 from streamnb.core.learner import Lesson
 from streamnb.core.value_counts import FEATURE, HASH
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.semi_naive.information import class_information, conditional_information
 from streamnb.semi_naive.structured import Structure, StructuredModel, parent_codes
+from streamnb.wording import brief
 
 _MAX_DEEP_ROWS = 1_000_000
 
@@ -116,12 +117,11 @@ class KDB(StructuredModel):
         names, information = conditional_information(self._values, total)
         telling = [class_information(self._values, name, total) for name in names]
         ranked = sorted(range(len(names)), key=lambda i: -telling[i])
-        return {
-            names[i]: [
-                names[j] for j in sorted(ranked[:at], key=(-information[i]).__getitem__)[: self.k]
-            ]
-            for at, i in enumerate(ranked)
-        }
+        parents = {}
+        for rank, i in enumerate(ranked):
+            closest_first = sorted(ranked[:rank], key=(-information[i]).__getitem__)
+            parents[names[i]] = [names[j] for j in closest_first[: self.k]]
+        return parents
 
     def _merge_counts(self, other: Self, base: Self | None) -> None:
         parents = self._parents if self.n_lessons else other._parents

@@ -13,7 +13,7 @@ from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, Ints, inlined
 from streamnb.core.sums import share
-from streamnb.core.tabular import Binned, listed
+from streamnb.core.tabular import Binned
 from streamnb.core.value_counts import FEATURE, HELD, ValueCounts
 from streamnb.errors import InputError
 
@@ -47,7 +47,7 @@ class PairModel(Binned):
         return min(self._bytes(self._n_codes, len(self._classes)) / self.max_bytes, 1.0)
 
     def contents(self) -> dict[str, str]:
-        return {"Features": listed(self._values)}
+        return {"Features": str(self._values)}
 
     def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
         self._values.count(self._bins.binned(features), column, w, sign)

@@ -61,9 +61,8 @@ class StructuredModel(PairModel):
 
     def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
         values, family = self._values, [*parents, name]
-        grid = np.meshgrid(
-            *([values.codes[n, v] for v in states[n]] for n in family), indexing="ij"
-        )
+        axes = ([values.codes[member, state] for state in states[member]] for member in family)
+        grid = np.meshgrid(*axes, indexing="ij")
         codes = grid[-1].ravel()
         given = np.column_stack([axis.ravel() for axis in grid[:-1]] or [0 * codes])
         deep = self._deep_rows(codes, given)
@@ -81,10 +80,8 @@ class StructuredModel(PairModel):
         names, terms = self._by_feature(features, parents)
         for name, term in zip(names, terms, strict=True):
             given = [term_name(p, features[p]) for p in parents.get(name, []) if p in names]
-            yield (
-                " | ".join(filter(None, [term_name(name, features[name]), ", ".join(given)])),
-                term,
-            )
+            condition = f" | {', '.join(given)}" if given else ""
+            yield term_name(name, features[name]) + condition, term
 
     def _by_feature(self, x: Fields, structure: Structure) -> tuple[list[Any], Floats]:
         """The known features, and for each one log P(value | class, parents)."""

@@ -42,10 +42,8 @@ def _by_parent(codes: Ints, alpha: float, m: float, about: Ints, counts: Floats)
         product[:] = 1.0
         for j, b in enumerate(codes):
             for c in range(n_classes):
-                total = counts[a, about[b, FEATURE], c]
-                product[c] *= (
-                    alone[j, c] if i == j else shrunk(counts[a, b, c], total, m, alone[j, c])
-                )
+                total, p = counts[a, about[b, FEATURE], c], alone[j, c]
+                product[c] *= p if i == j else shrunk(counts[a, b, c], total, m, p)
                 if product[c] < 1e-100 or j == n - 1:  # a logarithm costs more than the rest
                     scores[i, c], product[c] = scores[i, c] + math.log(product[c]), 1.0
     return scores

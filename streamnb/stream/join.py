@@ -183,9 +183,8 @@ class Join:
         taught = (i for i, label in enumerate(scored.taught) if label is not None)
         for i, lesson in zip(taught, scored.lessons, strict=True):
             id_ = scored.batch.ids[i]
-            self._record(
-                id_, None, replace(teaching[id_][1], lesson=_encode(lesson), verdict=verdicts[i])
-            )
+            new = replace(teaching[id_][1], lesson=_encode(lesson), verdict=verdicts[i])
+            self._record(id_, None, new)
 
     def _record(self, id_: str, old: Standing | None, new: Standing) -> Standing:
         self.ledger.put(id_, new)

@@ -120,10 +120,9 @@ class Ledger:
     @property
     def oldest_offset(self) -> int | None:
         """The first message that the ledger knows of: a rebuild starts there."""
-        dropped: int | None = self._one(f"SELECT min(offset) FROM {self._dropped}")
-        return (
-            self._one(f"SELECT min(offset) FROM {self._messages}") if dropped is None else dropped
-        )
+        table = self._dropped if self.has_dropped else self._messages
+        offset: int | None = self._one(f"SELECT min(offset) FROM {table}")
+        return offset
 
     @property
     def oldest_time(self) -> int | None:

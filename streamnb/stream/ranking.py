@@ -30,9 +30,8 @@ class Ranking:
             if len(self._scores) <= _MOST:
                 break
             self._step = 2 * self._step or 2**-10
-        self._counts = np.array(
-            [np.bincount(which, row, len(self._scores)) for row in counts], float
-        )
+        merged = [np.bincount(which, row, len(self._scores)) for row in counts]
+        self._counts = np.array(merged, float)
         self._pending, self._n_pending = [], 0
         return self._scores, self._counts
 

@@ -73,11 +73,11 @@ def _same_classes(model: AnyModel, labels: list[Any]) -> int:
 
 
 def _study(model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]) -> Scored:
-    classes, held, can_predict = model.classes, model.n_lessons, model.can_predict
+    classes, names = model.classes, model.class_names
+    held, can_predict = model.n_lessons, model.can_predict
     proba, lessons = model.study(batch.xs, labels)
     if (now := model.classes) != classes:
         proba = proba[:, [now.index(y) for y in classes]]
-    names = [model.class_name(y) for y in classes]
     verdicts: list[str | None] = [None] * len(batch)
     decisions = None
     if can_predict:

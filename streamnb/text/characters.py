@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.core.kernel import Ints
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
+from streamnb.wording import brief
 
 SPACE, LETTER, DIGIT, SINGLE, MARK, UNSEEN = range(6)
 

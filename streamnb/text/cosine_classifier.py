@@ -10,9 +10,10 @@ from streamnb.core import checks
 from streamnb.core.bag_counts import FIRST, WEIGHT, BagCounts, bag_of, parts
 from streamnb.core.bag_model import BagModel
 from streamnb.core.kernel import Floats, Hashes, Ints
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.text import tokens
 from streamnb.text.characters import plain, shown
+from streamnb.wording import brief
 
 STOP_WORDS = "a an and are as at be by for in is it of on or that the this to was with 的 了 是 和"
 

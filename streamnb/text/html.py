@@ -12,24 +12,16 @@ MAX_RULES = 200  # of a style sheet's, that hide or colour text
 
 _UNSEEN = {"head", "script", "style", "template", "title", "noscript", "datalist", "noframes"}
 _INLINE = {
-    *(
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "cite",
-        "code",
-        "del",
-        "em",
-        "font",
-        "i",
-        "ins",
-        "kbd",
-    ),
-    *("label", "mark", "nobr", "o:p", "q", "s", "small", "span", "strike", "strong", "sub", "sup"),
-    *("tt", "u", "wbr"),
+    "a", "abbr", "b", "bdi", "bdo", "big", "cite", "code", "del", "em", "font", "i", "ins", "kbd",
+    "label", "mark", "nobr", "o:p", "q", "s", "small", "span", "strike", "strong", "sub", "sup",
+    "tt", "u", "wbr",
+}  # fmt: skip
+_STYLE_ATTRIBUTES = {
+    "color": "color",
+    "text": "color",
+    "bgcolor": "background",
+    "size": "font",
+    "background": "background",
 }
 _DECLARATION = re.compile(r"(?<![\w-])([\w-]+)\s*:\s*([^;!]*)")
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -104,9 +96,11 @@ def _sheet(tree: LexborHTMLParser) -> dict[int, str]:
 
 
 def _style(attributes: dict[str, str | None], from_sheet: str) -> dict[str, str]:
-    old = {"color": "color", "text": "color", "bgcolor": "background", "size": "font"}
-    old["background"] = "background"
-    style = {old[name]: (attributes[name] or "").lower() for name in old if name in attributes}
+    style = {
+        meaning: (attributes[name] or "").lower()
+        for name, meaning in _STYLE_ATTRIBUTES.items()
+        if name in attributes
+    }
     if text := from_sheet + ";" * bool(from_sheet) + (attributes.get("style") or ""):
         style |= {k: v.strip() for k, v in _DECLARATION.findall(_COMMENT.sub("", text).lower())}
     return style

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
+from streamnb.text.characters import joined
 from streamnb.text.html import read_html
 from streamnb.text.mime import Part, head_of, shown_parts
+from streamnb.wording import brief
 
 MAX_BYTES = 10_000_000
 MAX_TEXT = 100_000
@@ -56,6 +58,11 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     fields["links"] = _listed(host.lower() for host in links)
     fields["attachments"], fields["types"] = _listed(names), _listed(types)
     return {name: text for name, text in fields.items() if text}
+
+
+def mail_text(raw: bytes) -> str:
+    """One text, which a model reads just as it does the fields of `parse_mail`."""
+    return joined(parse_mail(raw))
 
 
 def _lines(raw: bytes) -> bytes:

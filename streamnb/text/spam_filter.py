@@ -13,10 +13,11 @@ from streamnb.core.kernel import Floats, Hashes
 from streamnb.core.learner import Lesson
 from streamnb.core.model import Model
 from streamnb.core.token_table import Rows, TokenTable, find
-from streamnb.errors import InputError, brief
+from streamnb.errors import InputError
 from streamnb.text import spam_kernels as k
 from streamnb.text import tokens
 from streamnb.text.characters import plain, plain_many
+from streamnb.wording import brief
 
 Message = str | Mapping[Any, str | None]
 
@@ -137,9 +138,8 @@ class SpamFilter(Model[SpamLesson]):
     def learn_one(self, x: Message, y: Any, w: float = 1.0) -> None:
         text, spam = plain(x), y if type(y) is bool else self.as_class(y)
         w = w if type(w) is float and w == 1 else checks.weight(w)
-        if self.half_life or not (
-            w and k.learn_one(text, +spam, w, self._table.arrays, self._totals)
-        ):
+        at_once = w and not self.half_life
+        if not (at_once and k.learn_one(text, +spam, w, self._table.arrays, self._totals)):
             super().learn_one(x, spam, w)
 
     def predict_proba_one(self, x: Message, **kwargs: Any) -> dict[Any, float]:
@@ -219,13 +219,12 @@ class SpamFilter(Model[SpamLesson]):
         hashes, bounds = read.hashes, read.bounds
         labels = np.fromiter(map(_CODES.__getitem__, ys), np.int64, len(ys))
         scores = np.empty((len(xs), 2))
-        i = 0
-        while (
-            i := k.study(i, hashes, bounds, labels, scores, self._table.arrays, self._totals)
-        ) < len(xs):
+        done = 0
+        while done < len(xs):  # the kernel stops wherever the table must grow or evict
+            if ys[done] is not None:
+                self._table.reserve(int(bounds[done + 1] - bounds[done]))
+            done = k.study(done, hashes, bounds, labels, scores, self._table.arrays, self._totals)
             self._table.trim()
-            self._table.reserve(int(bounds[i + 1] - bounds[i]))
-        self._table.trim()
 
         def lessons() -> Iterator[SpamLesson]:
             edges = bounds.tolist()

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core.bag_counts import FIRST, bag_of, opened
+from streamnb.core.bag_counts import FIRST, opened
 from streamnb.core.bag_model import BagModel
 from streamnb.core.counting import Prior
 from streamnb.core.kernel import Floats, kernel
 from streamnb.core.token_table import Arrays, find
 from streamnb.text import tokens
-from streamnb.text.characters import plain
+from streamnb.text.bags import bag_of_text, names_in_text
 
 
 class TextClassifier(BagModel):
@@ -52,11 +52,10 @@ class TextClassifier(BagModel):
         super().__init__(max_tokens, half_life, prior, prior_alpha)
 
     def _features(self, x: Any) -> bytes:
-        hashes = tokens.hashes(plain(x))[:-1]  # the last is the length, which is not a topic
-        return bag_of(hashes, np.ones(len(hashes)))
+        return bag_of_text(x)
 
     def _names(self, x: Any) -> list[str]:
-        return tokens.names(plain(x))[:-1]
+        return names_in_text(x)
 
     def _log_likelihoods(self, features: bytes) -> Floats:
         table, totals = self._bags.table, self._bags.totals

@@ -1,0 +1,71 @@
+"""The work of `streamnb explain`: reading the record that it is given, and printing the answer."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from streamnb.cli.options import pairs
+from streamnb.core.model import AnyModel
+from streamnb.errors import InputError
+from streamnb.files.schema import Schema
+from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.stream.documents import flattened, parse_object
+from streamnb.text.mail import is_mail, mail_text
+from streamnb.wording import brief, listing, printable
+
+
+def show_why(whole: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) -> None:
+    model, costs = unwrapped(whole)
+    x = _record(words, model)
+    why, proba = model.debug_one(x), model.predict_proba_one(x)
+    decision = {"decision": costs.decide(proba)} if costs and proba else {}
+    if as_json:
+        parts = [(name, _finite(value)) for name, value in why.parts]
+        figures = vars(why) | {"log_odds": _finite(why.log_odds), "parts": parts}
+        click.echo(json.dumps(figures | decision))
+    else:
+        click.echo(why)
+        for action in decision.values():
+            click.echo(printable(f"Decision: {action}"))
+
+
+def _record(words: tuple[str, ...], model: AnyModel) -> Any:
+    text = " ".join(words)
+    if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
+        data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
+        if model.reads != "fields" and is_mail(data):
+            return mail_text(data)
+        text = data.decode("utf-8-sig", "replace")
+    if re.match(r'\s*\{\s*"', text):
+        document = dict(flattened(parse_object(text.encode(errors="replace"))))
+        if model.reads != "fields" and "text" in document:
+            return document["text"]
+        not_features = "id", model.label_field
+        return _fields({k: v for k, v in document.items() if k not in not_features}, model)
+    if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
+        return text
+    return _fields(pairs(words, "RECORD"), model)
+
+
+def _fields(document: dict[str, Any], model: AnyModel) -> dict[Any, Any]:
+    """Read as a file's cells would be."""
+    schema = Schema(model)
+    if schema and (unknown := [name for name in document if not schema.knows(name)]):
+        known = listing(sorted(model.variables or model.features, key=str))
+        raise InputError(f"the model has no feature {brief(unknown[0])}; it has: {known}")
+    columns = schema.columns({name: [cell] for name, cell in document.items()}, ())
+    x = {column.name: column(document[name]) for name, column in columns.items()}
+    for name, values in model.features.items():
+        if values and x.get(name) not in (None, *values):
+            click.echo(printable(f"{name} = {x[name]} was never learned."), err=True)
+    return x
+
+
+def _finite(value: float) -> float:
+    """JSON has no infinity."""
+    return max(min(value, 1e308), -1e308) if value == value else 0.0

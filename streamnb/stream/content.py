@@ -1,0 +1,79 @@
+"""What a model is given of a parsed record: its text, or its features."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from streamnb.core import checks
+from streamnb.core.checks import Fields
+from streamnb.core.model import AnyModel
+from streamnb.errors import InputError
+from streamnb.stream.documents import Document, field, flattened, json_type
+from streamnb.wording import brief
+
+# These bound a lesson, and what a model keeps of one value.
+MAX_FEATURES = 2000
+MAX_FEATURE_BYTES = 20_000
+MAX_VALUE_LENGTH = 1000
+
+
+class Content:
+    """If lessons are `journalled`, each must fit in a record."""
+
+    def __init__(
+        self,
+        model: AnyModel,
+        text_fields: Sequence[str],
+        not_features: Collection[str] = (),
+        journalled: bool = False,
+    ) -> None:
+        self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
+        self._text_fields, self._not_features = text_fields, not_features
+
+    def of(self, document: Document) -> str | Fields | None:
+        text = None if self._reads == "fields" else self._text(document)
+        if text is not None or self._reads == "text":
+            return text
+        return self._features(document) or None
+
+    def required(self, document: Document) -> str | Fields:
+        """A model of text needs some. To any other, a record may be empty."""
+        if (x := self.of(document)) is not None:
+            return x
+        if self._reads == "text":
+            fields = " or ".join(map(brief, self._text_fields))
+            raise InputError(f"no text: the record has no {fields} field")
+        return {}
+
+    def _text(self, document: Document) -> str | None:
+        texts = []
+        for name in self._text_fields:
+            value = field(document, name)
+            if isinstance(value, str):
+                texts.append(value)
+            elif value is not None and self._reads == "text":
+                raise InputError(f"no text: {brief(name)} holds {json_type(value)}")
+        return "\n".join(texts) if texts else None
+
+    def _features(self, document: Document) -> Fields:
+        is_nested = dict in map(type, document.values())
+        items = flattened(document) if is_nested else document.items()
+        skipped, only = self._not_features, self._variables
+        wanted = {n: v for n, v in items if n not in skipped and (only is None or n in only)}
+        x = checks.fields(wanted)
+        if (size := len(msgspec.msgpack.encode(x))) > MAX_VALUE_LENGTH:
+            self._check_size(x, size)
+        return x
+
+    def _check_size(self, x: Fields, size: int) -> None:
+        if self._journalled and (len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES):
+            raise InputError(
+                f"too large: {len(x):,} features in {size:,} bytes, and the limits are "
+                f"{MAX_FEATURES:,} and {MAX_FEATURE_BYTES:,}"
+            )
+        for name, value in x.items():
+            if max(len(str(name)), len(str(value))) > MAX_VALUE_LENGTH:
+                raise InputError(
+                    f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
+                    "leave it out with --ignore-field"
+                )
