@@ -14,7 +14,7 @@ def river_bayes():
     return feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
 
 
-def one_at_a_time(model, xs, ys):
+def predicted_then_learned(model, xs, ys):
     for x, y in zip(xs, ys, strict=True):
         yield model.predict_proba_one(x)
         model.learn_one(x, y)
@@ -27,7 +27,7 @@ def errors_and_auc(scores, ys):
 
 def accuracy(model, xs, ys):
     """In percent. A record that gets no verdict counts as an error."""
-    verdicts = [max(p, key=p.get, default=None) for p in one_at_a_time(model, xs, ys)]
+    verdicts = [max(p, key=p.get, default=None) for p in predicted_then_learned(model, xs, ys)]
     return 100 * np.mean([verdict == y for verdict, y in zip(verdicts, ys, strict=True)])
 
 
@@ -41,7 +41,7 @@ def spam():
         xs, ys = data.messages(name) if name in data.MESSAGE_SETS else data.parsed_mail()
         ours = streamnb.SpamFilter().predict_learn_many(xs, ys)[:, 1]
         texts = [x if isinstance(x, str) else " ".join(x.values()) for x in xs]
-        theirs = [p.get(True, 0.0) for p in one_at_a_time(river_bayes(), texts, ys)]
+        theirs = [p.get(True, 0.0) for p in predicted_then_learned(river_bayes(), texts, ys)]
         figures = ("{} / {:.3f}".format(*errors_and_auc(p, ys)) for p in (ours, theirs))
         sure = np.array(ys)[ours > 0.99]
         row(name, f"{len(xs):,}", *figures, f"{(~sure).sum()} of {len(sure):,}")

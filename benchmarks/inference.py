@@ -54,9 +54,8 @@ def updates(name):
     records = net.sample(2000, seed=0)
     frames = [pd.DataFrame([x]) for x in records[:5]]
     net.learn_one(records[0])
-    peer = partial(
-        cost, lambda: [theirs.fit_update(frame, n_prev_samples=1000) for frame in frames], 5
-    )
+    update = partial(theirs.fit_update, n_prev_samples=1000)
+    peer = partial(cost, lambda: list(map(update, frames)), len(frames))
     ours = partial(cost, lambda: list(map(net.learn_one, records)), len(records))
     compare(f"Update, {name} (pgmpy)", peer, ours, rounds=3)
 

@@ -49,13 +49,8 @@ def main():
     ]:
         theirs, ours = getattr(naive_bayes, name), getattr(streamnb, name)
         race(f"{name}, {source}", theirs, ours, (xs[:n], ys[:n]), rounds=5)
-    race(
-        "AODE, mushroom (CategoricalNB)",
-        naive_bayes.CategoricalNB,
-        streamnb.AODE,
-        mushroom,
-        rounds=5,
-    )
+    title = "AODE, mushroom (CategoricalNB)"
+    race(title, naive_bayes.CategoricalNB, streamnb.AODE, mushroom, rounds=5)
 
 
 if __name__ == "__main__":

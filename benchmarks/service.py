@@ -87,13 +87,15 @@ def memory(place, n=10_000_000):
     stop(worker)
 
 
-def main(wanted=("latency", "scaling", "restarts", "memory")):
+def main(wanted):
+    """The measures that are named, or else all."""
+    measures = [(measure, client) for measure in (latency, scaling) for client in CLIENTS]
     with broker() as place:
         Load(*place).send(200_000).serve("confluent", "--exit-at-end").communicate()  # a warm-up
-        for measure in (globals()[name] for name in wanted):
-            for arguments in [[c] for c in CLIENTS] if measure in (latency, scaling) else [[]]:
+        for measure, *arguments in [*measures, (restarts,), (memory,)]:
+            if measure.__name__ in wanted or not wanted:
                 measure(place, *arguments)
 
 
 if __name__ == "__main__":
-    main(*filter(None, [sys.argv[1:]]))
+    main(sys.argv[1:])

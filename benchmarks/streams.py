@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.rounds import compare, peer_python
 from benchmarks.traffic import Load, broker
 
+PEERS = Path(__file__).parent / "peers"
 OURS, THEIRS = 300_000, 40_000  # messages: some seconds of work for each
 
 
@@ -19,13 +20,7 @@ def ours(place, client):
 
 def theirs(place, python, program):
     load = Load(*place).send(THEIRS)
-    command = [
-        python,
-        Path(__file__).parent / "peers" / program,
-        load.address,
-        load.name,
-        str(THEIRS),
-    ]
+    command = [python, PEERS / program, load.address, load.name, str(THEIRS)]
     subprocess.run(command, check=True, cwd=place[1], capture_output=True)
     return load.seconds_each(THEIRS)
 
@@ -33,17 +28,12 @@ def theirs(place, python, program):
 def main():
     with broker() as place:
         ours(place, "confluent")  # this warms the broker up
-        for title, python, program, client in [
-            (
-                "kafka-python (a plain loop around River)",
-                sys.executable,
-                "plain_loop.py",
-                "kafka-python",
-            ),
-            ("confluent-kafka (Quix Streams around River)", peer_python(), "quix.py", "confluent"),
+        for client, name, python, program in [
+            ("kafka-python", "a plain loop", sys.executable, "plain_loop.py"),
+            ("confluent", "Quix Streams", peer_python(), "quix.py"),
         ]:
-            peer = partial(theirs, place, python, program)
-            compare(f"Kafka to Kafka, {title}", peer, partial(ours, place, client), rounds=3)
+            title = f"Kafka to Kafka, {client} ({name} around River)"
+            compare(title, partial(theirs, place, python, program), partial(ours, place, client), 3)
 
 
 if __name__ == "__main__":

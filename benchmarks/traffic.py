@@ -65,17 +65,8 @@ class Load:
         return self
 
     def serve(self, client, *flags):
-        command = [
-            sys.executable,
-            "-m",
-            "streamnb",
-            "serve",
-            "-b",
-            self.address,
-            "--app",
-            self.name,
-        ]
-        command += ["--client", client, "--state-dir", self.state, *flags]
+        command = [sys.executable, "-m", "streamnb", "serve", "-b", self.address]
+        command += ["--app", self.name, "--client", client, "--state-dir", self.state, *flags]
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
 
     def reader(self, role="predictions"):

@@ -24,6 +24,7 @@ _HEADER = re.compile(b"^" + _FIELD, re.MULTILINE)
 # Up to three stray lines may stand between two headers.
 _HEAD = re.compile(rb"(?:From [^\n]*\n)?(?:%s(?:(?:[^\n]++\n){0,3}?%s)*+)?" % (_FIELD, _FIELD))
 _BASE64 = re.compile(rb"[ \t]*+[A-Za-z0-9+/=]*+[ \t]*")
+_MIME_HEADERS = {"content-type", "content-disposition", "content-transfer-encoding"}
 _READABLE = ("text/plain", "text/html", "multipart/")
 # What senders mean when they name these.
 _SUPERSETS = {
@@ -38,18 +39,21 @@ class Part:
     def __init__(self, raw: bytes) -> None:
         end = len(head_of(raw))
         self.body = raw[end:].removeprefix(b"\n")
-        self._headers = Message()
+        self._headers: dict[str, list[str]] = {}
         for name, value in _HEADER.findall(raw[: min(end, _MAX_HEAD)]):
             unfolded = value[:_MAX_VALUE].replace(b"\n", b"").strip()
-            self._headers[name.decode()] = unfolded.decode("latin-1")
-        self.type = self._headers.get_content_type()[:100]
+            self._headers.setdefault(name.lower().decode(), []).append(unfolded.decode("latin-1"))
+        self._mime = Message()  # it searches all its headers for each, so it gets only its own
+        for name in self._headers.keys() & _MIME_HEADERS:
+            self._mime[name] = self._headers[name][0]
+        self.type, self._charset = self._mime.get_content_type()[:100], self.parameter("charset")
 
     def headers(self, name: str) -> list[str]:
-        return [self._decoded(value) for value in self._headers.get_all(name, [])[:20]]
+        return [self._decoded(value) for value in self._headers.get(name, [])[:20]]
 
     def parameter(self, name: str, header: str = "content-type") -> str:
         try:
-            value = self._headers.get_param(name, "", header)
+            value = self._mime.get_param(name, "", header)
         except (TypeError, ValueError):
             return ""
         if isinstance(value, tuple):  # RFC 2231: a charset, a language and bytes
@@ -63,11 +67,11 @@ class Part:
 
     @property
     def attached(self) -> bool:
-        return self._headers.get_content_disposition() == "attachment" and bool(self.filename)
+        return self._mime.get_content_disposition() == "attachment" and bool(self.filename)
 
     @property
     def content(self) -> bytes:
-        encoding = self._headers.get("content-transfer-encoding", "").strip().lower()
+        encoding = self._mime.get("content-transfer-encoding", "").strip().lower()
         if encoding == "quoted-printable":
             return binascii.a2b_qp(self.body)
         if encoding != "base64":
@@ -82,7 +86,7 @@ class Part:
     @property
     def text(self) -> str:
         meta = _META.search(content := self.content, 0, 2000)
-        return as_text(content, self.parameter("charset") or (meta[1].decode() if meta else None))
+        return as_text(content, self._charset or (meta[1].decode() if meta else None))
 
     def children(self) -> Iterator["Part"]:
         if self.type == "message/rfc822":
@@ -101,13 +105,11 @@ class Part:
             pieces = decode_header(value)
         except (HeaderParseError, ValueError):
             pieces = [(value, None)]
-        return "".join(
-            as_text(
-                piece.encode("latin-1", "replace") if isinstance(piece, str) else piece,
-                charset or self.parameter("charset"),
-            )
-            for piece, charset in pieces
-        ).strip()
+        text = ""
+        for piece, charset in pieces:
+            data = piece.encode("latin-1", "replace") if isinstance(piece, str) else piece
+            text += as_text(data, charset or self._charset)
+        return text.strip()
 
 
 def head_of(raw: bytes) -> bytes:

@@ -6,7 +6,9 @@ import io
 import json
 
 import openpyxl
+import pandas as pd
 import pytest
+import xlwt
 
 from benchmarks import data
 from streamnb import SpamFilter
@@ -25,6 +27,21 @@ def spreadsheet(rows):
     for row in rows:
         book.active.append(row)
     book.save(out)
+    return out.getvalue()
+
+
+def old_spreadsheet(rows):
+    book, out = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("Sheet1")
+    for i, row in enumerate(rows):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    book.save(out)
+    return out.getvalue()
+
+
+def open_spreadsheet(rows):
+    pd.DataFrame(rows).to_excel(out := io.BytesIO(), engine="odf", header=False, index=False)
     return out.getvalue()
 
 
@@ -73,6 +90,8 @@ FORMS = {
     "indented JSON in a wrapper": json.dumps({"about": {"version": 1}, "data": OBJECTS}, indent=2),
     "indented objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
     "xlsx": spreadsheet([["Export of May"], [], ["Text", "Label"], *TABLE]),
+    "xls": old_spreadsheet([["Text", "Label"], *TABLE]),
+    "ods": open_spreadsheet([["Text", "Label"], *TABLE]),
     "JSON Lines from Windows": json_lines("Text", "Label").replace("\n", "\r\n").encode("utf-16"),
 }
 

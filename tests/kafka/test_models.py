@@ -10,7 +10,7 @@ from streamnb import catalog
 from tests.files.test_tables import FORMS
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
-from tests.support import REPO, SAMPLE, cli, predictions_of
+from tests.support import REPO, ROWS, SAMPLE, cli, predictions_of
 from tests.text.test_mail import full_mail
 
 CONSUMERS = REPO / "consumers"
@@ -79,3 +79,10 @@ def test_an_example_consumer_does_the_job_of_run(job, program, source, flags):
     process.terminate()
     assert process.wait(timeout=10) == 0
     assert verdicts(job.predictions()) == verdicts(predictions_of(*source, *flags))
+
+
+@pytest.mark.parametrize("spelling", ["spam", "spma"])
+def test_a_cost_for_a_class_that_has_not_come_is_logged(job, caplog, spelling):
+    job.send("messages", *ROWS[:20])
+    job.drain(streamnb.MinRisk(streamnb.TextClassifier(), {"pass": {spelling: 9}, "block": 1}))
+    assert ("there is a cost for 'spma'" in caplog.text) == (spelling == "spma")

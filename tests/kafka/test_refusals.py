@@ -1,10 +1,14 @@
 """Where going on would lose or repeat something, a worker stops and names the remedy."""
 
+from dataclasses import replace
+
 import pytest
+from kafka import KafkaProducer
 
 import streamnb
-from streamnb import SetupError
-from tests.kafka.job import eventually, on_both_clients
+from streamnb import BrokerError, SetupError
+from streamnb.kafka import reader
+from tests.kafka.job import QUICK, eventually, on_both_clients
 from tests.support import ROWS, cli, trained
 
 pytestmark = on_both_clients
@@ -68,3 +72,16 @@ def test_a_foreign_record_in_the_journal(job):
     job.send("journal", b"\x02from a later release")
     with pytest.raises(SetupError, match="not a version 1 journal page"):
         job.drain()
+
+
+def test_a_transaction_that_stays_open_in_the_journal(job, monkeypatch):
+    serve_sample(job)
+    stuck = job.client(KafkaProducer, transactional_id=job.name, transaction_timeout_ms=120_000)
+    stuck.init_transactions()
+    stuck.begin_transaction()
+    offset = stuck.send(job.topic("journal"), b"never committed").get(timeout=60).offset
+    monkeypatch.setattr(reader, "_HANGING_SECONDS", 0)
+    with pytest.raises(BrokerError, match=f"at offset {offset} .* still open.*find-hanging"):
+        streamnb.export(replace(job.app, options=QUICK))
+    stuck.abort_transaction()
+    assert streamnb.export(job.app).to_bytes() == trained().to_bytes()
