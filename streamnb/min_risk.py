@@ -113,7 +113,7 @@ def without_costs(model: Any) -> Any:
     return model.model if isinstance(model, MinRisk) else model
 
 
-def unwrapped(model: AnyModel | MinRisk) -> tuple[AnyModel, Costs | None]:
+def model_and_costs(model: AnyModel | MinRisk) -> tuple[AnyModel, Costs | None]:
     """For a stream: the model that learns, and the costs if there are any."""
     inner, costs = (model.model, model.costs) if isinstance(model, MinRisk) else (model, None)
     if not _is_ours(inner):

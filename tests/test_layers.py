@@ -29,7 +29,7 @@ PARTS = [path.stem for path in (REPO / "streamnb").glob("[a-z]*") if path.suffix
 
 @pytest.mark.parametrize("part", sorted(PARTS))
 def test_imports_point_down(part):
-    paths = [*(REPO / "streamnb").glob(f"{part}.py"), *(REPO / "streamnb" / part).glob("*.py")]
+    paths = [*(REPO / "streamnb").glob(f"{part}.py"), *(REPO / "streamnb" / part).rglob("*.py")]
     names = [name.split(".") for path in paths for name in imported(path)]
     assert paths
     assert {name[1] for name in names if name[0] == "streamnb" and name[1:]} <= {part, *BELOW[part]}

@@ -11,7 +11,7 @@ from streamnb.cli.progress import notice_compiling
 from streamnb.core.model import AnyModel
 from streamnb.core.modelfile import MAGIC
 from streamnb.errors import InputError
-from streamnb.min_risk import MinRisk, unwrapped, without_costs
+from streamnb.min_risk import MinRisk, model_and_costs, without_costs
 from streamnb.wording import brief, listing
 
 _NETWORK_SETTINGS = ["ess", "half_life"]
@@ -26,7 +26,7 @@ def model_from(given: Given) -> AnyModel | MinRisk:
     settings = settings_from(given)
     found = _loaded(given, settings) if given["load"] else _created(given, settings)
     model = as_classifier(found, given["target"])
-    inner = unwrapped(model)[0]
+    inner = model_and_costs(model)[0]
     if given["target"] not in (None, getattr(inner, "target", None)):
         raise InputError(
             "--target names a network's label once; for other models use --label-field"

@@ -30,7 +30,7 @@ def query(network: str, words: tuple[str, ...], **given: Any) -> None:
     options.check_outputs({"--draw": given["draw"]}, [network])
 
     from streamnb.cli.models import network_in
-    from streamnb.cli.querying import answer
+    from streamnb.cli.work.query import answer
 
     answer(network_in(network), words, given)
 
@@ -52,8 +52,8 @@ def learn(files: tuple[str, ...], **given: Any) -> None:
     if given["draw"] and not given["draw"].lower().endswith((".svg", ".png")):
         raise InputError("--draw: a picture must be .svg or .png")
 
-    from streamnb.cli.learning import learned
     from streamnb.cli.models import network_in
+    from streamnb.cli.work.learn import learned
 
     net = learned(files, given, network_in(given["start"]).edges if given["start"] else [])
     for flag, write in (("out", net.write), ("save", net.save), ("draw", net.draw)):

@@ -29,6 +29,6 @@ def replay(files: tuple[str, ...], **given: Any) -> None:
         raise click.UsageError("Give FILES to send, or --sample.")
     app = options.app_from(given)
 
-    from streamnb.cli.sending import send
+    from streamnb.cli.work.replay import send
 
     send(paths, app, given)

@@ -38,8 +38,8 @@ def run(files: tuple[str, ...], **given: Any) -> None:
     outputs = {"--out": given["out"], "--report": given["report"]}
     options.check_outputs(outputs, [*inputs, given["load"], given["save"]])
 
-    from streamnb.cli.evaluation import evaluate
     from streamnb.cli.models import model_from
+    from streamnb.cli.work.run import evaluate
 
     evaluate(model_from(given), files, given)
 
@@ -52,8 +52,8 @@ def demo() -> None:
         "The sample is model-written and model-labelled: it shows the flow, not the accuracy.\n"
     )
 
-    from streamnb.cli.evaluation import evaluate
     from streamnb.cli.progress import notice_compiling
+    from streamnb.cli.work.run import evaluate
     from streamnb.text.spam_filter import SpamFilter
 
     notice_compiling()

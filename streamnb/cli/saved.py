@@ -1,13 +1,10 @@
 """Commands on saved models: `explain`, `inspect` and `merge`."""
 
-import json
-from typing import Any
-
 import click
 
 from streamnb.cli.options import option
 from streamnb.errors import InputError
-from streamnb.wording import brief, counted, printable
+from streamnb.wording import counted
 
 
 @click.command()
@@ -22,7 +19,7 @@ def explain(model_file: str, record: tuple[str, ...], target: str | None, as_jso
     input, that holds a text, an object or a raw e-mail.
     """
     from streamnb.cli import models
-    from streamnb.cli.explaining import show_why
+    from streamnb.cli.work.explain import show_why
 
     show_why(models.as_classifier(models.opened(model_file), target), record, as_json)
 
@@ -33,14 +30,9 @@ def explain(model_file: str, record: tuple[str, ...], target: str | None, as_jso
 def inspect(model_file: str, as_json: bool) -> None:
     """Show what is in a saved model or a network file."""
     from streamnb.cli import models
+    from streamnb.cli.work.inspect import show_contents
 
-    facts = _facts(models.opened(model_file))
-    if as_json:
-        click.echo(json.dumps({name.lower(): fact for name, fact in facts.items()}))
-        return
-    for name, fact in facts.items():
-        if text := _in_words(fact):
-            click.echo(f"{name:13}{printable(text)}")
+    show_contents(models.opened(model_file), as_json)
 
 
 @click.command()
@@ -64,30 +56,3 @@ def merge(model_files: tuple[str, ...], out: str, base: str | None) -> None:
             raise InputError(f"{path}: {error}") from None
     total.save(out)
     click.echo(f"Saved {counted(total.n_lessons, 'lesson')} to {out}")
-
-
-def _facts(whole: Any) -> dict[str, Any]:
-    from streamnb.cli.models import is_network
-    from streamnb.min_risk import without_costs
-
-    model = without_costs(whole)
-    settings = {name: value for name, value in model.recipe.settings.items() if name != "nodes"}
-    facts = {"Model": type(model).__name__, "Settings": settings, "Lessons": model.n_lessons}
-
-    def by_name(by_class: dict[Any, float]) -> dict[str, float]:
-        return {model.class_name(y): value for y, value in by_class.items()}
-
-    if not is_network(model):
-        facts |= {"Classes": by_name(model.class_counts), "Fill": round(model.fill, 4)}
-    facts |= model.contents()
-    if whole is not model:
-        rows = whole.loss.items()
-        facts["Costs"] = {str(a): by_name(r) if isinstance(r, dict) else r for a, r in rows}
-    return facts
-
-
-def _in_words(fact: object) -> str:
-    if isinstance(fact, dict):
-        shown = {k: f"{v:,.10g}" if type(v) is float else brief(v) for k, v in fact.items()}
-        return ", ".join(f"{name}={value}" for name, value in shown.items())
-    return f"{fact:,}" if type(fact) is int else str(fact)

@@ -1,7 +1,7 @@
 """Running a stage of a pipeline in a thread of its own. It pays because kernels release the GIL."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -12,8 +12,8 @@ _DEPTH = 8  # items made in advance
 
 
 @contextmanager
-def ahead(items: Iterator[T]) -> Iterator[Iterator[T]]:
-    """The same items, and any error in its place. None is made once the block has ended."""
+def ahead(items: Generator[T, None, None]) -> Iterator[Iterator[T]]:
+    """The same items, and any error in its place. At the block's end the generator is closed."""
     thread = ThreadPoolExecutor(1)
     coming = deque(thread.submit(next, items, None) for _ in range(_DEPTH))
 
@@ -25,4 +25,7 @@ def ahead(items: Iterator[T]) -> Iterator[Iterator[T]]:
     try:
         yield taken()
     finally:
-        thread.shutdown(cancel_futures=True)
+        for future in list(coming):
+            future.cancel()
+        thread.submit(items.close)  # there, since it may be running if the wait is interrupted
+        thread.shutdown()

@@ -11,9 +11,11 @@ from streamnb.core.kernel import Floats, Hashes, inlined, kernel
 from streamnb.core.sums import plus
 from streamnb.core.token_table import (
     CAP,
+    META,
     SIZE,
+    SUMS,
     Arrays,
-    Rows,
+    Dump,
     TokenTable,
     admit,
     find,
@@ -63,11 +65,11 @@ class BagCounts:
         self.table.sums[:, WEIGHT:] *= factor
         self.refresh()
 
-    def dump(self) -> Rows:
+    def dump(self) -> Dump:
         return self.table.dump()
 
     def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
-        rows = msgspec.msgpack.decode(dumped, type=Rows)
+        rows = msgspec.msgpack.decode(dumped, type=Dump)
         self.table.absorb(rows, [LESSONS, WEIGHT, *(FIRST + c for c in columns)], sign)
 
     def trim(self) -> None:
@@ -114,7 +116,7 @@ def opened(bag: bytes) -> tuple[Hashes, Floats]:
 @kernel
 def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: Floats) -> int:
     """Add or subtract a bag, and return the tokens past the cap; or −1 if it must grow first."""
-    (tokens, amounts), sums = opened(bag), table[2]
+    (tokens, amounts), sums = opened(bag), table[SUMS]
     if sign > 0 and not has_room(table, len(tokens)):
         return -1
     rows = find(table, tokens)
@@ -132,12 +134,12 @@ def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: 
     for i in range(len(tokens) if sign < 0 else 0):
         if sums[find(table, tokens[i : i + 1])[0], LESSONS] <= 0:  # each removal moves a row
             remove(table, tokens[i])
-    return int(max(table[3][SIZE] - table[3][CAP], 0))
+    return int(max(table[META][SIZE] - table[META][CAP], 0))
 
 
 @kernel
 def _rows_of(bag: bytes, table: Arrays) -> Floats:
-    rows, sums = find(table, opened(bag)[0]), table[2]
+    rows, sums = find(table, opened(bag)[0]), table[SUMS]
     copy = np.empty((len(rows), sums.shape[1]))
     for i, row in enumerate(rows):
         for column in range(sums.shape[1]):

@@ -7,6 +7,7 @@ salt, so no sender can craft tokens that crowd together. No result depends on sl
 
 import secrets
 from functools import reduce
+from typing import Final
 
 import msgspec
 import numpy as np
@@ -24,8 +25,13 @@ Index = NDArray[np.uint32]
 Arrays = tuple[Index, Hashes, Floats, Ints]
 """A table as kernels take it: the index, each row's token, each row's sums, and `meta`."""
 
+INDEX: Final = 0
+KEYS: Final = 1
+SUMS: Final = 2
+META: Final = 3
 
-class Rows(msgspec.Struct):
+
+class Dump(msgspec.Struct):
     """A table's contents, in the order of the hashes."""
 
     keys: bytes
@@ -56,12 +62,12 @@ class TokenTable:
 
     @property
     def keys(self) -> Hashes:
-        return self.arrays[1][1 : len(self) + 1]
+        return self.arrays[KEYS][1 : len(self) + 1]
 
     @property
     def sums(self) -> Floats:
         """A view of the rows that are in use."""
-        return self.arrays[2][1 : len(self) + 1]
+        return self.arrays[SUMS][1 : len(self) + 1]
 
     def rows(self) -> tuple[Hashes, Floats]:
         """A copy of the tokens and their sums, in the order of the hashes."""
@@ -81,10 +87,10 @@ class TokenTable:
     def reserve(self, n: int) -> None:
         """Make sure that `n` new tokens fit."""
         needed = len(self) + n + 1
-        if needed > len(self.arrays[1]):
+        if needed > len(self.arrays[KEYS]):
             self.fill(self.keys, self.sums, n)
-        elif 2 * needed > len(self.arrays[0]):
-            self.arrays = self._new_index(needed), *self.arrays[1:]
+        elif 2 * needed > len(self.arrays[INDEX]):
+            self.arrays = self._new_index(needed), *self.arrays[KEYS:]
             _index_all(self.arrays)
 
     def trim(self, rarity: int | None = None) -> None:
@@ -97,11 +103,11 @@ class TokenTable:
         """Remove the tokens whose counts are all 0."""
         _keep(self.arrays, self._counts() > 0)
 
-    def dump(self) -> Rows:
+    def dump(self) -> Dump:
         keys, sums = self.rows()
-        return Rows(keys.astype("<u8").tobytes(), packed(sums))
+        return Dump(keys.astype("<u8").tobytes(), packed(sums))
 
-    def absorb(self, rows: Rows, columns: list[int], sign: int) -> None:
+    def absorb(self, rows: Dump, columns: list[int], sign: int) -> None:
         """Add or subtract a dump, which may come from anywhere. Its sums go to `columns`."""
         unsigned = [column != self._signed for column in columns]
         more = unpacked(rows.sums, len(rows.keys) // 8, len(columns), signed=True)
@@ -191,7 +197,7 @@ def locate(table: Arrays, tokens: Hashes, rows: Index) -> None:
 
 
 @lean
-def expect(table: Arrays, soon: Hashes, later: Hashes) -> None:
+def prefetch_tokens(table: Arrays, soon: Hashes, later: Hashes) -> None:
     """Bring into the cache the rows of tokens that come soon, and the slots of later ones."""
     index, keys, sums, meta = table
     salt = meta[SALT]

@@ -94,8 +94,8 @@ class Column:
         if (value := number(cell, self.decimal)) is not None or is_no_value(cell):
             return value
         raise InputError(
-            f"{brief(self.name)} holds numbers with a decimal {self.decimal!r}, but here "
-            f"{brief(cell)}; if its values are categories, name it with --category-field"
+            f"{brief(self.name)} holds numbers with a decimal {self.decimal!r}, "
+            f"but here {brief(cell)}"
         )
 
 

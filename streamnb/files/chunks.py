@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from streamnb.errors import InputError
+from streamnb.files.text_file import TextFile
 from streamnb.stream.documents import Document
 
 CHUNK_ROWS = 2000
@@ -14,7 +15,7 @@ Chunk = Iterable[Numbered]
 
 
 @dataclass
-class Rows:
+class RowSource:
     """A source of rows, which can be read any number of times. `digest` is of its contents."""
 
     name: str
@@ -33,3 +34,14 @@ class Grid:
 
     def __iter__(self) -> Iterator[Numbered]:
         return zip(self.lines, map(list, zip(*self.columns, strict=True)), strict=True)
+
+
+def in_chunks(file: TextFile, rows: Iterable[Numbered]) -> Iterator[list[Numbered]]:
+    """A chunk also ends where the reader starts on the file's next block, which bounds its size."""
+    chunk, block = [], file.blocks_read
+    for row in rows:
+        chunk.append(row)
+        if file.blocks_read != block or len(chunk) == CHUNK_ROWS:
+            yield chunk
+            chunk, block = [], file.blocks_read
+    yield chunk

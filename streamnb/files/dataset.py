@@ -6,18 +6,15 @@ from typing import Any
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.cells import key
-from streamnb.files.chunks import Grid
+from streamnb.files.chunks import Chunk, Grid
 from streamnb.files.columns import TEXT_NAMES
 from streamnb.files.table import Table
 from streamnb.stream.batch import Batch, Lines
 from streamnb.stream.content import Content
-from streamnb.stream.decoder import MAX_ID_LENGTH, id_text
 from streamnb.stream.documents import Document
-from streamnb.stream.records import Message, Record, Reject, at_line
+from streamnb.stream.records import MAX_ID_LENGTH, Message, Record, Reject, at_line, id_text
 from streamnb.text.mail import is_mail, mail_text
 from streamnb.wording import listing
-
-_LABELS_KEPT = 100
 
 
 class Dataset:
@@ -30,8 +27,7 @@ class Dataset:
     def __init__(self, table: Table, model: AnyModel, own_ids: bool) -> None:
         self.name, self._table = table.name, table
         self._id_prefix = f"{table.rows.digest[:16]}-"
-        self._id_field = table.layout.id_field if own_ids else ""
-        self._labels: dict[Any, Any] = {}  # the class of each label cell that has been read
+        self._id_field = table.layout.id_field if own_ids else None
         names = table.layout.text_fields
         self._content, self._read_label = Content(model, names), model.read_label
         texts = [v for name in names for v in table.sample[name][:20] if isinstance(v, str)]
@@ -66,56 +62,56 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
+        by_column = len(self._table.layout.text_fields) == 1 and not self._holds_mail
         for rows in self._table.rows.read():
-            if isinstance(rows, Grid) and (batch := self._by_column(rows)):
+            if by_column and isinstance(rows, Grid) and (batch := self._by_column(rows)):
                 yield batch, []
-                continue
-            messages, rejects = [], []
-            for line, document in self._table.documents(rows):
-                record = at_line(self.name, line)
-                try:
-                    messages.append(self._message(document, record))
-                except InputError as error:
-                    rejects.append(Reject(record, str(error)))
-            yield Batch.of(messages), rejects
+            else:
+                yield self._by_row(rows)
 
-    def _message(self, document: Document | InputError, record: Record) -> Message:
-        if isinstance(document, InputError):
-            raise document
-        layout = self._table.layout
-        content = document if layout.text_fields else self._table.features(document)
+    def _by_row(self, rows: Chunk) -> tuple[Batch, list[Reject]]:
+        messages, rejects = [], []
+        for line, document in self._table.documents(rows):
+            record = at_line(self.name, line)
+            try:
+                if isinstance(document, InputError):
+                    raise document
+                messages.append(self._message(document, record))
+            except InputError as error:
+                rejects.append(Reject(record, str(error)))
+        return Batch.of(messages), rejects
+
+    def _message(self, document: Document, record: Record) -> Message:
+        table = self._table
+        content = document if table.layout.text_fields else table.features(document)
         x = self._content.required(content)
         if self._holds_mail and isinstance(x, str):
             x = mail_text(_raw(x))
-        label = self._table.label(document)
-        y = None if label is None else self._read_label(label)
-        cell = document.get(layout.label_field or "")
-        if isinstance(cell, str) and len(self._labels) < _LABELS_KEPT:
-            self._labels[cell] = y
-        id_ = id_text(document.get(self._id_field)) or f"{self._id_prefix}{record.offset}"
-        return Message(id_, x, y, record)
+        y = self._class_in(table.label_cell(document))
+        own_id = id_text(document.get(self._id_field)) if self._id_field else ""
+        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record)
 
     def _by_column(self, rows: Grid) -> Batch | None:
-        """The same messages, many times as fast, if each row has a text and a label met before."""
-        layout, cells = self._table.layout, self._table.by_name(rows)
-        if not cells or len(layout.text_fields) != 1 or self._holds_mail:
+        """`_by_row` for a single column of text, many times as fast; or `None` if a row is odd."""
+        table = self._table
+        text, label = table.layout.text_fields[0], table.layout.label_field
+        id_ = self._id_field if self._id_field in table.header else None
+        if not (cells := table.cells(rows, filter(None, (text, label, id_)))):
             return None
-        texts = list(map(str.strip, cells[layout.text_fields[0]]))
-        if not all(texts) or layout.text_fields[0] in texts:  # joined files repeat the header
+        ids = cells[id_] if id_ else [f"{self._id_prefix}{line}" for line in rows.lines]
+        if id_ and (not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH):
             return None
-        labels = [None] * len(texts)
-        if layout.label_field:
-            try:
-                labels = list(map(self._labels.__getitem__, cells[layout.label_field]))
-            except KeyError:
-                return None
-        if self._id_field in cells:
-            ids = list(map(str.strip, cells[self._id_field]))
-            if not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH:
-                return None
-        else:
-            ids = [f"{self._id_prefix}{line}" for line in rows.lines]
-        return Batch(ids, texts, labels, Lines(self.name, rows.lines))
+        label_cells = cells[label] if label else [""] * len(ids)
+        try:
+            classes = {cell: self._class_in(cell) for cell in dict.fromkeys(label_cells)}
+        except InputError:
+            return None
+        labels = list(map(classes.__getitem__, label_cells))
+        return Batch(ids, cells[text], labels, Lines(self.name, rows.lines))
+
+    def _class_in(self, cell: Any) -> Any:
+        label = self._table.label(cell)
+        return None if label is None else self._read_label(label)
 
 
 def _raw(text: str) -> bytes:

@@ -4,33 +4,25 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-from streamnb.files import delimited, spreadsheet
-from streamnb.files.chunks import CHUNK_ROWS, Chunk, Numbered, Rows
+from streamnb.files import delimited
+from streamnb.files.chunks import Chunk, RowSource, in_chunks
+from streamnb.files.dialect import dialect_of
 from streamnb.files.json_rows import ARRAY, json_lines, json_values
+from streamnb.files.spreadsheet import SHEET_MAGIC, sheet_rows
 from streamnb.files.text_file import HEAD_LINES, TextFile
 
 
-def rows_of(file: TextFile) -> Rows:
-    if file.head.startswith(spreadsheet.MAGIC):
-        return Rows(file.name, partial(_chunked, file, spreadsheet.sheet_rows), file.digest)
-    return Rows(file.name, _text_reading(file), file.digest, file.encoding)
+def rows_of(file: TextFile) -> RowSource:
+    if file.head.startswith(SHEET_MAGIC):
+        return RowSource(file.name, lambda: in_chunks(file, sheet_rows(file)), file.digest)
+    return RowSource(file.name, _text_reading(file), file.digest, file.encoding)
 
 
 def _text_reading(file: TextFile) -> Callable[[], Iterator[Chunk]]:
     lines = list(islice(filter(None, map(str.strip, file.lines())), HEAD_LINES))
     objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if (lines[:1] == ["{"] or ARRAY.match("".join(lines))) and not (objects == len(lines) > 1):
-        return partial(_chunked, file, json_values)
+        return lambda: in_chunks(file, json_values(file))
     if 2 * objects > len(lines) or file.is_named(".jsonl", ".ndjson"):
-        return partial(_chunked, file, json_lines)
-    return delimited.reading(file)
-
-
-def _chunked(file: TextFile, read: Callable[[TextFile], Iterator[Numbered]]) -> Iterator[Chunk]:
-    chunk, block = [], file.blocks_read
-    for numbered in read(file):
-        chunk.append(numbered)
-        if len(chunk) == CHUNK_ROWS or file.blocks_read != block:
-            yield chunk
-            chunk, block = [], file.blocks_read
-    yield chunk
+        return lambda: in_chunks(file, json_lines(file))
+    return partial(delimited.chunks, file, dialect_of(file))

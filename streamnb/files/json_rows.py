@@ -8,8 +8,8 @@ from itertools import chain
 from streamnb.errors import InputError
 from streamnb.files.chunks import Numbered, Row
 from streamnb.files.text_file import TextFile
-from streamnb.stream.decoder import MAX_RECORD_BYTES
 from streamnb.stream.documents import parse_object
+from streamnb.stream.records import MAX_RECORD_BYTES
 
 # The start of an array of objects, which may stand inside a wrapper.
 ARRAY = re.compile(r'\s*(?:\{(?:[^{}\[\]]|\{[^{}]*\})*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)')

@@ -6,13 +6,13 @@ from itertools import islice
 from typing import Any
 
 from streamnb.errors import InputError
-from streamnb.files.chunks import CHUNK_ROWS, Chunk, Rows
+from streamnb.files.chunks import CHUNK_ROWS, Chunk, RowSource
 from streamnb.wording import brief
 
 PREFIX = "river:"
 
 
-def rows_of(source: str) -> Rows:
+def rows_of(source: str) -> RowSource:
     dataset = _named(source.removeprefix(PREFIX))
 
     def read() -> Iterator[Chunk]:
@@ -21,7 +21,7 @@ def rows_of(source: str) -> Rows:
         while chunk := list(islice(numbered, CHUNK_ROWS)):
             yield chunk
 
-    return Rows(source, read, hashlib.sha256(source.lower().encode()).hexdigest())
+    return RowSource(source, read, hashlib.sha256(source.lower().encode()).hexdigest())
 
 
 def _named(name: str) -> Any:

@@ -7,7 +7,7 @@ from pathlib import Path
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files import formats, river_sets
-from streamnb.files.chunks import Rows
+from streamnb.files.chunks import RowSource
 from streamnb.files.columns import Wanted
 from streamnb.files.dataset import Dataset
 from streamnb.files.mailbox import Mailbox, SortedMail, holds_mail
@@ -15,7 +15,7 @@ from streamnb.files.schema import Schema
 from streamnb.files.table import Table
 from streamnb.files.text_file import TextFile, open_text
 
-Source = Dataset | Mailbox | SortedMail
+Input = Dataset | Mailbox | SortedMail
 
 
 class Sources(ExitStack):
@@ -48,9 +48,9 @@ class Sources(ExitStack):
         schema = Schema(None)
         return [Table(_rows(each), wanted, schema) for each in self._opened]
 
-    def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Source]:
+    def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Input]:
         schema = Schema(model)
-        sources: list[Source] = []
+        sources: list[Input] = []
         if self._mail:
             sources.append(SortedMail([(box, model.read_label(y)) for box, y in self._mail]))
         for each in self._opened:
@@ -72,7 +72,7 @@ class Sources(ExitStack):
         return self._files[-1]
 
 
-def _rows(opened: str | TextFile | Path) -> Rows:
+def _rows(opened: str | TextFile | Path) -> RowSource:
     if isinstance(opened, Path):
         raise InputError(f"{opened} is a folder, and not a table")
     return formats.rows_of(opened) if isinstance(opened, TextFile) else river_sets.rows_of(opened)

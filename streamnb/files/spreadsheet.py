@@ -9,7 +9,7 @@ from streamnb.errors import InputError
 from streamnb.files.chunks import Numbered
 from streamnb.files.text_file import TextFile
 
-MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+SHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_BYTES = 50_000_000  # a sheet is held in memory whole
 
 

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
 from streamnb.core.checks import Fields
 from streamnb.errors import InputError
 from streamnb.files.cells import MISSING, is_no_value, key
-from streamnb.files.chunks import Chunk, Grid, Numbered, Rows
+from streamnb.files.chunks import Chunk, Grid, Numbered, RowSource
 from streamnb.files.columns import Columns, Wanted, find_layout, named
 from streamnb.files.header import find_header
 from streamnb.files.schema import Schema
@@ -22,7 +22,7 @@ _WHOLE = re.compile(r"^(-?\d+)\.0+$")
 
 
 class Table:
-    def __init__(self, rows: Rows, wanted: Wanted, schema: Schema) -> None:
+    def __init__(self, rows: RowSource, wanted: Wanted, schema: Schema) -> None:
         self.name, self.rows, self._schema = rows.name, rows, schema
         self.header: list[str] = []
         self._skipped = 0  # the header's line: neither it nor a title above it is data
@@ -30,12 +30,12 @@ class Table:
         sample = list(islice(first_rows, _SAMPLE_ROWS))
         try:
             self._read_header(sample)
-            self.sample = self._by_column(sample)
+            self.sample = self._sample_columns(sample)
             self.layout = find_layout(self.sample, wanted, schema, ordered=bool(self.header))
             categories = [named(self.sample, n, "--category-field") for n in wanted.categories]
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
-        self._label = self.layout.label_field or (schema.model.label_field if schema.model else "")
+        self._label = self.layout.label_field or self._late_label(wanted)
         schema.has_labels |= bool(self.layout.label_field)
         features = {} if self.layout.text_fields else self.sample
         features = {name: values for name, values in features.items() if self._is_feature(name)}
@@ -57,10 +57,14 @@ class Table:
             else:
                 yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
 
-    def by_name(self, rows: Grid) -> dict[str, Sequence[str]] | None:
-        """The raw cells by column, if the rows lie below the header and are as wide as it."""
-        fits = rows.lines[0] > self._skipped and len(rows.columns) == len(self.header)
-        return dict(zip(self.header, rows.columns, strict=True)) if fits else None
+    def cells(self, rows: Grid, names: Iterable[str]) -> dict[str, list[str]] | None:
+        """`documents` by column, for these names; or `None` if it might drop or refuse a row."""
+        if rows.lines[0] <= self._skipped or len(rows.columns) != len(self.header):
+            return None
+        raw = dict(zip(self.header, rows.columns, strict=True))
+        cells = {name: _stripped(raw[name]) for name in names}
+        some = self.layout.text_fields[0]  # an empty row or a repeated header shows in any column
+        return cells if all(cells[some]) and some not in cells[some] else None
 
     def features(self, document: Document) -> Fields:
         x = {}
@@ -68,22 +72,39 @@ class Table:
             column = self.columns.get(name)
             if not column and not is_no_value(cell) and cell is not None and self._is_feature(name):
                 column = self._schema.column(name, cell, document)
-            if column and (value := column(cell)) is not None:
-                x[column.name] = value
+            try:
+                if column and (value := column(cell)) is not None:
+                    x[column.name] = value
+            except InputError as error:
+                remedy = "if its values are categories, name it with --category-field"
+                raise InputError(f"{error}; {remedy}") from None
         return x
 
-    def label(self, document: Document) -> Any:
+    def label_cell(self, document: Document) -> Any:
         """Objects may bring their label only late in the file, or spell its name another way."""
+        if self._label is None:
+            return None
         cell = document.get(self._label)
         if cell is None and not self.header:
-            cell = next((v for name, v in document.items() if key(name) == key(self._label)), None)
+            return next((v for name, v in document.items() if key(name) == key(self._label)), None)
+        return cell
+
+    def label(self, cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
         text = _WHOLE.sub(r"\1", cell.strip())
         return None if text in _NO_LABEL else self._schema.labels(text)
 
+    def _late_label(self, wanted: Wanted) -> str | None:
+        """The name under which objects may yet bring a label, though the first ones had none."""
+        if self.header or not self._schema.model:
+            return None
+        name = wanted.label or self._schema.model.label_field
+        return None if key(name) in map(key, (*wanted.ignored, *wanted.texts)) else name
+
     def _is_feature(self, name: str) -> bool:
-        if name in (self.layout.id_field, *self.layout.ignored) or key(name) == key(self._label):
+        is_label = self._label is not None and key(name) == key(self._label)
+        if is_label or name in (self.layout.id_field, *self.layout.ignored):
             return False
         return not self._schema.is_closed or self._schema.knows(name)
 
@@ -95,7 +116,7 @@ class Table:
         if twice := [name for name, n in Counter(self.header).items() if name and n > 1]:
             raise InputError(f"two columns are named {brief(twice[0])}")
 
-    def _by_column(self, sample: list[Numbered]) -> Columns:
+    def _sample_columns(self, sample: list[Numbered]) -> Columns:
         columns: Columns = {name: [] for name in self.header if name}
         for _, document in self.documents(sample):
             if isinstance(document, dict):
@@ -110,5 +131,5 @@ class Table:
         return columns
 
 
-def _stripped(row: list[str]) -> list[str]:
-    return [cell.removeprefix("\ufeff").strip() for cell in row]
+def _stripped(cells: Iterable[str]) -> list[str]:
+    return list(map(str.strip, cells))

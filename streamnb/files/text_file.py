@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import re
 import shutil
 import sys
 import tempfile
@@ -16,11 +17,12 @@ from typing import IO
 
 from streamnb.core.encoding import encoding_of
 from streamnb.errors import InputError
-from streamnb.stream.decoder import MAX_RECORD_BYTES
+from streamnb.stream.records import MAX_RECORD_BYTES
 
 HEAD_LINES = 100  # by which a file's format is told
 
 _BLOCK_CHARACTERS = 240_000  # with the rest of a line before it, a block is below a row's limit
+_LEADING_MARK = re.compile("(?<![^\r\n])\ufeff")
 _HEAD_BYTES = 1 << 16
 
 
@@ -85,10 +87,15 @@ class TextFile:
                     text.detach()
 
     def blocks_of_lines(self) -> Iterator[str]:
-        """Whole lines. Of one past the size limit, only enough is kept to show that it is."""
+        """Whole lines, without the byte-order marks that joined files leave at their starts.
+
+        Of a line past the size limit, only enough is kept to show that it is.
+        """
         rest = ""
         for block in self.blocks():
             text = rest + block
+            if "\ufeff" in text:
+                text = _LEADING_MARK.sub("", text)
             end = max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1  # a last \r may have its \n
             rest = text[end:]
             if len(rest) > MAX_RECORD_BYTES + 2:

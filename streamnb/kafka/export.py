@@ -11,7 +11,7 @@ from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.journal import Header
 from streamnb.kafka.reader import Reader
 from streamnb.kafka.replica import Replica, stored_header
-from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.min_risk import MinRisk, model_and_costs
 
 
 def empty_model(app: App) -> AnyModel | None:
@@ -29,7 +29,7 @@ def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
         header = stored_header(cluster, reader, topic)
         if header is None:
             raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
-        model, _ = unwrapped(deepcopy(base) or catalog.from_recipe(header.recipe))
+        model, _ = model_and_costs(deepcopy(base) or catalog.from_recipe(header.recipe))
         if Header.of(model) != header:
             raise SetupError(
                 f"{topic.name} belongs to {header}: give the same --load as its workers"

@@ -23,7 +23,7 @@ from streamnb.kafka.state import StaleStateError, default_root, open_state
 from streamnb.kafka.status import Status
 from streamnb.kafka.stop import Stop
 from streamnb.kafka.writer import Writer
-from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.min_risk import MinRisk, model_and_costs
 from streamnb.stream.decoder import Decoder
 
 log = logging.getLogger("streamnb")
@@ -46,7 +46,7 @@ class Worker:
     def __init__(self, model: AnyModel | MinRisk, app: App, settings: Settings) -> None:
         self.status, self.stop = Status(), Stop()
         self._app, self._settings = app, settings
-        self._base, self._costs = unwrapped(model)
+        self._base, self._costs = model_and_costs(model)
         Decoder(settings.layout, self._base)  # which refuses a layout that the model cannot read
         self._header = journal.Header.of(self._base)
         self._writer_id = f"{app.name}-{uuid.uuid4().hex}"

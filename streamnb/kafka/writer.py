@@ -13,9 +13,8 @@ from streamnb.kafka.bookmark import Bookmark
 from streamnb.kafka.client import Committed, Headers
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.topics import Topic, largest_record
-from streamnb.stream.decoder import MAX_KEY_BYTES
 from streamnb.stream.join import Output
-from streamnb.stream.records import Reject
+from streamnb.stream.records import MAX_KEY_BYTES, Reject
 
 _MAX_RECORD_BYTES = 1 << 20
 _MAX_BATCH_BYTES = 256 << 10

@@ -8,7 +8,7 @@ from streamnb.core import checks
 from streamnb.core.bag_counts import FIRST, opened
 from streamnb.core.kernel import Floats, kernel
 from streamnb.core.sums import plus, share
-from streamnb.core.token_table import SIZE, Arrays, find
+from streamnb.core.token_table import META, SIZE, SUMS, Arrays, find
 from streamnb.naive_bayes.count_model import CountModel
 
 
@@ -50,8 +50,8 @@ class ComplementNB(CountModel):
 @kernel
 def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
     """−Σ x·log θ, where θ = (count elsewhere + α)/(total elsewhere + α·V), and is never quite 0."""
-    (tokens, x), sums = opened(bag), table[2]
-    scores, v, everything = np.zeros(len(totals)), table[3][SIZE], totals.sum()
+    (tokens, x), sums = opened(bag), table[SUMS]
+    scores, v, everything = np.zeros(len(totals)), table[META][SIZE], totals.sum()
     for i, row in enumerate(find(table, tokens)):
         if row:
             everywhere = sums[row, FIRST:].sum()

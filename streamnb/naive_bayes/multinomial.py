@@ -9,7 +9,7 @@ from streamnb.core.bag_counts import FIRST, opened
 from streamnb.core.counting import Prior
 from streamnb.core.kernel import Floats, kernel
 from streamnb.core.sums import share
-from streamnb.core.token_table import SIZE, Arrays, find
+from streamnb.core.token_table import META, SIZE, SUMS, Arrays, find
 from streamnb.naive_bayes.count_model import CountModel
 
 
@@ -56,8 +56,8 @@ class MultinomialNB(CountModel):
 @kernel
 def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
     """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
-    (tokens, x), sums = opened(bag), table[2]
-    scores, v = np.zeros(len(totals)), table[3][SIZE]
+    (tokens, x), sums = opened(bag), table[SUMS]
+    scores, v = np.zeros(len(totals)), table[META][SIZE]
     for i, row in enumerate(find(table, tokens)):
         if row and x[i] > 0:
             for c, total in enumerate(totals):

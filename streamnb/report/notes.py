@@ -25,7 +25,7 @@ _NOT_EVIDENCE = ("(prior)", "(bias)", "(with no token)")
 
 @dataclass(order=True)
 class Mistake:
-    truth: float  # the probability that was given to the label
+    p_label: float  # the probability that was given to the label
     message: Message = field(compare=False)
     verdict: str = field(compare=False)
     explanation: Explanation = field(default=Explanation(), compare=False)
@@ -51,10 +51,10 @@ class Notes:
                 self._sample.append(scored.batch.message(place))
             elif (slot := self._random.randrange(self.labelled)) < _SAMPLED:
                 self._sample[slot] = scored.batch.message(place)
-        wrong = zip(judged.places[judged.wrong], judged.truths[judged.wrong], strict=True)
+        wrong = zip(judged.places[judged.wrong], judged.p_label[judged.wrong], strict=True)
         fresh = [
-            Mistake(truth, scored.batch.message(place), verdict)
-            for place, truth in wrong
+            Mistake(p_label, scored.batch.message(place), verdict)
+            for place, p_label in wrong
             if (verdict := scored.verdicts[place])
             and self._class_name(scored.batch.labels[place]) in scored.names
         ]

@@ -159,7 +159,7 @@ def _mistake(mistake: Mistake, label: str) -> Markup:
     sign = 1 if why.towards == mistake.verdict else -1
     return tag(
         "article",
-        tag("h3", f"{label} taken for {mistake.verdict}: P({label}) = {mistake.truth:.2g}"),
+        tag("h3", f"{label} taken for {mistake.verdict}: P({label}) = {mistake.p_label:.2g}"),
         tag("p", f"{Path(record.topic).name}, line {record.offset:,}", style="margin: 0"),
         tag("blockquote", clipped(text, _MOST_CHARACTERS), dir="auto"),
         *(_part(name, sign * value) for name, value in why.strongest(_MOST_PARTS)),

@@ -48,7 +48,7 @@ class Batch:
 
     def __getitem__(self, part: slice) -> "Batch":
         if part.indices(len(self)) == (0, len(self), 1):
-            return self
+            return self  # a copy of `xs` would lose what `Model.read_ahead` has put on it
         return Batch(self.ids[part], self.xs[part], self.labels[part], self.records[part])
 
     def message(self, i: int) -> Message:

@@ -1,18 +1,22 @@
 """From a record's bytes to a message or a label, or else to a reject that names the cause."""
 
-from streamnb.core import checks
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.stream.content import Content
-from streamnb.stream.documents import Document, field, json_type, parse_object
+from streamnb.stream.documents import Document, field, parse_object
 from streamnb.stream.layout import Layout
-from streamnb.stream.records import Label, Message, Record, Reject, position
+from streamnb.stream.records import (
+    MAX_KEY_BYTES,
+    MAX_RECORD_BYTES,
+    Label,
+    Message,
+    Record,
+    Reject,
+    id_text,
+    position,
+)
 from streamnb.text import mail
 from streamnb.wording import brief
-
-MAX_RECORD_BYTES = 1_000_000  # just under Kafka's own default, so such a record can be copied
-MAX_KEY_BYTES = 4096
-MAX_ID_LENGTH = 1024
 
 _ABSENT = object()
 
@@ -75,17 +79,6 @@ class Decoder:
         if not record.key:
             raise InputError("no id: ids are taken from keys, and the record has no key")
         return id_text(record.key.decode(errors="backslashreplace"))
-
-
-def id_text(value: object) -> str:
-    """An id as text, so that 7 and "7" are one id. It is empty if there is none."""
-    if not isinstance(value, str):
-        if isinstance(value, bool | list | dict):
-            raise InputError(f"an id must be text or a number, got {json_type(value)}")
-        value = "" if value is None else checks.spelled(value)
-    if len(value) > MAX_ID_LENGTH:
-        raise InputError(f"the id is longer than the limit of {MAX_ID_LENGTH:,} characters")
-    return value
 
 
 def _check(record: Record, limit: int) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import count
 
@@ -39,7 +39,7 @@ def delay_labels(
 
 def run(
     model: AnyModel, costs: Costs | None, batches: Batches, label_delay: int | None = None
-) -> Iterator[Scored | Reject]:
+) -> Generator[Scored | Reject, None, None]:
     """Every labelled message teaches. A batch is finished before the next is asked for."""
     if label_delay is not None:
         yield from _run_joined(model, costs, batches, label_delay)
@@ -51,7 +51,11 @@ def run(
 def _run_joined(
     model: AnyModel, costs: Costs | None, batches: Batches, delay: int
 ) -> Iterator[Scored | Reject]:
-    """The join sees each message's number as its id, its offset and its time."""
+    """Through a worker's join, which sees each message's number as its id, offset and time.
+
+    A label comes `delay` messages after its own, so a window one longer always holds that. A label
+    is an orphan only if the model refused its message, which has been reported already.
+    """
     originals: dict[int, Message] = {}
     numbers = count()
 
@@ -71,6 +75,6 @@ def _run_joined(
             for reject in (each for each in output.rejects if each.cause != ORPHANED):
                 yield replace(reject, record=originals[reject.record.offset].record)
             oldest = max(event.record.offset for event in events) - delay
-            join.process([], clock=oldest)
+            join.process([], clock=oldest)  # the clock moves on, and the ledger stays small
             for i in [i for i in originals if i < oldest]:
                 del originals[i]

@@ -1,8 +1,16 @@
-"""What flows through a stream."""
+"""What flows through a stream, and its limits."""
 
 from typing import Any
 
 from msgspec import Struct
+
+from streamnb.core import checks
+from streamnb.errors import InputError
+from streamnb.stream.documents import json_type
+
+MAX_RECORD_BYTES = 1_000_000  # just under Kafka's own default, so such a record can be copied
+MAX_KEY_BYTES = 4096
+MAX_ID_LENGTH = 1024
 
 
 class Record(Struct, array_like=True, gc=False):
@@ -61,6 +69,17 @@ class Prediction(Struct, gc=False, omit_defaults=True):
 def at_line(name: str, line: int) -> Record:
     """The record of a file's row: the file is its topic, and the line its offset."""
     return Record(name, 0, line, 0, None, None)
+
+
+def id_text(value: object) -> str:
+    """An id as text, so that 7 and "7" are one id. It is empty if there is none."""
+    if not isinstance(value, str):
+        if isinstance(value, bool | list | dict):
+            raise InputError(f"an id must be text or a number, got {json_type(value)}")
+        value = "" if value is None else checks.spelled(value)
+    if len(value) > MAX_ID_LENGTH:
+        raise InputError(f"the id is longer than the limit of {MAX_ID_LENGTH:,} characters")
+    return value
 
 
 def position(record: Record) -> str:

@@ -11,13 +11,14 @@ from streamnb.stream.ranking import Ranking
 from streamnb.stream.scoring import Scored
 
 _LEAST_PROBABILITY = 1e-15  # keeps the log loss of a certain mistake finite
+_NO_VERDICT = -1  # in place of a column
 
 
 class Judged(NamedTuple):
     """The labelled messages of a run: their places in it, and how each one fared."""
 
     places: Ints
-    truths: Floats  # the probability that was given to the label
+    p_label: Floats  # the probability that was given to the label
     wrong: Mask
 
 
@@ -42,18 +43,23 @@ class Scorecard:
         # A label that the model does not know yet gets a last column, of zeros.
         names, proba = scored.names, np.pad(scored.proba[places], [(0, 0), (0, 1)])
         column_of = {name: column for column, name in enumerate(names)}
-        columns = np.array([column_of.get(name, len(names)) for name in self.labels.values()])
-        said = np.full(len(places), -1) if scored.verdicts[0] is None else proba.argmax(axis=1)
-        self._confuse(codes, said, names)
-        truths = proba[np.arange(len(places)), columns[codes]]
-        self._loss -= float(_log(truths, _LEAST_PROBABILITY).sum())
+        by_code = np.array([column_of.get(name, len(names)) for name in self.labels.values()])
+        label_columns, verdict_columns = by_code[codes], proba.argmax(axis=1)
+        if scored.verdicts[0] is None:
+            verdict_columns[:] = _NO_VERDICT
+        self._confuse(codes, verdict_columns, names)
+        p_label = proba[np.arange(len(places)), label_columns]
+        self._loss -= float(_log(p_label, _LEAST_PROBABILITY).sum())
         if len(self.labels) <= 2:
-            others = proba @ (np.arange(len(names) + 1) != columns[0])
-            self.ranking.add(_log(proba[:, columns[0]]) - _log(others), 1.0 * (codes == 0))
-        return Judged(places, truths, said != columns[codes])
+            self._rank(proba, by_code[0], is_first=codes == 0)
+        return Judged(places, p_label, wrong=verdict_columns != label_columns)
+
+    def _rank(self, proba: Floats, column: int, is_first: Mask) -> None:
+        others = proba @ (np.arange(proba.shape[1]) != column)
+        self.ranking.add(_log(proba[:, column]) - _log(others), is_first.astype(np.float64))
 
     def _coded(self, labels: list[Any]) -> tuple[Ints, Ints]:
-        """Where the labels are, and each one's place in `self.labels`."""
+        """Where the labels are, and each one's code: its place in `self.labels`."""
         for label in dict.fromkeys(labels):
             if label is not None and label not in self.labels:
                 self.labels[label] = self._class_name(label)
@@ -61,9 +67,10 @@ class Scorecard:
         codes = np.fromiter(map(code_of.__getitem__, labels), np.int64, len(labels))
         return np.flatnonzero(codes >= 0), codes[codes >= 0]
 
-    def _confuse(self, codes: Ints, said: Ints, names: list[str]) -> None:
+    def _confuse(self, codes: Ints, verdict_columns: Ints, names: list[str]) -> None:
         labels, verdicts = list(self.labels.values()), [None, *names]
-        cells, counts = np.unique(codes * len(verdicts) + said + 1, return_counts=True)
+        pairs = codes * len(verdicts) + (verdict_columns - _NO_VERDICT)
+        cells, counts = np.unique(pairs, return_counts=True)
         for cell, n in zip(cells.tolist(), counts.tolist(), strict=True):
             self.confusion[labels[cell // len(verdicts)], verdicts[cell % len(verdicts)]] += n
 

@@ -12,14 +12,14 @@ from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats, Hashes
 from streamnb.core.learner import Lesson
 from streamnb.core.model import Model
-from streamnb.core.token_table import Rows, TokenTable, find
+from streamnb.core.token_table import Dump, TokenTable, find
 from streamnb.errors import InputError
 from streamnb.text import spam_kernels as k
 from streamnb.text import tokens
 from streamnb.text.characters import plain, plain_many
 from streamnb.wording import brief
 
-Message = str | Mapping[Any, str | None]
+Text = str | Mapping[Any, str | None]
 
 _CLASSES: dict[object, bool] = {
     **dict.fromkeys([True, "spam", "true", "1", "1.0", "yes"], True),
@@ -39,17 +39,17 @@ class SpamLesson(Lesson, frozen=True):
     evidence: float
 
 
-class _Tokenised(list[Message]):
+class _Tokenised(list[Text]):
     """Messages with their tokens: message i has `hashes[bounds[i]:bounds[i + 1]]`."""
 
-    def __init__(self, messages: list[Message]) -> None:
+    def __init__(self, messages: list[Text]) -> None:
         super().__init__(messages)
         self.hashes, self.bounds = tokens.hashes_of_many(*plain_many(messages))
 
 
 class _Counts(msgspec.Struct):
     totals: bytes
-    table: Rows
+    table: Dump
 
 
 class SpamFilter(Model[SpamLesson]):
@@ -135,18 +135,18 @@ class SpamFilter(Model[SpamLesson]):
     def class_name(self, y: bool) -> str:
         return "spam" if y else "ham"
 
-    def learn_one(self, x: Message, y: Any, w: float = 1.0) -> None:
+    def learn_one(self, x: Text, y: Any, w: float = 1.0) -> None:
         text, spam = plain(x), y if type(y) is bool else self.as_class(y)
         w = w if type(w) is float and w == 1 else checks.weight(w)
         at_once = w and not self.half_life
         if not (at_once and k.learn_one(text, +spam, w, self._table.arrays, self._totals)):
             super().learn_one(x, spam, w)
 
-    def predict_proba_one(self, x: Message, **kwargs: Any) -> dict[Any, float]:
+    def predict_proba_one(self, x: Text, **kwargs: Any) -> dict[Any, float]:
         p = k.predict_one(plain(x), self._table.arrays, self._totals)
         return {False: 1 - p, True: p} if p >= 0 else {}
 
-    def debug_one(self, x: Message) -> Explanation:
+    def debug_one(self, x: Text) -> Explanation:
         """Each known token's share of the message's log-odds of being spam."""
         text = plain(x)
         if not self.n_lessons:
@@ -160,13 +160,13 @@ class SpamFilter(Model[SpamLesson]):
         terms = [(name, np.array([0, share])) for name, share in shares]
         return Explanation.of(["ham", "spam"], self._proba(_packed(message)), terms, towards=1)
 
-    def read_ahead(self, xs: list[Message]) -> _Tokenised:
+    def read_ahead(self, xs: list[Text]) -> _Tokenised:
         return xs if isinstance(xs, _Tokenised) else _Tokenised(xs)
 
     def _score(self, message: Hashes) -> tuple[float, float]:
         return k.score_tokens(message, self._table.arrays, self._totals)
 
-    def _features(self, x: Message) -> bytes:
+    def _features(self, x: Text) -> bytes:
         return _packed(tokens.hashes(plain(x)))
 
     def _lesson(self, features: bytes, y: bool, w: float) -> SpamLesson:
@@ -212,7 +212,7 @@ class SpamFilter(Model[SpamLesson]):
         self._table.sums[:] *= factor
         self._table.sweep()
 
-    def _study(self, xs: list[Message], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
+    def _study(self, xs: list[Text], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
         if self.half_life:
             return super()._study(xs, ys)
         read = self.read_ahead(xs)

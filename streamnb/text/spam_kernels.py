@@ -15,13 +15,15 @@ from streamnb.core.kernel import Floats, Hashes, Ints, inlined, kernel, lean
 from streamnb.core.sums import plain_log, plus
 from streamnb.core.token_table import (
     CAP,
+    META,
     SIZE,
+    SUMS,
     Arrays,
     Index,
     admit,
-    expect,
     has_room,
     locate,
+    prefetch_tokens,
     remove,
 )
 from streamnb.text.tokens import MAX_TOKENS, hashes
@@ -59,7 +61,7 @@ def score(
     which is log((spam/π + 1)/(ham/(1 − π) + 1)). The gain is a = 0.3 + 0.1·Σes/√(Σ(es)² + 1).
     """
     locate(table, tokens, rows)
-    n, sums, f = len(tokens), table[2], totals[FADE]
+    n, sums, f = len(tokens), table[SUMS], totals[FADE]
     ham, spam = f * totals[TOKENS + HAM] + 1, f * totals[TOKENS + SPAM] + 1
     per_ham, per_spam = f * (ham + spam) / ham, f * (ham + spam) / spam
     r, u, h = terms[:n], terms[n : 2 * n], terms[2 * n :]
@@ -99,7 +101,7 @@ def add(
 ) -> None:
     """Apply a lesson of weight w > 0. The table must have room for its tokens."""
     admit(table, tokens, rows)
-    sums, eq = table[2], e / math.sqrt(len(tokens))
+    sums, eq = table[SUMS], e / math.sqrt(len(tokens))
     for row in rows[: len(tokens)]:
         sums[row, y] += w
         sums[row, U] += w * eq
@@ -112,7 +114,7 @@ def subtract(
     tokens: Hashes, rows: Index, y: int, w: float, e: float, s: float, table: Arrays, totals: Floats
 ) -> None:
     """The mirror image of `add`. Only the signed sums may go below zero."""
-    sums, eq, gone = table[2], e / math.sqrt(len(rows)), []
+    sums, eq, gone = table[SUMS], e / math.sqrt(len(rows)), []
     for i, row in enumerate(rows):
         if sums[row, y] > 0:
             sums[row, y] = plus(sums[row, y], -w)
@@ -143,7 +145,7 @@ def predict_one(text: bytes, table: Arrays, totals: Floats) -> float:
 @kernel
 def learn_one(text: bytes, y: int, w: float, table: Arrays, totals: Floats) -> bool:
     """Learn a message, unless the table might have to grow or evict. Returns whether it did."""
-    tokens, meta = hashes(text), table[3]
+    tokens, meta = hashes(text), table[META]
     if not has_room(table, len(tokens)) or meta[SIZE] + len(tokens) > meta[CAP]:
         return False
     rows, terms = _room(len(tokens))
@@ -173,7 +175,7 @@ def study(
             return i
         if i + 2 < len(ys):
             soon, later, end = bounds[i + 1 : i + 4]
-            expect(table, tokens[soon:later], tokens[later:end])
+            prefetch_tokens(table, tokens[soon:later], tokens[later:end])
         z, s = score(message, table, totals, rows, terms)
         p = sigmoid(z)
         scores[i, 0], scores[i, 1] = p, s

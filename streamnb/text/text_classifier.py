@@ -10,7 +10,7 @@ from streamnb.core.bag_counts import FIRST, opened
 from streamnb.core.bag_model import BagModel
 from streamnb.core.counting import Prior
 from streamnb.core.kernel import Floats, kernel
-from streamnb.core.token_table import Arrays, find
+from streamnb.core.token_table import SUMS, Arrays, find
 from streamnb.text import tokens
 from streamnb.text.bags import bag_of_text, names_in_text
 
@@ -72,7 +72,7 @@ def _evidence(bag: bytes, fade: float, table: Arrays, totals: Floats) -> Floats:
 
     r[c] = count[c]/π[c] + 1, and π[c] is the class's share of all tokens.
     """
-    message, sums, n_classes = opened(bag)[0], table[2], len(totals)
+    message, sums, n_classes = opened(bag)[0], table[SUMS], len(totals)
     scores, log_r = np.zeros(n_classes), np.empty(n_classes)
     everything = fade * totals.sum() + n_classes
     for row in find(table, message):

@@ -12,7 +12,6 @@ import xlwt
 
 from benchmarks import data
 from streamnb import SpamFilter
-from streamnb.files import text_file
 from tests.support import ROWS, cli, predictions_of, require_data
 
 TRICKY = ['"Quoted", she said; twice', "two\nlines", "it's £5, café", ""]
@@ -187,23 +186,3 @@ def test_a_file_that_cannot_be_used_is_refused_and_nothing_is_written(tmp_path, 
     outputs = "--save", tmp_path / "model", "--out", tmp_path / "out"
     assert cause in cli("run", "-", *outputs, input=content, ok=False).stderr
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("delimiter", ["\t", ","])
-@pytest.mark.parametrize("block", [7, 100, 1000])
-def test_reading_by_column_gives_what_reading_by_row_does(monkeypatch, delimiter, end, block):
-    rows = [[f"m{i}", "ham" if i % 3 else "spam", f" note {i % 7} é"] for i in range(200)]
-    header = ["id", "label", "text"]
-    oddities = [[], header, ["", "ham", "no id"], ["a", "", "no label"], ["b", "SPAM", "loud"]]
-    oddities += [["c", "ham", ""], ["d", "ham"], ["e", "ham", "one", "more"], ["f", "eggs", "x"]]
-    for i, row in enumerate(oddities):
-        rows.insert(20 * i + 30, row)
-    content = end.join(delimiter.join(row) for row in [header, *rows])
-    by_row = cli("run", "-", "--out", "-", "--json", input=content)
-    monkeypatch.setattr(text_file, "_BLOCK_CHARACTERS", block)
-    monkeypatch.setattr("streamnb.files.table._SAMPLE_CHUNKS", 1000)
-    by_column = cli("run", "-", "--out", "-", "--json", input=content)
-    assert by_column.stdout == by_row.stdout
-    assert by_column.stderr.splitlines()[-4:-1] == by_row.stderr.splitlines()[-4:-1]
-    assert len(by_row.stdout.splitlines()) == 204

@@ -13,16 +13,18 @@ from streamnb.cli.options import pairs
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.schema import Schema
-from streamnb.min_risk import MinRisk, unwrapped
+from streamnb.min_risk import MinRisk, model_and_costs
 from streamnb.stream.documents import flattened, parse_object
 from streamnb.text.mail import is_mail, mail_text
 from streamnb.wording import brief, listing, printable
 
 
-def show_why(whole: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) -> None:
-    model, costs = unwrapped(whole)
+def show_why(chosen: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) -> None:
+    model, costs = model_and_costs(chosen)
     x = _record(words, model)
     why, proba = model.debug_one(x), model.predict_proba_one(x)
+    if isinstance(x, dict):
+        _note_new_values(x, model)
     decision = {"decision": costs.decide(proba)} if costs and proba else {}
     if as_json:
         parts = [(name, _finite(value)) for name, value in why.parts]
@@ -49,6 +51,8 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
         return _fields({k: v for k, v in document.items() if k not in not_features}, model)
     if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
         return text
+    if bare := [word for word in words if "=" not in word]:
+        raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
     return _fields(pairs(words, "RECORD"), model)
 
 
@@ -59,11 +63,13 @@ def _fields(document: dict[str, Any], model: AnyModel) -> dict[Any, Any]:
         known = listing(sorted(model.variables or model.features, key=str))
         raise InputError(f"the model has no feature {brief(unknown[0])}; it has: {known}")
     columns = schema.columns({name: [cell] for name, cell in document.items()}, ())
-    x = {column.name: column(document[name]) for name, column in columns.items()}
+    return {column.name: column(document[name]) for name, column in columns.items()}
+
+
+def _note_new_values(x: dict[Any, Any], model: AnyModel) -> None:
     for name, values in model.features.items():
         if values and x.get(name) not in (None, *values):
             click.echo(printable(f"{name} = {x[name]} was never learned."), err=True)
-    return x
 
 
 def _finite(value: float) -> float:

@@ -15,10 +15,9 @@ from streamnb.errors import InputError
 from streamnb.files.sources import Sources
 from streamnb.kafka import export, replay
 from streamnb.kafka.app import App
-from streamnb.min_risk import unwrapped
-from streamnb.stream.decoder import MAX_RECORD_BYTES
+from streamnb.min_risk import model_and_costs
 from streamnb.stream.offline import delay_labels
-from streamnb.stream.records import Message, Reject
+from streamnb.stream.records import MAX_RECORD_BYTES, Message, Reject
 from streamnb.wording import counted, printable
 
 
@@ -39,7 +38,7 @@ def send(paths: list[str], app: App, given: Given) -> None:
 
     with open_sources(paths, given) as opened:
         if given["model"] or given["load"] or given["target"] or given["settings"]:
-            model = unwrapped(model_from(given))[0]
+            model = model_and_costs(model_from(given))[0]
         else:
             model = export.empty_model(app) or _likeliest_model(opened, given)
         inputs = Inputs(opened, given, model, given["keep_ids"])

@@ -1,0 +1,116 @@
+"""The work of `streamnb run`: test-then-train over files, and its outputs."""
+
+import copy
+import json
+import sys
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import msgspec
+
+from streamnb.cli.inputs import Inputs, Rejects, open_sources
+from streamnb.cli.options import Given
+from streamnb.cli.progress import saying_if_compiling
+from streamnb.cli.summary import figures, summary
+from streamnb.cli.threads import ahead
+from streamnb.core.atomic import replacing
+from streamnb.core.model import AnyModel
+from streamnb.errors import InputError
+from streamnb.files.sources import Sources
+from streamnb.min_risk import MinRisk, model_and_costs
+from streamnb.report.notes import Notes
+from streamnb.report.page import page
+from streamnb.stream import offline
+from streamnb.stream.batch import Batch
+from streamnb.stream.records import Reject
+from streamnb.stream.scorecard import Scorecard
+from streamnb.stream.scoring import Scored
+from streamnb.wording import counted
+
+
+def evaluate(chosen: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -> None:
+    """The output files appear only if the whole run succeeds."""
+    with ExitStack() as stack:
+        run = _Run(chosen, stack.enter_context(open_sources(files, given)), given)
+        out, saved, report = (_output(stack, given[flag]) for flag in ("out", "save", "report"))
+        run.score(out)
+        if report:
+            report.write(run.report().encode())
+        if saved:
+            saved.write(chosen.to_bytes())
+    click.echo(run.summary(), err=given["out"] == "-")
+
+
+def _output(stack: ExitStack, path: str | None) -> BinaryIO | None:
+    if path == "-":
+        return sys.stdout.buffer
+    return stack.enter_context(replacing(path)) if path else None
+
+
+class _Run:
+    def __init__(self, chosen: AnyModel | MinRisk, opened: Sources, given: Given) -> None:
+        self._model, self._costs = model_and_costs(chosen)
+        self._opened, self._given = opened, given
+        self._at_start = copy.deepcopy(self._model)  # the reading thread needs one that stays still
+        self._inputs = Inputs(opened, given, self._at_start, own_ids=True)
+        self._card, self._notes = Scorecard(self._model), Notes(self._model)
+        self._rejects, self._seconds = Rejects(), 0.0
+
+    def score(self, out: BinaryIO | None) -> None:
+        """One thread reads and another learns, while this one writes."""
+        model, costs = self._model, self._costs
+        with saying_if_compiling():
+            model.warm_up()
+        started = time.perf_counter()
+        with (
+            ahead(self._batches()) as batches,
+            ahead(offline.run(model, costs, batches, self._given["label_delay"])) as results,
+        ):
+            for result in results:
+                self._take(result, out)
+        if out:
+            out.flush()
+        self._seconds = time.perf_counter() - started
+        if not self._card.records:
+            raise InputError("the model refused every row")
+        if costs and model.can_predict:
+            costs.check(model.classes)  # only now, since any row may bring a class
+
+    def report(self) -> str:
+        """The files are read again, and the starting model learns them, to explain the mistakes."""
+        again = Inputs(self._opened, self._given, self._at_start, own_ids=True)
+        self._notes.explain(self._at_start, again.batches(None), self._given["label_delay"])
+        title = ", ".join(Path(source.name).name for source in again.sources)
+        return page(title, self._model, self._card, self._notes, self._rejects.count)
+
+    def summary(self) -> str:
+        given, rejected = self._given, self._rejects.count
+        if given["as_json"]:
+            return json.dumps(figures(self._card, rejected))
+        lines = [summary(self._card, self._inputs, rejected, self._seconds)]
+        if given["save"]:
+            lines.append(f"Saved {counted(self._model.n_lessons, 'lesson')} to {given['save']}")
+        if given["report"]:
+            lines.append(f"Wrote the report to {given['report']}")
+        return "\n".join(lines)
+
+    def _batches(self) -> Generator[Batch, None, None]:
+        on_screen = self._given["out"] == "-" and sys.stdout.isatty()
+        with closing(self._inputs.batches(self._rejects, show_progress=not on_screen)) as batches:
+            for batch in batches:
+                yield replace(batch, xs=self._at_start.read_ahead(batch.xs))
+
+    def _take(self, result: Scored | Reject, out: BinaryIO | None) -> None:
+        if isinstance(result, Reject):
+            self._rejects.add(result)
+            return
+        judged = self._card.add(result)
+        if self._given["report"]:
+            self._notes.add(result, judged)
+        if out:
+            out.write(msgspec.json.Encoder().encode_lines(result.predictions()))
