@@ -103,3 +103,12 @@ def test_learn_writes_a_network_and_its_picture(tmp_path):
         "no column 'lungs'"
         in cli("learn", "-", "--require", "lungs:diet", input=rows, ok=False).stderr
     )
+
+
+def test_inspect_gives_words_or_data(tmp_path):
+    trained().save(path := tmp_path / "spam.snb")
+    assert answer("inspect", path)["tokens"] == trained().n_tokens
+    facts = answer("inspect", HEART)
+    assert facts["variables"] == dict.fromkeys(heart().variables, 2)
+    assert set(map(tuple, facts["edges"])) == set(heart().edges)
+    assert "diet → disease" in cli("inspect", HEART).stdout

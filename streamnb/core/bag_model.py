@@ -34,8 +34,8 @@ class BagModel(Counting):
     def fill(self) -> float:
         return self._bags.fill
 
-    def contents(self) -> dict[str, str]:
-        return {"Tokens": f"{self.n_tokens:,}"}
+    def contents(self) -> dict[str, Any]:
+        return {"Tokens": self.n_tokens}
 
     @abc.abstractmethod
     def _names(self, x: Any) -> list[str]:

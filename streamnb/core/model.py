@@ -65,8 +65,8 @@ class Model(Learner[L], base.MiniBatchClassifier):
         return modelfile.Recipe(self.kind, self._get_params(), self.features_version)
 
     @abc.abstractmethod
-    def contents(self) -> dict[str, str]:
-        """What the model holds besides its classes, in words."""
+    def contents(self) -> dict[str, Any]:
+        """What the model holds besides its classes, as plain data under headings."""
 
     @abc.abstractmethod
     def warm_up(self) -> None:

@@ -20,7 +20,6 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, inlined, kernel
 from streamnb.core.sums import KEPT_SHARE, packed, unpacked
 from streamnb.errors import InputError
-from streamnb.wording import listing
 
 # A cell. Each sum's low part follows it. LOST is the Σwx² that was retracted: it leaves noise.
 LESSONS, W, WX, WXX, LOST, CELL = 0, 1, 3, 5, 7, 8
@@ -39,8 +38,9 @@ class Moments:
         self.features: dict[Any, int] = {}
         self.cells: Floats = np.zeros((0, 0, CELL))  # by row and class
 
-    def __str__(self) -> str:
-        return listing(sorted(self.features, key=checks.order))
+    @property
+    def names(self) -> list[Any]:
+        return sorted(self.features, key=checks.order)
 
     def encoded(self, x: Fields) -> bytes:
         """A record of numbers for a kernel: each feature's row, or −1, and then each value."""
@@ -73,7 +73,7 @@ class Moments:
         self.cells[:, :, W:] *= factor
 
     def dump(self) -> Dump:
-        names = sorted(self.features, key=checks.order)
+        names = self.names
         return Dump(names, packed(self.cells[[self.features[name] for name in names]]))
 
     def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:

@@ -16,7 +16,6 @@ from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, Ints, kernel
 from streamnb.core.sums import KEPT_SHARE, absorbed, packed, plus, unpacked
 from streamnb.errors import InputError
-from streamnb.wording import listing
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
 # values it has), a hash that is the same in every model, and what evictions have charged it.
@@ -46,10 +45,11 @@ class ValueCounts:
         self.counts = np.zeros((1, 1, self.counts.shape[2]))
         self._free: list[int] = []
 
-    def __str__(self) -> str:
-        """The features, each with its number of values."""
+    @property
+    def sizes(self) -> dict[Any, int]:
+        """Each feature's number of values."""
         names = sorted(self.features, key=checks.order)
-        return listing(f"{name} ({self.about[self.features[name], HELD]})" for name in names)
+        return {name: int(self.about[self.features[name], HELD]) for name in names}
 
     def known(self, x: Fields) -> Ints:
         """The codes of the record's values, leaving out those never seen."""

@@ -96,8 +96,8 @@ class CategoricalNB(Categories, Tabular):
     def fill(self) -> float:
         return len(self._values.codes) / self.max_values
 
-    def contents(self) -> dict[str, str]:
-        return {"Categories": str(self._values)}
+    def contents(self) -> dict[str, Any]:
+        return {"Categories": self._values.sizes}
 
     def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
         self._values.count(features, column, w, sign)

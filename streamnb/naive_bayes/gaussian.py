@@ -68,8 +68,8 @@ class GaussianNB(Gaussians, Tabular):
     def fill(self) -> float:
         return len(self._moments.features) / self.max_features
 
-    def contents(self) -> dict[str, str]:
-        return {"Numbers": str(self._moments)}
+    def contents(self) -> dict[str, Any]:
+        return {"Numbers": self._moments.names}
 
     def _features(self, x: Any) -> Fields:
         fields = checks.fields(x)

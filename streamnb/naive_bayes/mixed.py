@@ -63,8 +63,8 @@ class MixedNB(Categories, Gaussians, Binned):
         values, numbers = len(self._values.codes), len(self._moments.features)
         return max(values / self.max_values, numbers / self.max_features)
 
-    def contents(self) -> dict[str, str]:
-        return {"Categories": str(self._values), "Numbers": str(self._moments)}
+    def contents(self) -> dict[str, Any]:
+        return {"Categories": self._values.sizes, "Numbers": self._moments.names}
 
     def _split(self, x: Fields) -> tuple[Fields, Fields]:
         """The categories, bins among them, and the Gaussian numbers."""

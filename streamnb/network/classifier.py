@@ -111,7 +111,7 @@ class BayesNetClassifier(Model[NetLesson]):
     def knows(self, x: Fields) -> bool:
         return not x.keys().isdisjoint(self.variables)
 
-    def contents(self) -> dict[str, str]:
+    def contents(self) -> dict[str, Any]:
         return {"Target": self.target} | self.net.contents()
 
     def warm_up(self) -> None:

@@ -247,13 +247,11 @@ class BayesNet(LearningNet):
                 columns[name] = drawn
         return [{name: column[i] for name, column in columns.items()} for i in range(n)]
 
-    def contents(self) -> dict[str, str]:
-        """What the network holds, in words."""
+    def contents(self) -> dict[str, Any]:
+        """Each variable's number of states, and the edges."""
         widths = {name: len(states) for name, states in self.states.items()}
-        return {
-            "Variables": ", ".join(f"{n} ({widths.get(n, 'Gaussian')})" for n in self._nodes),
-            "Edges": ", ".join(f"{parent} → {child}" for parent, child in self.edges),
-        }
+        variables = {name: widths.get(name, "Gaussian") for name in self._nodes}
+        return {"Variables": variables, "Edges": self.edges}
 
     def __repr__(self) -> str:
         return f"BayesNet({len(self._nodes)} variables, {len(self.edges)} edges)"

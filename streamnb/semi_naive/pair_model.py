@@ -46,8 +46,8 @@ class PairModel(Binned):
     def fill(self) -> float:
         return min(self._bytes(self._n_codes, len(self._classes)) / self.max_bytes, 1.0)
 
-    def contents(self) -> dict[str, str]:
-        return {"Features": str(self._values)}
+    def contents(self) -> dict[str, Any]:
+        return {"Features": self._values.sizes}
 
     def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
         self._values.count(self._bins.binned(features), column, w, sign)

@@ -77,8 +77,8 @@ class SPODE(SuperParentModel):
             default=None,
         )
 
-    def contents(self) -> dict[str, str]:
-        return super().contents() | {"Super-parent": str(self.super_parent)}
+    def contents(self) -> dict[str, Any]:
+        return super().contents() | {"Super-parent": self.super_parent}
 
     def _log_likelihoods(self, features: Fields) -> Floats:
         (names, codes), parent = self._known(features), self.super_parent

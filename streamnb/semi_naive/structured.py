@@ -55,9 +55,9 @@ class StructuredModel(PairModel):
         declared = {name: values for name, values in states.items() if name not in cuts}
         return BayesNet(edges, declared | {target: self.classes}, cpts, bins=cuts)
 
-    def contents(self) -> dict[str, str]:
-        edges = [f"{p} → {name}" for name, parents in self.parents.items() for p in parents]
-        return super().contents() | {"Edges": ", ".join(edges)}
+    def contents(self) -> dict[str, Any]:
+        edges = [(p, name) for name, parents in self.parents.items() for p in parents]
+        return super().contents() | {"Edges": edges}
 
     def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
         values, family = self._values, [*parents, name]

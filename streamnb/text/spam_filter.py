@@ -115,8 +115,8 @@ class SpamFilter(Model[SpamLesson]):
     def largest_lesson(self) -> int:
         return 8 * tokens.MAX_TOKENS + 100
 
-    def contents(self) -> dict[str, str]:
-        return {"Tokens": f"{self.n_tokens:,}"}
+    def contents(self) -> dict[str, Any]:
+        return {"Tokens": self.n_tokens}
 
     def warm_up(self) -> None:
         scratch = SpamFilter()

@@ -7,7 +7,9 @@ import click
 
 from streamnb.cli.models import is_network
 from streamnb.min_risk import without_costs
-from streamnb.wording import brief, printable
+from streamnb.wording import brief, listing, printable
+
+_MOST = 100  # items on a line; --json gives them all
 
 
 def show_contents(chosen: Any, as_json: bool) -> None:
@@ -40,5 +42,9 @@ def _facts(chosen: Any) -> dict[str, Any]:
 def _in_words(fact: object) -> str:
     if isinstance(fact, dict):
         shown = {k: f"{v:,.10g}" if type(v) is float else brief(v) for k, v in fact.items()}
-        return ", ".join(f"{name}={value}" for name, value in shown.items())
+        return listing((f"{name}={value}" for name, value in shown.items()), _MOST)
+    if isinstance(fact, list):
+        return listing(map(_in_words, fact), _MOST)
+    if isinstance(fact, tuple):  # an edge
+        return " → ".join(map(str, fact))
     return f"{fact:,}" if type(fact) is int else str(fact)
