@@ -117,7 +117,8 @@ class TokenTable:
         if len(rows.keys) % 8 or (more[:, unsigned] < 0).any():
             raise InputError("it holds an impossible count")
         own_keys, own = self.rows()
-        keys = np.union1d(own_keys, more_keys)
+        both = np.sort(np.concatenate([own_keys, more_keys]))  # `union1d` hashes, and is far slower
+        keys = both[np.diff(both, prepend=np.uint64(0)) != 0]
         sums = np.zeros((len(keys), self.sums.shape[1]))
         sums[np.searchsorted(keys, own_keys)] = own
         cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
