@@ -15,6 +15,7 @@ def test_the_wheel_runs_the_demo_outside_the_checkout_with_nowhere_to_write(tmp_
     done = subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, env=env, capture_output=True, text=True
     )
+    assert done.returncode == 0, done.stderr
     assert done.stdout.startswith(str(tmp_path))
     assert "320 records" in done.stdout
     assert done.stderr.startswith("Compiling")

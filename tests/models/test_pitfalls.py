@@ -176,7 +176,7 @@ def test_an_unseen_category_leaves_the_prior(make):
         (streamnb.KDB(max_values=10, max_bytes=10**5), lambda i: {"id": str(i)}),
     ],
 )
-def test_caps_hold_and_what_is_frequent_survives(model, noise):
+def test_caps_hold_and_what_is_frequent_survives(model, noise, request):
     first = model.lesson(noise(-1), 0)
     model.apply(first)
     for i in range(2000):
@@ -185,6 +185,10 @@ def test_caps_hold_and_what_is_frequent_survives(model, noise):
     model.retract(first)
     assert model.n_lessons == 2000
     assert model.predict_proba_one({"even": 0, "odd": 1})[1] > 0.9
+    if isinstance(model, streamnb.KDB):  # marked only here, so that the checks above still count
+        why = "its rows of two or more parents outlive the values that are evicted"
+        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
+    assert len(model.to_bytes()) < 100_000
 
 
 def test_a_label_that_is_an_id_is_refused():
