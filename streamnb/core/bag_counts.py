@@ -107,7 +107,7 @@ def is_bag(bag: object) -> bool:
 
 
 @inlined
-def opened(bag: bytes) -> tuple[Hashes, Floats]:
+def opened(bag: bytes | bytearray) -> tuple[Hashes, Floats]:
     """`parts`, for kernels."""
     n = len(bag) // 16
     return np.frombuffer(bag, np.uint64)[:n], np.frombuffer(bag, np.float64)[n:]
@@ -131,9 +131,10 @@ def _count(bag: bytes, column: int, w: float, sign: int, table: Arrays, totals: 
             totals[column] = plus(totals[column], sums[row, FIRST + column] - before)
             if sums[row, LESSONS] <= 0 and sums[row, FIRST:].sum() > 1e-6 * w:
                 sums[row, LESSONS] = 1  # it was evicted, and these are a later lesson's counts
-    for i in range(len(tokens) if sign < 0 else 0):
-        if sums[find(table, tokens[i : i + 1])[0], LESSONS] <= 0:  # each removal moves a row
-            remove(table, tokens[i])
+    if sign < 0:
+        gone = [tokens[i] for i, row in enumerate(rows) if sums[row, LESSONS] <= 0]
+        for token in gone:  # listed first, since each removal moves a row
+            remove(table, token)
     return int(max(table[META][SIZE] - table[META][CAP], 0))
 
 

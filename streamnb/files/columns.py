@@ -126,8 +126,9 @@ def _mean_length(values: list[Any]) -> float:
 
 def _is_id(name: str, values: list[Any]) -> bool:
     """By its name, or because it counts the rows."""
-    all_differ = len(set(map(str, values))) == len(values)
-    if key(name) in _ID_NAMES or (_ID_SUFFIX.fullmatch(name) and all_differ):
+    if key(name) in _ID_NAMES:
+        return True
+    if _ID_SUFFIX.fullmatch(name) and len(set(map(str, values))) == len(values):
         return True
     numbers = [number(value, ".") for value in values[:200]]
     steps = [0 if a is None or b is None else b - a for a, b in pairwise(numbers)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from kafka import TopicPartition
 
-from streamnb.errors import SetupError
+from streamnb.errors import BrokerError, SetupError
 from streamnb.stream.records import Record
 
 Headers = list[tuple[str, bytes]]
@@ -80,6 +80,12 @@ def out_of_range(partition: TopicPartition, offset: int) -> SetupError:
         "were deleted before they were read. To go on without them, stop every worker and use "
         "kafka-consumer-groups.sh --reset-offsets --to-earliest on that topic"
     )
+
+
+def failure(doing: str, cause: object, *, refused: bool) -> BrokerError | SetupError:
+    if refused:
+        return SetupError(f"refused while {doing}: {describe(cause)}")
+    return BrokerError(f"Kafka failed while {doing}: {describe(cause)}")
 
 
 def describe(error: object) -> str:

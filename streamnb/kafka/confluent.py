@@ -12,7 +12,7 @@ from confluent_kafka import KafkaError
 from kafka import TopicPartition
 
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka.client import Committed, Headers, describe, out_of_range
+from streamnb.kafka.client import Committed, Headers, failure, out_of_range
 from streamnb.kafka.options import kcat_settings
 from streamnb.stream.lanes import BATCH_RECORDS
 from streamnb.stream.records import Record
@@ -155,7 +155,7 @@ class Producer:
         }
         own |= {"transactional.id": name} if name else {}
         self._producer = _connect(rd.Producer, settings, own, _CONSUMERS_ONLY)
-        self._transactional, self._topics = bool(name), dict[str, Any]()
+        self._transactional, self._topics = bool(name), set[str]()
         self._reports: list[tuple[Any, Any]] = []
 
     def start_transactions(self) -> None:
@@ -175,7 +175,8 @@ class Producer:
         unreported = max(len(values) - 1, 0) if self._transactional and not headers else 0
         with _translated("writing records"):
             if topic not in self._topics:  # or its first record would wait a second for this
-                self._topics[topic] = self._producer.list_topics(topic, 10)
+                self._producer.list_topics(topic, 10)
+                self._topics.add(topic)
             for value, key in zip(values[:unreported], keys, strict=False):
                 produce(topic, value, key, number)
             for value, key in zip(values[unreported:], keys[unreported:], strict=True):
@@ -224,6 +225,4 @@ def _translated(doing: str) -> Iterator[None]:
 
 
 def _ours(error: KafkaError, doing: str) -> BrokerError | SetupError:
-    if error.code() in _REFUSALS:
-        return SetupError(f"refused while {doing}: {describe(error.str())}")
-    return BrokerError(f"Kafka failed while {doing}: {describe(error.str())}")
+    return failure(doing, error.str(), refused=error.code() in _REFUSALS)

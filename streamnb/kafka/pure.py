@@ -19,7 +19,7 @@ from kafka.structs import MemberState
 
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import patches
-from streamnb.kafka.client import Committed, Headers, describe, out_of_range
+from streamnb.kafka.client import Committed, Headers, describe, failure, out_of_range
 from streamnb.stream.lanes import BATCH_BYTES, BATCH_RECORDS
 from streamnb.stream.records import Record
 
@@ -217,9 +217,9 @@ def translated(doing: str) -> Iterator[None]:
     try:
         yield
     except _REFUSALS as error:
-        raise SetupError(f"refused while {doing}: {describe(error)}") from error
+        raise failure(doing, error, refused=True) from error
     except kafka_errors.KafkaError as error:
-        raise BrokerError(f"Kafka failed while {doing}: {describe(error)}") from error
+        raise failure(doing, error, refused=False) from error
 
 
 @contextmanager

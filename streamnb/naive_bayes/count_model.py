@@ -10,6 +10,7 @@ import numpy as np
 from river import base
 
 from streamnb.core import checks
+from streamnb.core.bag_counts import opened
 from streamnb.core.bag_model import BagModel
 from streamnb.core.checks import LARGEST, Fields
 from streamnb.core.hashing import fold, seed
@@ -74,9 +75,8 @@ def _cleaned(x: Any) -> dict[str, float]:
 @kernel
 def _hash_into(bag: bytearray, names: bytes) -> bool:
     """Fill in the hashes of names that have zero bytes between them. False if anything is amiss."""
-    n = len(bag) // 16
-    hashes, amounts = np.frombuffer(bag, np.uint64)[:n], np.frombuffer(bag, np.float64)[n:]
-    at = 0
+    hashes, amounts = opened(bag)
+    n, at = len(hashes), 0
     for i in range(n):
         state = seed(_NAME)
         while at < len(names) and names[at]:

@@ -33,8 +33,10 @@ class Lane:
     @property
     def full(self) -> bool:
         """Whether it holds a few batches. Pausing makes a client drop what it has fetched ahead."""
+        if len(self.queue) >= 2 * BATCH_RECORDS:
+            return True
         size = sum([len(record.value or b"") + len(record.key or b"") for record in self.queue])
-        return len(self.queue) >= 2 * BATCH_RECORDS or size >= 2 * BATCH_BYTES
+        return size >= 2 * BATCH_BYTES
 
     @property
     def starved(self) -> bool:

@@ -101,9 +101,10 @@ class _Run:
 
     def _batches(self) -> Generator[Batch, None, None]:
         on_screen = self._given["out"] == "-" and sys.stdout.isatty()
+        joined = self._given["label_delay"] is not None  # the join takes batches apart again
         with closing(self._inputs.batches(self._rejects, show_progress=not on_screen)) as batches:
             for batch in batches:
-                yield replace(batch, xs=self._at_start.read_ahead(batch.xs))
+                yield batch if joined else replace(batch, xs=self._at_start.read_ahead(batch.xs))
 
     def _take(self, result: Scored | Reject, out: BinaryIO | None) -> None:
         if isinstance(result, Reject):
