@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from types import MethodType
 from typing import Any, Self
 
 from river import base
 
 from streamnb.core import frames, modelfile
 from streamnb.core.atomic import replacing
+from streamnb.core.locking import Guarded, all_locked, locked
 from streamnb.core.model import AnyModel, Model
 from streamnb.core.risk import Costs, Loss
 from streamnb.errors import InputError
@@ -19,7 +21,7 @@ _PASSED_ON = {
 }
 
 
-class MinRisk(base.MiniBatchClassifier):
+class MinRisk(Guarded, base.MiniBatchClassifier):
     """Wraps any classifier, and predicts the action whose expected loss is least.
 
     Learning, probabilities and the lesson contract are those of the wrapped model.
@@ -44,9 +46,11 @@ class MinRisk(base.MiniBatchClassifier):
     """
 
     kind = "minrisk"
+    _wraps = "model"
 
     def __init__(self, model: Any, loss: Loss) -> None:
         self.model = model
+        self._set_lock()
         last = getattr(model, "_last_step", model)  # of a pipeline
         self.costs = Costs(loss, last.as_class) if isinstance(last, Model) else Costs(loss)
         self.loss = self.costs.loss
@@ -54,17 +58,29 @@ class MinRisk(base.MiniBatchClassifier):
     def __getattr__(self, name: str) -> Any:
         if name not in _PASSED_ON:
             raise AttributeError(f"'MinRisk' object has no attribute {name!r}")
-        return getattr(self.model, name)
+        with self._lock:
+            found = getattr(self.model, name)
+        if isinstance(self.model, Guarded) or not callable(found):
+            return found
+        return MethodType(locked(lambda _, *args, **kwargs: found(*args, **kwargs)), self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A model with a lock pickles itself, so wrappers that share one still do afterwards."""
+        return vars(self).copy() if isinstance(self.model, Guarded) else super().__getstate__()
+
+    @locked
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         self.model.learn_one(x, y, **({} if w == 1 else {"w": w}))
 
+    @locked
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
         self.model.learn_many(X, y, **kwargs)
 
+    @locked
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
         return self.model.predict_proba_one(x, **kwargs)
 
+    @locked
     def predict_proba_many(self, X: Any) -> Any:
         return self.model.predict_proba_many(X)
 
@@ -82,7 +98,8 @@ class MinRisk(base.MiniBatchClassifier):
         return frames.series([self.costs.decide(row) if row else None for row in rows], like=X)
 
     def merge(self, other: Self, base: Self | None = None) -> None:
-        self.model.merge(without_costs(other), without_costs(base))
+        with all_locked(self, other, base):
+            self.model.merge(without_costs(other), without_costs(base))
 
     def to_bytes(self) -> bytes:
         """A model file whose counts are the wrapped model's whole file."""

@@ -8,6 +8,7 @@ from streamnb.core import checks
 from streamnb.core.bag_counts import BagCounts, bag_of, is_bag, parts
 from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats
+from streamnb.core.locking import locked
 
 
 class BagModel(Counting):
@@ -26,11 +27,13 @@ class BagModel(Counting):
         self._stores = [self._bags]
 
     @property
+    @locked
     def n_tokens(self) -> int:
         """How many tokens the table holds: at most `max_tokens`."""
         return len(self._bags.table)
 
     @property
+    @locked
     def fill(self) -> float:
         return self._bags.fill
 

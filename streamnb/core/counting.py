@@ -15,6 +15,7 @@ from streamnb.core import checks, sums
 from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import Lesson
+from streamnb.core.locking import locked
 from streamnb.core.model import Model, label_named
 from streamnb.errors import InputError
 from streamnb.wording import brief
@@ -66,17 +67,21 @@ class Counting(Model[Any]):
         self._weights: Floats = np.zeros(0)
 
     @property
+    @locked
     def classes(self) -> list[Any]:
         return self._classes.copy()
 
     @property
+    @locked
     def class_counts(self) -> dict[Any, float]:
         return dict(zip(self._classes, (self._weights * self._clock.fade).tolist(), strict=True))
 
     @property
+    @locked
     def n_lessons(self) -> int:
         return sum(self._lessons)
 
+    @locked
     def as_class(self, y: object) -> Any:
         if type(y) in (str, bool, int) and y in self._columns:
             return self._classes[self._columns[y]]
@@ -87,6 +92,7 @@ class Counting(Model[Any]):
             raise InputError(f"the class {brief(label)} is not in the given prior")
         return label
 
+    @locked
     def read_label(self, label: object) -> Any:
         if type(label) is str and label in self._columns:
             return label
@@ -94,20 +100,24 @@ class Counting(Model[Any]):
         return self.as_class(label_named(label, known))
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        column = self._columns.get(y) if type(y) in (str, bool, int) else None
         w = checks.weight(w)
-        if column is not None and w and not self.half_life and self._count_at_once(x, column, w):
-            self._lessons[column] += 1
-            self._weights[column] += w
-        else:
-            super().learn_one(x, y, w)
+        at_once = w and not self.half_life and type(y) in (str, bool, int)
+        with self._lock:
+            column = self._columns.get(y) if at_once else None
+            if column is not None and self._count_at_once(x, column, w):
+                self._lessons[column] += 1
+                self._weights[column] += w
+            else:
+                self._apply(self._checked_lesson(x, y, w))
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        if not self._classes:
-            return super().predict_proba_one(x)
-        sums.to_posterior(p := self._score_at_once(x), self._prior())
-        return dict(zip(self._classes, p.tolist()))  # noqa: B905 (it is slower)
+        with self._lock:
+            if not self._classes:
+                return super().predict_proba_one(x)
+            sums.to_posterior(p := self._score_at_once(x), self._prior())
+            return dict(zip(self._classes, p.tolist()))  # noqa: B905 (it is slower)
 
+    @locked
     def debug_one(self, x: Any) -> Explanation:
         """Each feature's share of the log-odds of the likeliest class against the next."""
         features = self._features(x)

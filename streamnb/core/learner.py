@@ -16,6 +16,7 @@ import msgspec
 from streamnb.core import checks, modelfile
 from streamnb.core.atomic import replacing
 from streamnb.core.clock import Clock
+from streamnb.core.locking import Guarded, all_locked, locked
 from streamnb.errors import InputError
 from streamnb.wording import brief
 
@@ -32,7 +33,7 @@ class Lesson(msgspec.Struct, frozen=True, array_like=True):
 L = TypeVar("L", bound=Lesson)
 
 
-class Learner(abc.ABC, Generic[L]):
+class Learner(Guarded, abc.ABC, Generic[L]):
     """Something whose learning can be undone, merged, saved, and sent to another process."""
 
     kind: ClassVar[str]
@@ -44,6 +45,7 @@ class Learner(abc.ABC, Generic[L]):
     lesson_type: type[L]
 
     def __init__(self, half_life: float | None) -> None:
+        self._set_lock()
         self._clock = Clock(half_life)
         self.half_life = self._clock.half_life
 
@@ -61,11 +63,13 @@ class Learner(abc.ABC, Generic[L]):
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         return cls(**settings)
 
+    @locked
     def apply(self, lesson: L) -> None:
         """Add a lesson: the posterior becomes the next prior."""
         self._check(lesson)
         self._apply(lesson)
 
+    @locked
     def retract(self, lesson: L) -> None:
         """Undo `apply`. Skips what a cap has evicted, and takes no count below zero."""
         self._check(lesson)
@@ -74,16 +78,11 @@ class Learner(abc.ABC, Generic[L]):
 
     def merge(self, other: Self, base: Self | None = None) -> None:
         """Add another model's counts. If both grew from one model, pass that one as `base`."""
-        for model in [other] if base is None else [other, base]:
-            if not isinstance(model, Learner) or model.recipe != self.recipe:
-                found = model.recipe if isinstance(model, Learner) else brief(model)
-                raise InputError(f"cannot merge {found} into {self.recipe}: their settings differ")
-        if self.half_life:
-            raise InputError("cannot merge models with a half_life: their clocks are not the same")
-        if base is not None and base.n_lessons > other.n_lessons + self.n_lessons:
-            raise InputError("cannot merge: the base holds more lessons than both models together")
-        self._merge(*(copy.deepcopy(m) if m is self else m for m in (other, base)))  # type: ignore[arg-type]
+        with all_locked(self, other, base):
+            self._check_mergeable(other, base)
+            self._merge(*(copy.deepcopy(m) if m is self else m for m in (other, base)))  # type: ignore[arg-type]
 
+    @locked
     def to_bytes(self) -> bytes:
         """The bytes of the model's file. Equal counts give equal bytes."""
         clock, counts = self._clock, msgspec.msgpack.encode(self._dump_counts())
@@ -118,6 +117,16 @@ class Learner(abc.ABC, Generic[L]):
         checks.weight(lesson.weight)
         if type(lesson.stamp) is not int or not 0 <= lesson.stamp < 2**53:
             raise InputError(f"a lesson's stamp must be a count, got {brief(lesson.stamp)}")
+
+    def _check_mergeable(self, other: Self, base: Self | None) -> None:
+        for model in [other] if base is None else [other, base]:
+            if not isinstance(model, Learner) or model.recipe != self.recipe:
+                found = model.recipe if isinstance(model, Learner) else brief(model)
+                raise InputError(f"cannot merge {found} into {self.recipe}: their settings differ")
+        if self.half_life:
+            raise InputError("cannot merge models with a half_life: their clocks are not the same")
+        if base is not None and base.n_lessons > other.n_lessons + self.n_lessons:
+            raise InputError("cannot merge: the base holds more lessons than both models together")
 
     @abc.abstractmethod
     def _is_sound(self, lesson: L) -> bool: ...

@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from river import base
@@ -12,6 +12,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import L, Learner
+from streamnb.core.locking import locked
 from streamnb.errors import InputError
 
 
@@ -81,6 +82,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         return checks.spelled(y)
 
     @property
+    @locked
     def class_names(self) -> list[str]:
         return list(map(self.class_name, self.classes))
 
@@ -88,22 +90,24 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """The class for a label from a file or a topic, where 1 and "1" are one label."""
         return self.as_class(label)
 
+    @locked
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         """The same as `apply(lesson(x, y, w))`."""
-        self._apply(self.lesson(x, y, w))
+        self._apply(self._checked_lesson(x, y, w))
 
+    @locked
     def lesson(self, x: Any, y: Any, w: float = 1.0) -> L:
         """What this record would add to the counts. Changes nothing."""
-        features, y = self._features(x), self.as_class(y)
-        self._check_room([features], [y])
-        return self._lesson(features, y, checks.weight(w))
+        return self._checked_lesson(x, y, w)
 
+    @locked
     def relabel(self, lesson: L, y: Any) -> L:
         """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
         self._check(lesson)
         self._check_room([lesson.features], [y := self.as_class(y)])
         return self._lesson(lesson.features, y, lesson.weight)
 
+    @locked
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """Each class's probability, or `{}` while the model holds no lesson."""
         features = self._features(x)
@@ -115,6 +119,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """The most probable class, or `None` while the model holds no lesson."""
         return super().predict_one(x, **kwargs)
 
+    @locked
     def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
         """Each class's score, of which the probabilities are the softmax."""
         features = self._features(x)
@@ -134,6 +139,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """
         return self.study(xs, ys)[0]
 
+    @locked
     def study(
         self, xs: Iterable[Any], ys: Iterable[Any] | None = None
     ) -> tuple[Floats, Iterator[L]]:
@@ -151,6 +157,7 @@ class Model(Learner[L], base.MiniBatchClassifier):
         """The same records, readied for `study`. It reads no count, so any thread may call it."""
         return xs
 
+    @locked
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """`learn_one` for each row of a frame. If any row is bad, none is learned."""
         records = [self._features(x) for x in self._records(X)]
@@ -162,15 +169,30 @@ class Model(Learner[L], base.MiniBatchClassifier):
         for features, label, weight in zip(records, labels, weights, strict=True):
             self._apply(self._lesson(features, label, weight))
 
+    @locked
     def predict_proba_many(self, X: Any) -> Any:
         return self._frame(self.predict_learn_many(X), X)
 
+    @locked
     def predict_many(self, X: Any) -> Any:
         return frames.series([self.predict_one(x) for x in self._records(X)], like=X)
 
+    @locked
     def joint_log_likelihood_many(self, X: Any) -> Any:
         rows = [list(self.joint_log_likelihood(x).values()) for x in self._records(X)]
         return self._frame(np.array(rows), X)
+
+    @locked
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A model with the same settings. With `include_attributes`, River copies the counts."""
+        return super().clone(new_params, include_attributes)
+
+    def _checked_lesson(self, x: Any, y: Any, w: float) -> L:
+        features, y = self._features(x), self.as_class(y)
+        self._check_room([features], [y])
+        return self._lesson(features, y, checks.weight(w))
 
     def _records(self, data: Any) -> list[Any]:
         return frames.items(data, skip_zeros=self.reads == "either")  # no count is no token

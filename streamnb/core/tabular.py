@@ -12,6 +12,7 @@ from streamnb.core.counting import Counting, Counts
 from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import Lesson
+from streamnb.core.locking import locked
 from streamnb.core.moments import Moments
 from streamnb.core.value_counts import ValueCounts
 
@@ -22,6 +23,7 @@ class Tabular(Counting):
     reads = "fields"
 
     @property
+    @locked
     def features(self) -> dict[Any, list[Any] | None]:
         found: dict[Any, list[Any]] = defaultdict(list)
         for store in self._stores:
@@ -32,6 +34,7 @@ class Tabular(Counting):
                     found[name].append(value)
         return {name: None if all(map(checks.is_number, v)) else v for name, v in found.items()}
 
+    @locked
     def knows(self, x: Fields) -> bool:
         stores = (s for s in self._stores if isinstance(s, ValueCounts | Moments))
         return any(name in store.features for store in stores for name in x)

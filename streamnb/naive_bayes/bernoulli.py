@@ -80,7 +80,7 @@ class BernoulliNB(CountModel):
         self._absent: Floats | None = None  # the log-likelihoods of an empty record, once needed
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_absent": None}
+        return super().__getstate__() | {"_absent": None}
 
     def _features(self, x: Any) -> bytes:
         tokens, amounts = parts(super()._features(x))

@@ -10,6 +10,7 @@ from streamnb.core import checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats, Ints, kernel
+from streamnb.core.locking import locked
 from streamnb.core.sums import share
 from streamnb.core.tabular import Tabular
 from streamnb.core.value_counts import FEATURE, HELD, ValueCounts
@@ -93,9 +94,11 @@ class CategoricalNB(Categories, Tabular):
         self._stores = [self._values]
 
     @property
+    @locked
     def fill(self) -> float:
         return len(self._values.codes) / self.max_values
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Categories": self._values.sizes}
 

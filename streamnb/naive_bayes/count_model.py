@@ -15,6 +15,7 @@ from streamnb.core.bag_model import BagModel
 from streamnb.core.checks import LARGEST, Fields
 from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import kernel
+from streamnb.core.locking import locked
 from streamnb.errors import InputError
 from streamnb.text import tokens
 from streamnb.text.bags import bag_of_text, names_in_text
@@ -30,6 +31,7 @@ class CountModel(BagModel):
     reads = "either"
     features_version = f"names-1 {tokens.VERSION}"
 
+    @locked
     def knows(self, x: Fields) -> bool:
         return bool(self._bags.rows_of(self._features(dict.fromkeys(x, 1))).any())
 

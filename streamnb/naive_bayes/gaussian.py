@@ -8,6 +8,7 @@ from streamnb.core import checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Counting, Prior
 from streamnb.core.kernel import Floats, kernel
+from streamnb.core.locking import locked
 from streamnb.core.moments import Moments, log_density, normals, tally
 from streamnb.core.tabular import Tabular
 from streamnb.errors import InputError
@@ -65,9 +66,11 @@ class GaussianNB(Gaussians, Tabular):
         self._stores = [self._moments]
 
     @property
+    @locked
     def fill(self) -> float:
         return len(self._moments.features) / self.max_features
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Numbers": self._moments.names}
 

@@ -7,6 +7,7 @@ from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.counting import Prior
 from streamnb.core.kernel import Floats
+from streamnb.core.locking import locked
 from streamnb.core.tabular import Binned
 from streamnb.naive_bayes.categorical import Categories
 from streamnb.naive_bayes.gaussian import Gaussians
@@ -59,10 +60,12 @@ class MixedNB(Categories, Gaussians, Binned):
         self._stores = [self._values, self._moments]
 
     @property
+    @locked
     def fill(self) -> float:
         values, numbers = len(self._values.codes), len(self._moments.features)
         return max(values / self.max_values, numbers / self.max_features)
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Categories": self._values.sizes, "Numbers": self._moments.names}
 

@@ -11,6 +11,7 @@ from streamnb.core import checks, modelfile
 from streamnb.core.checks import Fields
 from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats
+from streamnb.core.locking import locked
 from streamnb.core.model import Model, label_named
 from streamnb.core.tabular import term_name
 from streamnb.errors import InputError
@@ -45,16 +46,19 @@ class BayesNetClassifier(Model[NetLesson]):
     kind = "netclassifier"
     reads = "fields"
     lesson_type = NetLesson
+    _wraps = "net"
 
     def __init__(self, net: BayesNet, target: str) -> None:
         if not isinstance(net, BayesNet):
             raise InputError(f"net must be a BayesNet, got {brief(net)}")
-        self.net, self.target = copy.deepcopy(net), net._discrete([target])[0]
+        self.net = net = copy.deepcopy(net)
+        self._set_lock()
+        self.target = net._discrete([target])[0]
         if isinstance(net._nodes[target].bins, int):
             raise InputError(f"the target {brief(target)} needs given cut points, not learned bins")
         self.label_field = target
         self._prior = BayesNet.from_settings(net.recipe.settings)
-        self.half_life, self._clock = net.half_life, self.net._clock
+        self.half_life, self._clock = net.half_life, net._clock
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -66,10 +70,12 @@ class BayesNetClassifier(Model[NetLesson]):
         return modelfile.Recipe(self.kind, settings, self.features_version)
 
     @property
+    @locked
     def classes(self) -> list[Any]:
         return self.net._labels(self.target)
 
     @property
+    @locked
     def class_counts(self) -> dict[Any, float]:
         table = self.net._tables.of(self.target)
         counts = table.reshape(-1, table.shape[-1]).sum(axis=0) * self._clock.fade
@@ -80,14 +86,17 @@ class BayesNetClassifier(Model[NetLesson]):
         return self.net.n_lessons
 
     @property
+    @locked
     def can_predict(self) -> bool:
         return bool(self.net._tables.states[self.target])
 
     @property
+    @locked
     def fill(self) -> float:
         return len(self.net._tables.counts) / nodes.MAX_ENTRIES
 
     @property
+    @locked
     def largest_lesson(self) -> int:
         return super().largest_lesson + 8 * len(self.net._tables.counts)
 
@@ -96,6 +105,7 @@ class BayesNetClassifier(Model[NetLesson]):
         return set(self.net.variables) - {self.target}
 
     @property
+    @locked
     def features(self) -> dict[Any, list[Any] | None]:
         found: dict[Any, list[Any] | None] = {}
         for name in self.variables:
@@ -111,6 +121,7 @@ class BayesNetClassifier(Model[NetLesson]):
     def knows(self, x: Fields) -> bool:
         return not x.keys().isdisjoint(self.variables)
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Target": self.target} | self.net.contents()
 
@@ -119,6 +130,7 @@ class BayesNetClassifier(Model[NetLesson]):
         scratch.learn_one({"b": 0})
         scratch.query("a")
 
+    @locked
     def as_class(self, y: object) -> Any:
         value = self.net._value(self.target, y)
         if value is None:
@@ -127,10 +139,12 @@ class BayesNetClassifier(Model[NetLesson]):
             return value
         return self.classes[self.net._bins.index(self.target, value)]
 
+    @locked
     def read_label(self, label: object) -> Any:
         discovered = self.net._nodes[self.target].states is None
         return self.as_class(label_named(label, self.classes) if discovered else label)
 
+    @locked
     def debug_one(self, x: Any) -> Explanation:
         """What each value adds to the log-odds, given those before it in the network's order."""
         features, so_far = self._features(x), dict[str, Any]()
@@ -150,7 +164,7 @@ class BayesNetClassifier(Model[NetLesson]):
         return features
 
     def _lesson(self, features: Fields, y: Any, w: float) -> NetLesson:
-        return msgspec.structs.replace(self.net.lesson(features | {self.target: y}, w), label=y)
+        return msgspec.structs.replace(self.net._lesson(features | {self.target: y}, w), label=y)
 
     def _proba(self, features: Fields) -> Floats:
         return self.net._joint([self.target], self.net._evidence(features, self.net._tables))

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _WIDTH, _LINE, _GAP_ACROSS, _GAP_DOWN = 1.7, 0.2, 0.25, 0.65  # inches
 _MOST_STATES, _MOST_PIXELS = 8, 12_000
 _FONTS = ["DejaVu Sans", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei"]
+_DRAWING = threading.Lock()  # Matplotlib's settings and the warning filters are the process's
 
 Row = tuple[str, str, float]  # a label, a figure, and the length of its bar
 
@@ -44,7 +46,8 @@ def draw(net: "BayesNet", path: str | os.PathLike[str], evidence: Mapping[str, A
     logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # it reports each fallback
     installed = {font.name for font in font_manager.fontManager.ttflist}
     style: Any = {"font.family": [font for font in _FONTS if font in installed], "font.size": 8}
-    with matplotlib.rc_context(style | {"svg.fonttype": "none", "text.parse_math": False}):
+    style |= {"svg.fonttype": "none", "text.parse_math": False}
+    with _DRAWING, matplotlib.rc_context(style):
         figure = Figure((width, height := top - _GAP_DOWN + 0.1))
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         axes.axis("off")

@@ -16,6 +16,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.core.kernel import Floats, Ints
 from streamnb.core.learner import Learner, Lesson
+from streamnb.core.locking import locked
 from streamnb.errors import InputError
 from streamnb.network import inference, nodes, plan
 from streamnb.network.nodes import Node
@@ -73,21 +74,28 @@ class LearningNet(Variables, Learner[NetLesson]):
         return cls.from_nodes(listed, settings["half_life"], settings["seed"])
 
     @property
+    @locked
     def recipe(self) -> modelfile.Recipe:
         listed = [msgspec.structs.asdict(node) for node in self._nodes.values()]
         settings = {"nodes": listed, "half_life": self.half_life, "seed": self.seed}
         return modelfile.Recipe(self.kind, settings, self.features_version)
 
     @property
+    @locked
     def n_lessons(self) -> int:
         return self._lessons
 
+    @locked
     def learn_one(self, record: Mapping[str, Any], w: float = 1.0) -> None:
         """Learn whichever of the network's variables the record has. Other fields are ignored."""
-        self._apply(self.lesson(record, w))
+        self._apply(self._lesson(record, w))
 
+    @locked
     def lesson(self, record: Mapping[str, Any], w: float = 1.0) -> NetLesson:
         """What this record would add to the counts. Changes nothing."""
+        return self._lesson(record, w)
+
+    def _lesson(self, record: Mapping[str, Any], w: float) -> NetLesson:
         features = self._read(record)
         tables = self._tables_for([features])
         hidden: dict[str, list[Any] | None] = {}

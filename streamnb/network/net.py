@@ -12,6 +12,7 @@ import numpy as np
 
 from streamnb.core import checks
 from streamnb.core.kernel import Floats
+from streamnb.core.locking import locked
 from streamnb.errors import ImpossibleEvidenceError, InputError
 from streamnb.network import graph, inference, nodes, plan, sampling
 from streamnb.network.inference import Evidence
@@ -101,18 +102,21 @@ class BayesNet(LearningNet):
         nodes.set_ess(by_name := formats.read(path), ess)
         return cls.from_nodes(by_name.values(), half_life)
 
+    @locked
     def write(self, path: str | os.PathLike[str]) -> None:
         """Write today's probabilities as BIF, or as XMLBIF by the suffix. `save` keeps counts."""
         from streamnb.network import formats
 
         formats.write(path, self._tables, self._clock.fade)
 
+    @locked
     def draw(self, path: str | os.PathLike[str], evidence: Record | None = None) -> None:
         """Draw the graph, with each variable's marginal, to an SVG or PNG file."""
         from streamnb.network import drawing
 
         drawing.draw(self, path, evidence or {})
 
+    @locked
     def add_node(
         self,
         name: str,
@@ -131,37 +135,46 @@ class BayesNet(LearningNet):
         self._define(listed)
 
     @property
+    @locked
     def variables(self) -> list[str]:
         return list(self._nodes)
 
     @property
+    @locked
     def edges(self) -> list[tuple[str, str]]:
         return [(parent, name) for name, parents in self.parents.items() for parent in parents]
 
     @property
+    @locked
     def parents(self) -> dict[str, list[str]]:
         return {name: node.parents.copy() for name, node in self._nodes.items()}
 
     @property
+    @locked
     def states(self) -> dict[str, list[Any]]:
         """Those of each variable that is not Gaussian."""
         return {name: self._labels(name) for name, n in self._nodes.items() if not n.gaussian}
 
+    @locked
     def named(self, names: Names) -> list[str]:
         """The names as a list. Raises `InputError` for one that is no variable."""
         return [nodes.named(self._nodes, name).name for name in _listed(names)]
 
+    @locked
     def has_value(self, variable: str, value: Any) -> bool:
         """False for a value that was never learned: as evidence, that one is skipped."""
         return bool(self._given({variable: value}).observed)
 
+    @locked
     def markov_blanket(self, variable: str) -> set[str]:
         return graph.markov_blanket(self.parents, self.named(variable)[0])
 
+    @locked
     def d_separated(self, a: Names, b: Names, given: Names = ()) -> bool:
         """Whether the graph makes a and b independent once `given` is observed."""
         return graph.d_separated(self.parents, *(set(self.named(n or ())) for n in (a, b, given)))
 
+    @locked
     def cpt(self, variable: str, parents: Any = None) -> dict[Any, float]:
         """A row of a table, by its parents' values: a dict, or a tuple in their order.
 
@@ -174,6 +187,7 @@ class BayesNet(LearningNet):
         p = self._tables.probabilities(variable, fade)[row].tolist()
         return dict(zip(self._labels(variable), p, strict=False))
 
+    @locked
     def interval(
         self, variable: str, parents: Any = None, level: float = 0.95
     ) -> dict[Any, tuple[float, float]]:
@@ -190,6 +204,7 @@ class BayesNet(LearningNet):
             intervals[label] = float(ends[0]), float(ends[1])
         return intervals
 
+    @locked
     def query(self, variables: Names, evidence: Record | None = None) -> dict[Any, float]:
         """The exact posterior of a variable by state, or of a list of them by tuple of states.
 
@@ -206,6 +221,7 @@ class BayesNet(LearningNet):
         p = self._joint(names, given)
         return dict(zip(itertools.product(*map(self._labels, names)), p.tolist(), strict=False))
 
+    @locked
     def estimate(
         self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
     ) -> dict[Any, float]:
@@ -221,6 +237,7 @@ class BayesNet(LearningNet):
         named = {tuple(map(list.__getitem__, labels, key)): p for key, p in shares.items()}
         return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
 
+    @locked
     def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
         """The likeliest states, taken together, of all discrete variables not in the evidence."""
         given = self._given(evidence)
@@ -230,11 +247,13 @@ class BayesNet(LearningNet):
         names = self.variables
         return {names[i]: labels[s] for i, s in best.items() if (labels := self._labels(names[i]))}
 
+    @locked
     def log_prob(self, record: Record) -> float:
         """The natural log of the probability that the next record has these values."""
         tables = self._tables_for([features := self._read(record)])
         return inference.log_probability(tables, self._clock.fade, self._evidence(features, tables))
 
+    @locked
     def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
         """Draw n records."""
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
@@ -247,12 +266,14 @@ class BayesNet(LearningNet):
                 columns[name] = drawn
         return [{name: column[i] for name, column in columns.items()} for i in range(n)]
 
+    @locked
     def contents(self) -> dict[str, Any]:
         """Each variable's number of states, and the edges."""
         widths = {name: len(states) for name, states in self.states.items()}
         variables = {name: widths.get(name, "Gaussian") for name in self._nodes}
         return {"Variables": variables, "Edges": self.edges}
 
+    @locked
     def __repr__(self) -> str:
         return f"BayesNet({len(self._nodes)} variables, {len(self.edges)} edges)"
 

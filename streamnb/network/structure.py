@@ -11,6 +11,7 @@ from streamnb.core import checks
 from streamnb.core.bins import Bins
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Ints
+from streamnb.core.locking import Guarded, locked
 from streamnb.errors import InputError
 from streamnb.network import graph, nodes, search
 from streamnb.network.net import BayesNet
@@ -27,7 +28,7 @@ _UPSETS = 4  # for each variable
 Edges = Iterable[tuple[str, str]]
 
 
-class StructureLearner:
+class StructureLearner(Guarded):
     """Learns a network's graph and its tables from a stream. `net` is the current `BayesNet`.
 
     The network learns every record at once. The graph is searched afresh, from the current one,
@@ -65,6 +66,8 @@ class StructureLearner:
     [('rain', 'wet')]
     """
 
+    _wraps = "net"
+
     def __init__(
         self,
         edges: Edges = (),
@@ -91,10 +94,12 @@ class StructureLearner:
         start = [edge for edge in _edges(edges) if self._allows(*edge)]
         start = self._required + [edge for edge in start if edge[::-1] not in self._required]
         self.net = BayesNet(start, half_life=half_life, seed=seed)
+        self._set_lock()
         self._records: deque[Fields] = deque(maxlen=checks.whole("window", window, _FIRST_SEARCH))
         self._seen, self._next_search = 0, _FIRST_SEARCH
         self._random = np.random.default_rng(seed)
 
+    @locked
     def learn_one(self, record: Mapping[str, Any]) -> None:
         x = {_shared(name): _shared(value) for name, value in checks.fields(record).items()}
         new = [name for name in x if name not in self.net._nodes]
@@ -109,6 +114,7 @@ class StructureLearner:
         if self._seen >= self._next_search:
             self.search()
 
+    @locked
     def search(self) -> None:
         """Search now, as at the end of a file."""
         self._next_search = self._seen + max(min(self._seen, len(self._records)), _FIRST_SEARCH)
@@ -170,13 +176,15 @@ class StructureLearner:
         """Count the window into a new network. Tables that did not change keep all their counts."""
         old, parents = self.net, graph.from_edges(edges)
         listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
-        self.net = BayesNet.from_nodes(listed, old.half_life, old.seed)
+        net = BayesNet.from_nodes(listed, old.half_life, old.seed)
+        net._lock = self._lock
         columns = list(zip(old.variables, states, data.tolist(), strict=True))
         for i, x in enumerate(self._records):
             filled = {name: known[codes[i]] for name, known, codes in columns if known}
-            self.net.learn_one(filled | x)
+            net.learn_one(filled | x)
         if self._seen > len(self._records):
-            self.net._inherit(old)
+            net._inherit(old)
+        self.net = net
 
 
 def _edges(edges: Edges) -> list[tuple[str, str]]:

@@ -13,6 +13,7 @@ from streamnb.core.checks import Fields
 from streamnb.core.hashing import fold, seed
 from streamnb.core.kernel import Floats, Hashes, Ints, kernel
 from streamnb.core.learner import Lesson
+from streamnb.core.locking import locked
 from streamnb.core.value_counts import FEATURE, HASH
 from streamnb.errors import InputError
 from streamnb.semi_naive.information import class_information, conditional_information
@@ -79,6 +80,7 @@ class KDB(StructuredModel):
         self._stores.append(self._deep)
 
     @property
+    @locked
     def parents(self) -> Structure:
         return {name: parents.copy() for name, parents in self._parents.items()}
 

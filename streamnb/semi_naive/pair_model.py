@@ -12,6 +12,7 @@ from typing import Any
 from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, Ints, inlined
+from streamnb.core.locking import locked
 from streamnb.core.sums import share
 from streamnb.core.tabular import Binned
 from streamnb.core.value_counts import FEATURE, HELD, ValueCounts
@@ -43,9 +44,11 @@ class PairModel(Binned):
         self._stores = [self._values]
 
     @property
+    @locked
     def fill(self) -> float:
         return min(self._bytes(self._n_codes, len(self._classes)) / self.max_bytes, 1.0)
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Features": self._values.sizes}
 

@@ -9,6 +9,7 @@ from streamnb.core import bins, checks
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats
 from streamnb.core.learner import Lesson
+from streamnb.core.locking import locked
 from streamnb.errors import InputError
 from streamnb.semi_naive.super_parents import SuperParentModel
 
@@ -67,6 +68,7 @@ class SPODE(SuperParentModel):
         self._gains: dict[Any, float] = {}
 
     @property
+    @locked
     def super_parent(self) -> Any:
         if self.parent is not None:
             return self.parent
@@ -77,6 +79,7 @@ class SPODE(SuperParentModel):
             default=None,
         )
 
+    @locked
     def contents(self) -> dict[str, Any]:
         return super().contents() | {"Super-parent": self.super_parent}
 

@@ -10,6 +10,7 @@ import numpy as np
 from streamnb.core import checks
 from streamnb.core.checks import Fields
 from streamnb.core.kernel import Floats, Ints, kernel
+from streamnb.core.locking import locked
 from streamnb.core.tabular import term_name
 from streamnb.core.value_counts import FEATURE
 from streamnb.errors import InputError
@@ -34,6 +35,7 @@ class StructuredModel(PairModel):
         """The model as it stands, as a network. The class is the variable `class`."""
         return self.to_net()
 
+    @locked
     def to_net(self, target: str = "class") -> "BayesNet":
         """The model's probabilities are the network's tables, each row with an `ess` of 1."""
         from streamnb.network.net import BayesNet
@@ -55,6 +57,7 @@ class StructuredModel(PairModel):
         declared = {name: values for name, values in states.items() if name not in cuts}
         return BayesNet(edges, declared | {target: self.classes}, cpts, bins=cuts)
 
+    @locked
     def contents(self) -> dict[str, Any]:
         edges = [(p, name) for name, parents in self.parents.items() for p in parents]
         return super().contents() | {"Edges": edges}

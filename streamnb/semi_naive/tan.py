@@ -4,6 +4,7 @@ import numpy as np
 
 from streamnb.core import bins
 from streamnb.core.kernel import Floats, Ints, kernel
+from streamnb.core.locking import locked
 from streamnb.semi_naive.information import TrackedCounts, conditional_information
 from streamnb.semi_naive.structured import Structure, StructuredModel
 
@@ -45,6 +46,7 @@ class TAN(StructuredModel):
         super().__init__(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
 
     @property
+    @locked
     def parents(self) -> Structure:
         names, information = conditional_information(self._values, self._weights.sum())
         tree = _spanning_tree(np.ascontiguousarray(information)).tolist()

@@ -10,6 +10,7 @@ from streamnb.core import checks
 from streamnb.core.bag_counts import FIRST, WEIGHT, BagCounts, bag_of, parts
 from streamnb.core.bag_model import BagModel
 from streamnb.core.kernel import Floats, Hashes, Ints
+from streamnb.core.locking import locked
 from streamnb.errors import InputError
 from streamnb.text import tokens
 from streamnb.text.characters import plain, shown
@@ -100,6 +101,7 @@ class CosineClassifier(BagModel):
         stopped = (tokens.words(plain(word))[0].tolist() for word in self.stop_words.split())
         self._stopped = frozenset(word[0] for word in stopped if len(word) == 1)
 
+    @locked
     def weights(self, text: Any) -> dict[str, float]:
         """Each word's TF-IDF. A stop word's is 0, and so is that of a word never learned."""
         text = plain(text)
@@ -112,6 +114,7 @@ class CosineClassifier(BagModel):
             for word, (start, end) in zip(words.tolist(), spans.tolist(), strict=True)
         }
 
+    @locked
     def cosines(self, text: Any) -> dict[Any, float]:
         """The text's cosine to each class's centroid."""
         features = self._features(text)

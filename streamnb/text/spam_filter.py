@@ -11,6 +11,7 @@ from streamnb.core import checks, sums
 from streamnb.core.explanation import Explanation
 from streamnb.core.kernel import Floats, Hashes
 from streamnb.core.learner import Lesson
+from streamnb.core.locking import locked
 from streamnb.core.model import Model
 from streamnb.core.token_table import Dump, TokenTable, find
 from streamnb.errors import InputError
@@ -94,15 +95,18 @@ class SpamFilter(Model[SpamLesson]):
         return [False, True]
 
     @property
+    @locked
     def class_counts(self) -> dict[bool, float]:
         weights = self._totals[k.MESSAGES : k.TOKENS] * self._clock.fade
         return {y: n for y, n in zip(self.classes, weights.tolist(), strict=True) if n}
 
     @property
+    @locked
     def n_lessons(self) -> int:
         return int(self._totals[k.LESSONS])
 
     @property
+    @locked
     def n_tokens(self) -> int:
         """How many tokens the table holds: at most `max_tokens`."""
         return len(self._table)
@@ -139,13 +143,16 @@ class SpamFilter(Model[SpamLesson]):
         text, spam = plain(x), y if type(y) is bool else self.as_class(y)
         w = w if type(w) is float and w == 1 else checks.weight(w)
         at_once = w and not self.half_life
-        if not (at_once and k.learn_one(text, +spam, w, self._table.arrays, self._totals)):
-            super().learn_one(x, spam, w)
+        with self._lock:
+            if not (at_once and k.learn_one(text, +spam, w, self._table.arrays, self._totals)):
+                super().learn_one(x, spam, w)
 
     def predict_proba_one(self, x: Text, **kwargs: Any) -> dict[Any, float]:
-        p = k.predict_one(plain(x), self._table.arrays, self._totals)
+        with self._lock:
+            p = k.predict_one(plain(x), self._table.arrays, self._totals)
         return {False: 1 - p, True: p} if p >= 0 else {}
 
+    @locked
     def debug_one(self, x: Text) -> Explanation:
         """Each known token's share of the message's log-odds of being spam."""
         text = plain(x)
