@@ -10,10 +10,9 @@ from streamnb.files.chunks import Chunk, Grid
 from streamnb.files.columns import TEXT_NAMES
 from streamnb.files.table import Table
 from streamnb.stream.batch import Batch, Lines
-from streamnb.stream.content import Content
+from streamnb.stream.content import Content, read_texts
 from streamnb.stream.documents import Document
 from streamnb.stream.records import MAX_ID_LENGTH, Message, Record, Reject, at_line, id_text
-from streamnb.text.mail import is_mail, mail_text
 from streamnb.wording import listing
 
 
@@ -30,14 +29,11 @@ class Dataset:
         self._id_field = table.layout.id_field if own_ids else None
         names = table.layout.text_fields
         self._content, self._read_label = Content(model, names), model.read_label
-        texts = [v for name in names for v in table.sample[name][:20] if isinstance(v, str)]
-        self._holds_mail = 2 * sum(is_mail(_raw(text)) for text in texts) > len(texts)
 
     def __str__(self) -> str:
         layout, columns = self._table.layout, self._table.columns.values()
         if layout.text_fields:
-            kind = "mail" if self._holds_mail else "text"
-            parts = [f"{kind} from column {' and '.join(map(repr, layout.text_fields))}"]
+            parts = [f"text from column {' and '.join(map(repr, layout.text_fields))}"]
         else:
             numbers = sum(column.decimal is not None for column in columns)
             parts = [f"{numbers} numeric and {len(columns) - numbers} categorical features"]
@@ -62,7 +58,7 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
-        by_column = len(self._table.layout.text_fields) == 1 and not self._holds_mail
+        by_column = len(self._table.layout.text_fields) == 1
         for rows in self._table.rows.read():
             if by_column and isinstance(rows, Grid) and (batch := self._by_column(rows)):
                 yield batch, []
@@ -85,8 +81,6 @@ class Dataset:
         table = self._table
         content = document if table.layout.text_fields else table.features(document)
         x = self._content.required(content)
-        if self._holds_mail and isinstance(x, str):
-            x = mail_text(_raw(x))
         y = self._class_in(table.label_cell(document))
         own_id = id_text(document.get(self._id_field)) if self._id_field else ""
         return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record)
@@ -107,13 +101,8 @@ class Dataset:
         except InputError:
             return None
         labels = list(map(classes.__getitem__, label_cells))
-        return Batch(ids, cells[text], labels, Lines(self.name, rows.lines))
+        return Batch(ids, read_texts(cells[text]), labels, Lines(self.name, rows.lines))
 
     def _class_in(self, cell: Any) -> Any:
         label = self._table.label(cell)
         return None if label is None else self._read_label(label)
-
-
-def _raw(text: str) -> bytes:
-    """A mail's bytes are kept in text as Latin-1, unless they were decoded."""
-    return text.encode("latin-1" if max(text, default="") <= "\xff" else "utf-8")

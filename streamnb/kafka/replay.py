@@ -9,12 +9,14 @@ from streamnb.core.model import AnyModel
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
 from streamnb.kafka.cluster import Cluster
+from streamnb.stream.content import verbatim
 from streamnb.stream.lanes import BATCH_BYTES, BATCH_RECORDS
 from streamnb.stream.records import Label, Message
 
 
 def encode(event: Message | Label, model: AnyModel) -> bytes:
-    value = {"id": event.id} | ({"text": event.x} if isinstance(event.x, str) else event.x or {})
+    fields = {"text": verbatim(event.x)} if isinstance(event.x, str) else event.x or {}
+    value = {"id": event.id} | fields
     if event.label is not None:
         name = model.label_field if isinstance(event, Message) else "label"
         value[name] = model.class_name(event.label)

@@ -1,5 +1,6 @@
 """What a model is given of a parsed record: its text, or its features."""
 
+import re
 from collections.abc import Collection, Sequence
 
 import msgspec
@@ -9,12 +10,16 @@ from streamnb.core.checks import Fields
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.stream.documents import Document, field, flattened, json_type
+from streamnb.text.mail import is_mail, mail_text
 from streamnb.wording import brief
 
 # These bound a lesson, and what a model keeps of one value.
 MAX_FEATURES = 2000
 MAX_FEATURE_BYTES = 20_000
 MAX_VALUE_LENGTH = 1000
+
+# A quick test that all mail passes, and little other text: its first line is a header or an mbox's.
+_OPENS_AS_MAIL = re.compile(r"[\s\ufeff\xef\xbb\xbf]*+(?:From |[!-9;-~]++[ \t]*+:)")
 
 
 class Content:
@@ -50,7 +55,7 @@ class Content:
         for name in self._text_fields:
             value = field(document, name)
             if isinstance(value, str):
-                texts.append(value)
+                texts.append(read_text(value))
             elif value is not None and self._reads == "text":
                 raise InputError(f"no text: {brief(name)} holds {json_type(value)}")
         return "\n".join(texts) if texts else None
@@ -77,3 +82,34 @@ class Content:
                     f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
                     "leave it out with --ignore-field"
                 )
+
+
+def read_text(text: str) -> str:
+    """A text as a model is given it: parsed if it is a raw e-mail, and otherwise as it is."""
+    return mail_text(_raw(text)) if _holds_mail(text) else text
+
+
+def read_texts(texts: list[str]) -> list[str]:
+    """`read_text` for each. Texts of one line, the common case, are told all at once."""
+    return list(map(read_text, texts)) if _has_lines("".join(texts)) else texts
+
+
+def verbatim(text: str) -> str:
+    """A text that has been read, in a form that `read_text` will not parse a second time."""
+    return f"\N{NO-BREAK SPACE}{text}" if _holds_mail(text) else text
+
+
+def _holds_mail(text: str) -> bool:
+    return _has_lines(text) and bool(_OPENS_AS_MAIL.match(text)) and is_mail(_raw(text))
+
+
+def _has_lines(text: str) -> bool:
+    return "\n" in text or "\r" in text
+
+
+def _raw(text: str) -> bytes:
+    """A mail's bytes are kept in text as Latin-1, unless they were decoded."""
+    try:
+        return text.encode("latin-1")
+    except UnicodeError:
+        return text.encode(errors="replace")

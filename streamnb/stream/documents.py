@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,10 +15,17 @@ MAX_DEPTH = 64
 Document = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
+# An escaped backslash and a whole pair are matched only so that the search passes over them.
+_ESCAPES = re.compile(
+    rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
+)
 
 
 def parse_object(data: bytes) -> Document:
-    """The JSON object in `data`. Raises `InputError` if there is none."""
+    """The JSON object in `data`. Raises `InputError` if there is none.
+
+    Half a surrogate pair, which JavaScript writes for an emoji that was cut, becomes U+FFFD.
+    """
     try:
         document = _parse(data)
     except RecursionError:
@@ -56,7 +64,8 @@ def json_type(value: object) -> str:
 def _parse(data: bytes) -> Any:
     try:
         return _decode(data)
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, UnicodeError):
+        data = _ESCAPES.sub(lambda escape: rb"\ufffd" if escape[1] else escape[0], data)
         if b"NaN" in data:  # Python writes it for a missing number
             return _decode(json.dumps(json.loads(data, parse_constant=_missing)))
         return _decode(data.removeprefix(codecs.BOM_UTF8))

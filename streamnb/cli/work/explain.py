@@ -14,6 +14,7 @@ from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.schema import Schema
 from streamnb.min_risk import MinRisk, model_and_costs
+from streamnb.stream.content import Content, read_text
 from streamnb.stream.documents import flattened, parse_object
 from streamnb.text.mail import is_mail, mail_text
 from streamnb.wording import brief, listing, printable
@@ -45,12 +46,12 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
         text = data.decode("utf-8-sig", "replace")
     if re.match(r'\s*\{\s*"', text):
         document = dict(flattened(parse_object(text.encode(errors="replace"))))
-        if model.reads != "fields" and "text" in document:
-            return document["text"]
         not_features = "id", model.label_field
+        if model.reads != "fields" and "text" in document:
+            return Content(model, ["text"], not_features).required(document)
         return _fields({k: v for k, v in document.items() if k not in not_features}, model)
     if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
-        return text
+        return read_text(text)
     if bare := [word for word in words if "=" not in word]:
         raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
     return _fields(pairs(words, "RECORD"), model)
