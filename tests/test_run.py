@@ -29,6 +29,7 @@ def test_the_summary_agrees_with_scikit_learn():
             "records": len(p),
             "labelled": len(p),
             "rejected": 0,
+            "bad_labels": 0,
             "errors": errors,
             "accuracy": 1 - errors / len(p),
             "auc": roc_auc_score(IS_SPAM, p),

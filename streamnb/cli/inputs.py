@@ -13,7 +13,7 @@ from streamnb.errors import InputError
 from streamnb.files.columns import Wanted
 from streamnb.files.sources import Sources
 from streamnb.stream.batch import Batch
-from streamnb.stream.records import Reject
+from streamnb.stream.records import BadLabel, Reject
 from streamnb.wording import printable
 
 _REJECTS_SHOWN = 100
@@ -36,8 +36,8 @@ def wanted_from(given: Given) -> Wanted:
 class Rejects:
     """Reports each bad row by its line, and counts them."""
 
-    def __init__(self) -> None:
-        self.count, self._lock = 0, threading.Lock()
+    def __init__(self, what: str = "bad rows") -> None:
+        self.count, self._what, self._lock = 0, what, threading.Lock()
 
     def add(self, reject: Reject) -> None:
         with self._lock:  # both the reading thread and the main one find bad rows
@@ -46,7 +46,30 @@ class Rejects:
             line = f"{reject.record.topic}, line {reject.record.offset}: {reject.cause}"
             print(printable(line), file=sys.stderr)
         elif self.count == _REJECTS_SHOWN + 1:
-            print("Further bad rows are only counted.", file=sys.stderr)
+            print(f"Further {self._what} are only counted.", file=sys.stderr)
+
+
+class BadLabels:
+    """Reports each label that cannot be used by its line, and counts them."""
+
+    def __init__(self) -> None:
+        self.first: BadLabel | None = None
+        self._lines = Rejects("bad labels")
+
+    @property
+    def count(self) -> int:
+        return self._lines.count
+
+    def add(self, bad: BadLabel) -> None:
+        self.first = self.first or bad
+        self._lines.add(Reject(bad.record, f"the label is left out: {bad.fault.detail}"))
+
+
+def no_usable_label(first: BadLabel) -> InputError:
+    return InputError(
+        f"{first.record.topic}: no label could be used; line {first.record.offset}: "
+        f"{first.fault.detail}. If these are not labels, leave them out with --ignore-field"
+    )
 
 
 class Inputs:
@@ -62,14 +85,20 @@ class Inputs:
         with progress_bar(self._opened.size, show_progress) as show:
             for source in self.sources:
                 usable, cause = False, ""
+                labelled, bad_labels = False, list[BadLabel]()
                 for messages, bad in source:
                     show(source.name, self._opened.bytes_read)
                     for reject in bad:
                         cause = cause or f"; line {reject.record.offset}: {reject.cause}"
                         if rejects:
                             rejects.add(reject)
+                    if not labelled:
+                        labelled = any(label is not None for label in messages.labels)
+                        bad_labels = bad_labels or messages.bad_labels()
                     if messages:
                         usable = True
                         yield messages
                 if not usable:
                     raise InputError(f"{source.name}: no row could be used{cause}")
+                if bad_labels and not labelled:
+                    raise no_usable_label(bad_labels[0])

@@ -7,7 +7,7 @@ from streamnb.stream.scorecard import Scorecard
 from streamnb.wording import counted, listing, printable
 
 
-def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> str:
+def summary(card: Scorecard, inputs: Inputs, rejected: int, bad_labels: int, seconds: float) -> str:
     rows = [("Read", columns) for columns in what_was_read(inputs)]
     verdicts = [f"{n:,} {name or 'with no verdict yet'}" for name, n in card.verdicts.most_common()]
     rows.append(("Scored", f"{counted(card.records, 'record')} in {seconds:.2f} s"))
@@ -15,6 +15,8 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> s
     if card.decisions:
         rows.append(("Decisions", ", ".join(f"{n:,} {a}" for a, n in card.decisions.most_common())))
     rows.append(("Learned", counted(card.labelled, "label")))
+    if bad_labels:
+        rows.append(("Left out", f"{counted(bad_labels, 'label')} that could not be used"))
     if rejected:
         rows.append(("Rejected", counted(rejected, "row")))
     if card.labelled:
@@ -31,11 +33,12 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, seconds: float) -> s
     return "\n".join(f"{name:10}{printable(text)}" for name, text in rows)
 
 
-def figures(card: Scorecard, rejected: int) -> dict[str, float | None]:
+def figures(card: Scorecard, rejected: int, bad_labels: int) -> dict[str, float | None]:
     return {
         "records": card.records,
         "labelled": card.labelled,
         "rejected": rejected,
+        "bad_labels": bad_labels,
         "errors": card.errors,
         "accuracy": card.accuracy,
         "auc": card.auc,

@@ -12,7 +12,16 @@ from streamnb.files.table import Table
 from streamnb.stream.batch import Batch, Lines
 from streamnb.stream.content import Content, read_texts
 from streamnb.stream.documents import Document
-from streamnb.stream.records import MAX_ID_LENGTH, Message, Record, Reject, at_line, id_text
+from streamnb.stream.inline_labels import inline_label
+from streamnb.stream.records import (
+    MAX_ID_LENGTH,
+    LabelFault,
+    Message,
+    Record,
+    Reject,
+    at_line,
+    id_text,
+)
 from streamnb.wording import listing
 
 
@@ -79,11 +88,12 @@ class Dataset:
 
     def _message(self, document: Document, record: Record) -> Message:
         table = self._table
+        label, document = table.split_label(document)
         content = document if table.layout.text_fields else table.features(document)
         x = self._content.required(content)
-        y = self._class_in(table.label_cell(document))
+        y, fault = self._class_in(label)
         own_id = id_text(document.get(self._id_field)) if self._id_field else ""
-        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record)
+        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record, fault)
 
     def _by_column(self, rows: Grid) -> Batch | None:
         """`_by_row` for a single column of text, many times as fast; or `None` if a row is odd."""
@@ -96,13 +106,14 @@ class Dataset:
         if id_ and (not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH):
             return None
         label_cells = cells[label] if label else [""] * len(ids)
-        try:
-            classes = {cell: self._class_in(cell) for cell in dict.fromkeys(label_cells)}
-        except InputError:
-            return None
+        classes, faults = {}, {}
+        for cell in dict.fromkeys(label_cells):
+            classes[cell], faults[cell] = self._class_in(cell)
         labels = list(map(classes.__getitem__, label_cells))
-        return Batch(ids, read_texts(cells[text]), labels, Lines(self.name, rows.lines))
+        bad: list[LabelFault | None] = [None] * len(ids)
+        if any(faults.values()):
+            bad = list(map(faults.get, label_cells))
+        return Batch(ids, read_texts(cells[text]), labels, Lines(self.name, rows.lines), bad)
 
-    def _class_in(self, cell: Any) -> Any:
-        label = self._table.label(cell)
-        return None if label is None else self._read_label(label)
+    def _class_in(self, cell: Any) -> tuple[Any, LabelFault | None]:
+        return inline_label(self._table.label(cell), self._read_label)

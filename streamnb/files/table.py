@@ -80,7 +80,23 @@ class Table:
                 raise InputError(f"{error}; {remedy}") from None
         return x
 
-    def label_cell(self, document: Document) -> Any:
+    def split_label(self, document: Document) -> tuple[Any, Document]:
+        """A row's label cell, and the row without the fields of an object that is in its place."""
+        cell = self._label_cell(document)
+        if cell is not None or self.header or not self.layout.label_field:
+            return cell, document
+        inside = {n: v for n, v in document.items() if n.startswith(f"{self._label}.")}
+        if self._label in document or not inside:
+            return None, document
+        return inside, {name: value for name, value in document.items() if name not in inside}
+
+    def label(self, cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        text = _WHOLE.sub(r"\1", cell.strip())
+        return None if text in _NO_LABEL else self._schema.labels(text)
+
+    def _label_cell(self, document: Document) -> Any:
         """Objects may bring their label only late in the file, or spell its name another way."""
         if self._label is None:
             return None
@@ -88,12 +104,6 @@ class Table:
         if cell is None and not self.header:
             return next((v for name, v in document.items() if key(name) == key(self._label)), None)
         return cell
-
-    def label(self, cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
-        text = _WHOLE.sub(r"\1", cell.strip())
-        return None if text in _NO_LABEL else self._schema.labels(text)
 
     def _late_label(self, wanted: Wanted) -> str | None:
         """The name under which objects may yet bring a label, though the first ones had none."""

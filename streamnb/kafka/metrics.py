@@ -20,6 +20,7 @@ STUCK_SECONDS = 180  # longer than any wait that the worker makes on purpose
 # Each name is an attribute of `Status`, or of `PartitionStatus`.
 _COUNTERS = {
     "rejects": "Records sent to the rejected topic",
+    "bad_labels": "Messages that were scored, but whose own label could not be used",
     "lessons_applied": "Lessons that this worker made and committed",
     "lessons_retracted": "Lessons that this worker retracted, for corrections and withdrawals",
     "commits": "Transactions committed",

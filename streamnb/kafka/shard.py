@@ -141,7 +141,7 @@ class Shard:
         for records in context.reader.between(self._journal, ledger.progress.journal, end):
             for record in records:
                 for entry in journal.entries_in(record, fingerprint):
-                    ledger.put(entry.id, entry.standing)
+                    ledger.put(entry.name, entry.standing)
                 ledger.prune_standings(self.join.clock - self.join.window)
                 ledger.progress = ledger.progress._replace(journal=record.offset + 1)
                 context.db.commit()

@@ -12,6 +12,7 @@ from contextlib import suppress
 from kafka import TopicPartition
 
 from streamnb.errors import BrokerError, InputError
+from streamnb.kafka.bad_label_log import BadLabelLog
 from streamnb.kafka.member import RebalancedError
 from streamnb.kafka.shard import Context, Shard
 from streamnb.kafka.state import State
@@ -39,6 +40,7 @@ class Shift:
         self._context, self._writer, self._state, self._status = context, writer, state, status
         self._shards: list[Shard] = []
         self._inputs = context.cluster.consumer()
+        self._bad_label_log = BadLabelLog()
         self._batch_records = 200
         self._asked_at = 0  # when the inputs' ends were last asked for, in Kafka's time
         self._next_survey = self._next_flush = 0.0
@@ -137,6 +139,7 @@ class Shift:
         for shard, step in steps.items():
             shard.committed(step)
             self._status.count(step.output)
+            self._bad_label_log.add(step.output.bad_labels)
         if time.monotonic() > self._next_flush:
             self._context.db.commit()
             self._next_flush = time.monotonic() + FLUSH_SECONDS

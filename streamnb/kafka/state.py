@@ -21,10 +21,11 @@ from streamnb import catalog
 from streamnb.core.atomic import replacing
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError, SetupError
+from streamnb.stream import ledger
 
 log = logging.getLogger("streamnb")
 
-VERSION = 1
+VERSION = 1  # of the checkpoint
 
 _CHECKPOINT, _LEDGERS = "model.checkpoint", "ledgers.sqlite"
 
@@ -129,7 +130,7 @@ def _database(folder: Path, identity: str) -> sqlite3.Connection:
         """)
         if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("it fails SQLite's integrity check")
-        ours = (f"{VERSION} {identity}",)
+        ours = (f"{ledger.VERSION} {identity}",)
         stored = db.execute("SELECT identity FROM about").fetchone()
         if not stored:
             with db:
@@ -139,7 +140,9 @@ def _database(folder: Path, identity: str) -> sqlite3.Connection:
         raise
     if stored in (None, ours):
         return db
-    log.info("%s was for other topics or settings, and is discarded", folder)
+    log.info(
+        "%s is for other topics, settings or another release; rebuilding it", folder / _LEDGERS
+    )
     db.close()
     _delete_database(folder)
     return _database(folder, identity)

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from streamnb.stream.join import Output
+from streamnb.wording import counted
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Status:
     alive_at: float = field(default_factory=time.monotonic)
     predictions: Counter[str] = field(default_factory=Counter)
     rejects: int = 0
+    bad_labels: int = 0
     lessons_applied: int = 0
     lessons_retracted: int = 0
     commits: int = 0
@@ -40,13 +42,15 @@ class Status:
         verdicts = Counter(verdict or "none" for each in output.scored for verdict in each.verdicts)
         self.predictions = self.predictions + verdicts
         self.rejects += len(output.rejects)
+        self.bad_labels += len(output.bad_labels)
         for entry in output.entries:
             if entry.before != entry.standing.taught:
                 self.lessons_retracted += entry.before is not None
                 self.lessons_applied += entry.standing.taught is not None
 
     def __str__(self) -> str:
+        bad = f", {counted(self.bad_labels, 'bad label')}" if self.bad_labels else ""
         return (
             f"{self.predictions.total():,} scored, {self.lessons_applied:,} learned, "
-            f"{self.rejects:,} rejected; the model holds {self.lessons:,} lessons"
+            f"{self.rejects:,} rejected{bad}; the model holds {self.lessons:,} lessons"
         )

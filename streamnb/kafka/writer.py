@@ -19,6 +19,7 @@ from streamnb.stream.records import MAX_KEY_BYTES, Reject
 _MAX_RECORD_BYTES = 1 << 20
 _MAX_BATCH_BYTES = 256 << 10
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
+_ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
 
 _encode = msgspec.json.Encoder().encode
 
@@ -41,7 +42,7 @@ class Writer:
         self._cluster, self._topics, self._header = cluster, topics, header
         outputs = {role: topics[role] for role in ("predictions", "rejected", "journal")}
         self._max_bytes = min(largest_record(cluster, outputs), _MAX_RECORD_BYTES)
-        if (needed := 2 * largest_lesson + _REJECT_OVERHEAD) > self._max_bytes:
+        if (needed := 2 * largest_lesson + _ENTRY_OVERHEAD) > self._max_bytes:
             raise SetupError(
                 f"a correction to this model can take {needed:,} bytes in the journal, and the "
                 f"output topics take {self._max_bytes:,} (max.message.bytes, and at most 1 MiB)"

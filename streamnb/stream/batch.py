@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
-from streamnb.stream.records import Message, Record, Source, at_line
+from streamnb.stream.records import BadLabel, LabelFault, Message, Record, Source, at_line
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Batch:
     xs: list[Any]
     labels: list[Any]
     records: list[Record] | Lines
+    label_faults: list[LabelFault | None]
 
     @classmethod
     def of(cls, messages: Sequence[Message]) -> "Batch":
@@ -38,21 +39,29 @@ class Batch:
             [message.x for message in messages],
             [message.label for message in messages],
             [message.record for message in messages],
+            [message.label_fault for message in messages],
         )
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Message]:
-        return map(Message, self.ids, self.xs, self.labels, self.records)
+        return map(Message, self.ids, self.xs, self.labels, self.records, self.label_faults)
 
     def __getitem__(self, part: slice) -> "Batch":
         if part.indices(len(self)) == (0, len(self), 1):
             return self  # a copy of `xs` would lose what `Model.read_ahead` has put on it
-        return Batch(self.ids[part], self.xs[part], self.labels[part], self.records[part])
+        records, faults = self.records[part], self.label_faults[part]
+        return Batch(self.ids[part], self.xs[part], self.labels[part], records, faults)
 
     def message(self, i: int) -> Message:
         return next(iter(self[i : i + 1]))
+
+    def bad_labels(self) -> list[BadLabel]:
+        if not any(self.label_faults):
+            return []
+        pairs = zip(self.records, self.label_faults, strict=True)
+        return [BadLabel(record, fault) for record, fault in pairs if fault]
 
     def sources(self) -> Iterator[Source]:
         if isinstance(self.records, Lines):

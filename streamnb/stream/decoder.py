@@ -3,7 +3,8 @@
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.stream.content import Content
-from streamnb.stream.documents import Document, field, parse_object
+from streamnb.stream.documents import Document, field, parse_object, without
+from streamnb.stream.inline_labels import inline_label
 from streamnb.stream.layout import Layout
 from streamnb.stream.records import (
     MAX_KEY_BYTES,
@@ -50,10 +51,11 @@ class Decoder:
         if kind != "json":
             text = mail.mail_text(value) if kind == "mail" else _utf8(value)
             return Message(self._id({}, record) or position(record), text, None, record)
-        x = self._content.required(document := parse_object(value))
+        document = parse_object(value)
         label = field(document, self._label_field) if self._layout.inline_labels else None
-        y = None if label is None else self._read_label(label)
-        return Message(self._id(document, record) or position(record), x, y, record)
+        y, fault = inline_label(label, self._read_label)
+        x = self._content.required(without(document, self._label_field) if fault else document)
+        return Message(self._id(document, record) or position(record), x, y, record, fault)
 
     def _label(self, record: Record) -> Label:
         _check(record, MAX_RECORD_BYTES)

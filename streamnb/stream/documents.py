@@ -48,6 +48,14 @@ def field(document: Document, name: str, default: object = None) -> Any:
     return field(inner, rest, default) if isinstance(inner, dict) else default
 
 
+def without(document: Document, name: str) -> Document:
+    """A copy that lacks what `field` finds by this name."""
+    outer, _, rest = name.partition(".")
+    if name not in document and isinstance(inner := document.get(outer), dict):
+        return document | {outer: without(inner, rest)}
+    return {other: value for other, value in document.items() if other != name}
+
+
 def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in document.items():
         if isinstance(value, dict):

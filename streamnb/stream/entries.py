@@ -1,16 +1,27 @@
-"""What the label join knows of an id, and how that changes. The journal stores these shapes."""
+"""What the label join knows of a message, and how that changes. The journal stores these shapes."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from streamnb.core.model import AnyModel
-from streamnb.stream.records import Record
+from streamnb.stream.records import Label, Message, Record
+
+
+class Name(NamedTuple):
+    """What tells a message from the others in its partition. `key` is empty if it has none."""
+
+    id: str
+    key: bytes
+
+    @classmethod
+    def of(cls, event: Message | Label) -> "Name":
+        return cls(event.id, event.record.key or b"")
 
 
 class Standing(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """Where an id's label stands, since `time`.
+    """Where a message's label stands, since `time`.
 
     The model holds `lesson` exactly when there is both a lesson and a label. A withdrawn label
     keeps its lesson, from which a later label makes a new one.
@@ -25,16 +36,26 @@ class Standing(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def taught(self) -> bytes | None:
-        """The lesson that the model holds for this id, if any."""
+        """The lesson that the model holds for this message, if any."""
         return None if self.label is None else self.lesson
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it says nothing, which is how the journal says that a standing is gone."""
+        return self.label is None and not self.firm
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
-    """An id's new standing, and the lesson that the model held for it until now."""
+    """A message's new standing, and the lesson that the model held for it until now."""
 
     id: str
     standing: Standing
     before: bytes | None
+    key: bytes = b""
+
+    @property
+    def name(self) -> Name:
+        return Name(self.id, self.key)
 
 
 def follow(model: AnyModel, entries: Iterable[Entry]) -> None:

@@ -1,16 +1,18 @@
-"""The label join of one partition: each id's last label counts exactly once.
+"""The label join of one partition: each message's last label counts exactly once.
 
+- A message is named by its key and its id. A label joins the message with its own name, or failing
+  that one with its id where either of the two has no key.
 - A message is scored every time that it comes, and teaches at most once.
 - The same label again changes nothing. Another one retracts the old lesson and applies a new one.
 - The labels topic, withdrawals included, outranks a label inside a message, whichever comes first.
-- A label that comes before its message waits for it.
+- A label or a withdrawal that comes before its message waits for it.
 - All of this holds inside the window, which runs on record time.
 """
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -20,9 +22,10 @@ from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
 from streamnb.errors import InputError
 from streamnb.stream.batch import Batch
-from streamnb.stream.entries import Entry, Standing
-from streamnb.stream.ledger import Ledger
-from streamnb.stream.records import Label, Message, Record, Reject, position
+from streamnb.stream.entries import Entry, Name, Standing
+from streamnb.stream.inline_labels import refusal
+from streamnb.stream.ledger import Cached, Ledger
+from streamnb.stream.records import BadLabel, Label, Message, Record, Reject, position
 from streamnb.stream.scoring import Scored, score
 
 Event = Message | Label | Reject
@@ -33,7 +36,7 @@ _MAX_WAITING_BYTES = 16_384  # of a waiting label's value, which is kept only to
 LATE = "the label came after its message's label window had closed"
 DROPPED = "the label's message was dropped from the full message cache; raise --cache-size"
 ORPHANED = (
-    "no message with this id was seen in the label's partition within the label window; "
+    "no message with this key and id was seen in the label's partition within the label window; "
     "a label needs the same key as its message"
 )
 
@@ -53,6 +56,18 @@ class Output:
     rejects: list[Reject] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
 
+    @property
+    def bad_labels(self) -> list[BadLabel]:
+        return [bad for scored in self.scored for bad in scored.batch.bad_labels()]
+
+
+class _Teaching(NamedTuple):
+    """A queued message that is to teach."""
+
+    place: int  # in the queue
+    standing: Standing
+    waited: Standing | None = None  # the label's standing until now, if it came before the message
+
 
 class Join:
     """`clock` is the partition's record time. No record counts as older than the clock."""
@@ -67,7 +82,7 @@ class Join:
         self._output = Output()
         # Messages are queued, so that a run of them is scored and learned in one compiled call.
         self._queue: list[Message] = []
-        self._teaching: dict[str, tuple[int, Standing]] = {}  # by id: the place in the queue
+        self._teaching: dict[Name, _Teaching] = {}
 
     def process(self, events: Iterable[Event], clock: int) -> Output:
         """Handle events in order, then move the clock on to `clock` and expire what is past."""
@@ -84,8 +99,8 @@ class Join:
                 self._output.rejects.append(event)
         self._score_queue()
         self.clock = max(self.clock, clock)
-        for id_, standing in self.ledger.waiting_since(self.clock - self.window, _MAX_EXPIRIES):
-            self._give_up(id_, standing)
+        for name, standing in self.ledger.waiting_since(self.clock - self.window, _MAX_EXPIRIES):
+            self._give_up(name, standing, ORPHANED)
         self.ledger.prune_messages(self.clock - self.window)
         self.ledger.prune_standings(self.clock - self.window)
         output, self._output = self._output, Output()
@@ -95,55 +110,110 @@ class Join:
         if message.label is None and not self.ledger.n_waiting:
             self._queue.append(message)
             return
-        if message.id in self._teaching:
+        name, time = Name.of(message), self._time(message.record)
+        if name in self._teaching:
             self._score_queue()
-        time, old = self._time(message.record), self.ledger.standing(message.id)
+        found = self.ledger.standings(name)
+        if message.label is None:
+            found = {other: standing for other, standing in found.items() if standing.waiting}
+        old = self._claim(name, found, time)
         if old and old.waiting and time - old.time > self.window:
-            old = self._give_up(message.id, old)
-        if old and old.waiting:
-            self._teaching[message.id] = len(self._queue), Standing(time, old.label, firm=True)
-        elif message.label is not None and not (old and (old.firm or old.lesson)):
-            self._teaching[message.id] = len(self._queue), Standing(time, message.label)
-        self._queue.append(message)
-        if old and old.lesson and not old.firm and message.label not in (None, old.label):
+            self._give_up(name, old, ORPHANED)
+            old = None
+        if old and old.waiting and old.label is None:
             self._score_queue()
-            with suppress(InputError):  # the message is answered, so its label has no reject
-                self._relabel(message.id, old, replace(old, time=time, label=message.label))
+            self._record(name, old, Standing(time, firm=True))
+        elif old and old.waiting:
+            new = Standing(time, old.label, firm=True)
+            self._teaching[name] = _Teaching(len(self._queue), new, old)
+        elif message.label is not None and not old:
+            self._teaching[name] = _Teaching(len(self._queue), Standing(time, message.label))
+        elif old and not old.firm and message.label != old.label:
+            self._correct_inline(name, old, message)
+            return
+        self._queue.append(message)
+
+    def _correct_inline(self, name: Name, old: Standing, message: Message) -> None:
+        """A message has come again, with another label inside. It is scored first."""
+        assert old.lesson
+        self._score_queue()
+        try:
+            self._model.relabel(self._decode(old.lesson), message.label)
+        except InputError as error:
+            self._queue.append(message.with_fault(refusal(str(error))))
+            return
+        self._queue.append(message)
+        self._score_queue()
+        new = replace(old, time=self._time(message.record), label=message.label)
+        with suppress(InputError):  # the message is answered, so its label has no reject
+            self._relabel(name, old, new)
 
     def _on_label(self, label: Label) -> None:
-        old = self.ledger.standing(label.id)
         new = Standing(self._time(label.record), label.label, firm=True)
-        if old and old.label == new.label and not (old.waiting and label.x is not None):
+        name, old = self._subject(Name.of(label), new.time)
+        brings_message = label.x is not None and new.label is not None
+        if old and old.label == new.label and not (old.waiting and brings_message):
             if not old.firm:
-                self._record(label.id, old, replace(old, time=new.time, firm=True))
+                self._record(name, old, replace(old, time=new.time, firm=True))
         elif old and old.lesson:
-            self._relabel(label.id, old, replace(new, lesson=old.lesson, verdict=old.verdict))
-        elif new.label is None:
-            self._record(label.id, old, new)
+            self._relabel(name, old, replace(new, lesson=old.lesson, verdict=old.verdict))
+        elif old and new.label is None:
+            self._record(name, old, new)
         else:
-            self._first_label(label, old, new)
+            self._first_label(name, label, old, new)
 
-    def _first_label(self, label: Label, old: Standing | None, new: Standing) -> None:
+    def _subject(self, name: Name, time: int) -> tuple[Name, Standing | None]:
+        """The message that a label of this name is about, and its standing."""
+        found = self.ledger.standings(name)
+        if name not in found:
+            unseen = name if name.key else next(iter(found), name)
+            if (meant := self.ledger.match(name, time - self.window) or unseen) != name:
+                name, found = meant, self.ledger.standings(meant)
+        return name, self._claim(name, found, time)
+
+    def _claim(self, name: Name, found: dict[Name, Standing], time: int) -> Standing | None:
+        """A message's own standing among those found, or else one that is no other message's.
+
+        That one is moved to the message's name, so that no second message can take it too.
+        """
+        if name in found or not found:
+            return found.get(name)
+        self._score_queue()  # a queued message may be the one that a standing belongs to
+        for other, standing in found.items():
+            if self.ledger.match(other, time - self.window) in (None, name):
+                self._record(other, None, Standing(standing.time))
+                self._record(name, standing, standing)
+                return standing
+        return None
+
+    def _first_label(self, name: Name, label: Label, old: Standing | None, new: Standing) -> None:
         horizon = new.time - self.window
-        message = self.ledger.message(label.id, since=horizon)
-        x = label.x
-        if isinstance(x, dict) and label.id != position(label.record):
-            # Fields that the model has never met are notes on the label, such as who gave it.
-            x = x if self._model.knows(x) or not (message or self._model.n_lessons) else None
-        if x is None and message and message.time >= horizon:
-            x = message.x
-        if x is not None:
+        message = self.ledger.message(name, since=horizon)
+        in_time = message if message and message.time >= horizon else None
+        if new.label is None and in_time:
+            self._record(name, old, new)
+        elif new.label is not None and (x := self._content(label, message, in_time)) is not None:
             lesson = self._model.lesson(x, new.label)
             self._model.apply(lesson)
             verdict = message.verdict if message else None
-            self._record(label.id, old, replace(new, lesson=_encode(lesson), verdict=verdict))
-        elif message or self.ledger.was_dropped(label.id):
+            self._record(name, old, replace(new, lesson=_encode(lesson), verdict=verdict))
+        elif message or self.ledger.was_dropped(name):
             self._output.rejects.append(Reject(label.record, LATE if message else DROPPED))
         else:
             value = (label.record.value or b"")[:_MAX_WAITING_BYTES]
-            self._record(label.id, old, replace(new, waiting=replace(label.record, value=value)))
+            self._record(name, old, replace(new, waiting=replace(label.record, value=value)))
 
-    def _relabel(self, id_: str, old: Standing, new: Standing) -> None:
+    def _content(self, label: Label, message: Cached | None, in_time: Cached | None) -> Any:
+        """What a label teaches on: its message, or its own text or fields, or else `None`."""
+        x = label.x
+        if in_time and (isinstance(x, str) or isinstance(in_time.x, str)):
+            return in_time.x  # a label's own text may be only a comment
+        if isinstance(x, dict) and label.id != position(label.record):
+            # Fields that the model has never met are notes on the label, such as who gave it.
+            x = x if self._model.knows(x) or not (message or self._model.n_lessons) else None
+        return in_time.x if x is None and in_time else x
+
+    def _relabel(self, name: Name, old: Standing, new: Standing) -> None:
         """Retract the old label's lesson, and teach the new label on the same features."""
         assert old.lesson
         lesson = self._decode(old.lesson)
@@ -154,47 +224,58 @@ class Join:
         if new.label is not None:
             lesson = self._model.relabel(lesson, new.label)
             self._model.apply(lesson)
-        self._record(id_, old, replace(new, lesson=_encode(lesson)))
+        self._record(name, old, replace(new, lesson=_encode(lesson)))
 
-    def _give_up(self, id_: str, old: Standing) -> Standing:
+    def _give_up(self, name: Name, old: Standing, cause: str) -> None:
         assert old.waiting
-        self._output.rejects.append(Reject(old.waiting, ORPHANED))
-        return self._record(id_, old, Standing(old.time))
+        self._output.rejects.append(Reject(old.waiting, cause))
+        self._record(name, old, Standing(old.time))
 
     def _score_queue(self) -> None:
         if not self._queue:
             return
-        messages, teaching = self._queue, self._teaching
+        messages = self._queue
+        teaching = {each.place: (name, each) for name, each in self._teaching.items()}
         self._queue, self._teaching = [], {}
         labels: list[Any] = [None] * len(messages)
-        for place, standing in teaching.values():
-            labels[place] = standing.label
+        for place, (_, each) in teaching.items():
+            labels[place] = each.standing.label
+        start = 0
         for result in score(self._model, self._costs, Batch.of(messages), labels):
             if isinstance(result, Reject):
                 self._output.rejects.append(result)
-            else:
-                self._output.scored.append(result)
-                self._remember(result, teaching)
+                start += 1
+                continue
+            if labels[start] is not None and result.taught[0] is None:
+                self._on_refusal(result, messages[start], *teaching[start])
+            self._output.scored.append(result)
+            taught = [i for i, label in enumerate(result.taught) if label is not None]
+            self._remember(result, {i: teaching[start + i] for i in taught})
+            start += len(result.batch)
 
-    def _remember(self, scored: Scored, teaching: dict[str, tuple[int, Standing]]) -> None:
+    def _on_refusal(self, scored: Scored, message: Message, name: Name, was: _Teaching) -> None:
+        """If the label that the model refused had waited, the fault is not the message's."""
+        [fault] = scored.batch.label_faults
+        if was.waited and fault:
+            scored.batch = Batch.of([message])
+            self._give_up(name, was.waited, fault.detail)
+
+    def _remember(self, scored: Scored, taught: dict[int, tuple[Name, _Teaching]]) -> None:
         clock, verdicts = self.clock, [verdict or "" for verdict in scored.verdicts]
         times = [record.time if record.time > clock else clock for record in scored.batch.records]
         self.ledger.remember(scored.batch, times, verdicts)
-        taught = (i for i, label in enumerate(scored.taught) if label is not None)
-        for i, lesson in zip(taught, scored.lessons, strict=True):
-            id_ = scored.batch.ids[i]
-            new = replace(teaching[id_][1], lesson=_encode(lesson), verdict=verdicts[i])
-            self._record(id_, None, new)
+        for (i, (name, each)), lesson in zip(taught.items(), scored.lessons, strict=True):
+            new = replace(each.standing, lesson=_encode(lesson), verdict=verdicts[i])
+            self._record(name, None, new)
 
-    def _record(self, id_: str, old: Standing | None, new: Standing) -> Standing:
-        self.ledger.put(id_, new)
-        self._output.entries.append(Entry(id_, new, old.taught if old else None))
+    def _record(self, name: Name, old: Standing | None, new: Standing) -> None:
+        self.ledger.put(name, new)
+        self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
         for standing, sign in ((old, -1), (new, 1)):
             if standing and standing.taught and standing.verdict is not None:
                 wrong = standing.verdict != self._model.class_name(standing.label)
                 self.tally.judged += sign
                 self.tally.errors += sign * wrong
-        return new
 
     def _time(self, record: Record) -> int:
         return max(record.time, self.clock)

@@ -1,4 +1,6 @@
-"""One partition's recent messages and label standings, by id, in SQLite tables.
+"""One partition's recent messages and label standings, by name, in SQLite tables.
+
+Two names match if they have the same id, and either the same key or one of them none.
 
 The caller owns the connection and its transactions. Every blob carries a CRC, because SQLite does
 not notice damage inside a value.
@@ -12,23 +14,26 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from streamnb.stream.batch import Batch
-from streamnb.stream.entries import Standing
+from streamnb.stream.entries import Name, Standing
+
+VERSION = 2  # of the tables and of what they hold: a database of another is discarded and rebuilt
 
 _ROW_OVERHEAD = 64  # bytes: a little more than SQLite spends on a row and its index entry
 _ROWS_AT_ONCE = 100  # in one statement, which is faster than one each
-DROPPED_IDS = 200_000  # how many dropped messages' ids are remembered: about 15 MB
+DROPPED_IDS = 200_000  # how many dropped messages' names are remembered: about 20 MB
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS messages_{p} (
-        offset INTEGER PRIMARY KEY, id, time, bytes_before, body
+        offset INTEGER PRIMARY KEY, id, key, time, bytes_before, body
     );
-    CREATE INDEX IF NOT EXISTS messages_{p}_id ON messages_{p} (id);
-    CREATE TABLE IF NOT EXISTS dropped_{p} (offset INTEGER PRIMARY KEY, id, time);
-    CREATE INDEX IF NOT EXISTS dropped_{p}_id ON dropped_{p} (id);
-    CREATE TABLE IF NOT EXISTS labels_{p} (id UNIQUE, waits, time, standing);
+    CREATE INDEX IF NOT EXISTS messages_{p}_id ON messages_{p} (id, key);
+    CREATE TABLE IF NOT EXISTS dropped_{p} (offset INTEGER PRIMARY KEY, id, key, time);
+    CREATE INDEX IF NOT EXISTS dropped_{p}_id ON dropped_{p} (id, key);
+    CREATE TABLE IF NOT EXISTS labels_{p} (id, key, waits, time, standing, UNIQUE (id, key));
     CREATE INDEX IF NOT EXISTS labels_{p}_time ON labels_{p} (waits, time);
     CREATE TABLE IF NOT EXISTS progress_{p} (only INTEGER PRIMARY KEY, offsets)
 """
+_NAMED = "id = ? AND key = ?"
 
 T = TypeVar("T")
 
@@ -68,50 +73,71 @@ class Ledger:
     def progress(self, progress: Progress) -> None:
         self._db.execute(f"REPLACE INTO {self._progress} VALUES (0, ?)", [_sealed(progress)])
 
-    def standing(self, id_: str) -> Standing | None:
-        blob = self._one(f"SELECT standing FROM {self._labels} WHERE id = ?", id_)
-        return _unsealed(blob, Standing) if blob else None
+    def standings(self, name: Name) -> dict[Name, Standing]:
+        """The standings whose names match this one, in the order of their keys."""
+        sql = f"SELECT key, standing FROM {self._labels} WHERE {_matching(name)} ORDER BY key"
+        rows = self._db.execute(sql, name)
+        return {Name(name.id, key): _unsealed(blob, Standing) for key, blob in rows}
 
-    def put(self, id_: str, standing: Standing) -> None:
+    def put(self, name: Name, standing: Standing) -> None:
+        named = f"FROM {self._labels} WHERE {_NAMED}"
         if self.n_waiting:
-            self.n_waiting -= self._one(f"SELECT waits FROM {self._labels} WHERE id = ?", id_) or 0
+            self.n_waiting -= self._one(f"SELECT waits {named}", *name) or 0
+        if standing.is_blank:
+            self._db.execute(f"DELETE {named}", name)
+            return
         waits = standing.waiting is not None
-        row = (id_, waits, standing.time, _sealed(standing))
-        self._db.execute(f"REPLACE INTO {self._labels} VALUES (?, ?, ?, ?)", row)
+        row = (*name, waits, standing.time, _sealed(standing))
+        self._db.execute(f"REPLACE INTO {self._labels} VALUES (?, ?, ?, ?, ?)", row)
         self.n_waiting += waits
 
-    def waiting_since(self, before: int, limit: int) -> list[tuple[str, Standing]]:
+    def waiting_since(self, before: int, limit: int) -> list[tuple[Name, Standing]]:
         """The labels that have waited since before that time."""
-        sql = f"SELECT id, standing FROM {self._labels} WHERE waits = 1 AND time < ? LIMIT ?"
+        sql = f"SELECT id, key, standing FROM {self._labels} WHERE waits = 1 AND time < ? LIMIT ?"
         rows = self._db.execute(sql, (before, limit))
-        return [(id_, _unsealed(blob, Standing)) for id_, blob in rows]
+        return [(Name(id_, key), _unsealed(blob, Standing)) for id_, key, blob in rows]
 
     def remember(self, batch: Batch, times: Sequence[int], verdicts: Sequence[str | None]) -> None:
         """Cache messages, in order of offset, each with its time and its verdict."""
         cells: list[object] = []
         rows = zip(batch.ids, batch.xs, batch.records, times, verdicts, strict=True)
         for id_, x, record, time, verdict in rows:
-            body = _sealed((time, x, verdict))
-            cells += record.offset, id_, time, self._bytes_ever, body
-            self._bytes_ever += _size(id_, body)
-        for start in range(0, len(cells), 5 * _ROWS_AT_ONCE):
-            some = cells[start : start + 5 * _ROWS_AT_ONCE]
-            marks = ", ".join(["(?, ?, ?, ?, ?)"] * (len(some) // 5))
+            key, body = record.key or b"", _sealed((time, x, verdict))
+            cells += record.offset, id_, key, time, self._bytes_ever, body
+            self._bytes_ever += _size(id_, key, body)
+        for start in range(0, len(cells), 6 * _ROWS_AT_ONCE):
+            some = cells[start : start + 6 * _ROWS_AT_ONCE]
+            marks = ", ".join(["(?, ?, ?, ?, ?, ?)"] * (len(some) // 6))
             self._db.execute(f"INSERT OR FAIL INTO {self._messages} VALUES {marks}", some)
 
-    def message(self, id_: str, since: int) -> Cached | None:
-        """The first message with this id from `since` on, or else the last before it."""
-        sql = f"SELECT body FROM {self._messages} WHERE id = ? ORDER BY offset"
+    def match(self, name: Name, since: int) -> Name | None:
+        """The message, cached or dropped, that a label of this name means.
+
+        That is the one with the very name. Failing that it is the first match from `since` on, or
+        else the first before it, and a cached one rather than a dropped one.
+        """
+        tables = self._messages, self._dropped
+        if any(self._has(table, name) for table in tables):
+            return name
+        for table in tables:
+            sql = f"SELECT key FROM {table} WHERE {_matching(name)} ORDER BY time < ?3, offset"
+            if (key := self._one(sql, *name, since)) is not None:
+                return Name(name.id, key)
+        return None
+
+    def message(self, name: Name, since: int) -> Cached | None:
+        """The first message with this very name from `since` on, or else the last before it."""
+        sql = f"SELECT body FROM {self._messages} WHERE {_NAMED} ORDER BY offset"
         cached = None
-        for (body,) in self._db.execute(sql, [id_]):
+        for (body,) in self._db.execute(sql, name):
             cached = _unsealed(body, Cached)
             if cached.time >= since:
                 break
         return cached
 
-    def was_dropped(self, id_: str) -> bool:
-        """Whether a message with this id left the cache early, for the cap in bytes."""
-        return bool(self._one(f"SELECT 1 FROM {self._dropped} WHERE id = ?", id_))
+    def was_dropped(self, name: Name) -> bool:
+        """Whether a message with this very name left the cache early, for the cap in bytes."""
+        return self._has(self._dropped, name)
 
     @property
     def has_dropped(self) -> bool:
@@ -143,16 +169,17 @@ class Ledger:
         if self.n_bytes > self._max_bytes:
             kept = self._first(messages, "bytes_before", self._bytes_ever - self._max_bytes)
             gone = f"FROM {messages} WHERE offset < ?"
-            execute(f"INSERT INTO {dropped} SELECT offset, id, time {gone}", [kept])
+            execute(f"INSERT INTO {dropped} SELECT offset, id, key, time {gone}", [kept])
             execute(f"DELETE {gone}", [kept])
             last = self._one(f"SELECT max(offset) FROM {dropped}")
             execute(f"DELETE FROM {dropped} WHERE offset <= ?", [last - DROPPED_IDS])
 
     def prune_standings(self, horizon: int) -> None:
         """A standing outlives every cached copy of its message, or a label could count twice."""
+        copies = f"SELECT 1 FROM {self._messages} AS m WHERE m.id = l.id"
         self._db.execute(
-            f"DELETE FROM {self._labels} AS l WHERE waits = 0 AND time < ? "
-            f"AND NOT EXISTS (SELECT 1 FROM {self._messages} AS m WHERE m.id = l.id)",
+            f"DELETE FROM {self._labels} AS l WHERE waits = 0 AND time < ? AND NOT CASE l.key "
+            f"WHEN x'' THEN EXISTS ({copies}) ELSE EXISTS ({copies} AND m.key IN (l.key, x'')) END",
             [horizon],
         )
 
@@ -163,9 +190,12 @@ class Ledger:
         self._bytes_ever = self._count_bytes()
 
     def _count_bytes(self) -> int:
-        sql = f"SELECT bytes_before, id, body FROM {self._messages} ORDER BY offset DESC"
+        sql = f"SELECT bytes_before, id, key, body FROM {self._messages} ORDER BY offset DESC"
         last = self._db.execute(f"{sql} LIMIT 1").fetchone()
         return int(last[0]) + _size(*last[1:]) if last else 0
+
+    def _has(self, table: str, name: Name) -> bool:
+        return bool(self._one(f"SELECT 1 FROM {table} WHERE {_NAMED}", *name))
 
     def _first(self, table: str, column: str, least: int) -> float:
         """The first offset where `column` reaches `least`. It reads only the rows before that."""
@@ -181,8 +211,13 @@ class DamagedLedgerError(sqlite3.DatabaseError):
     """A stored value does not match its CRC."""
 
 
-def _size(id_: str, body: bytes) -> int:
-    return len(body) + 2 * len(id_) + _ROW_OVERHEAD
+def _matching(name: Name) -> str:
+    """The condition on rows that match the name, which is given as the first two arguments."""
+    return "id = ?1 AND key IN (?2, x'')" if name.key else "id = ?1 AND key >= ?2"
+
+
+def _size(id_: str, key: bytes, body: bytes) -> int:
+    return len(body) + 2 * (len(id_) + len(key)) + _ROW_OVERHEAD
 
 
 def _sealed(value: object) -> bytes:

@@ -1,5 +1,6 @@
 """Test-then-train without a broker, on the same code that a worker runs."""
 
+import math
 import sqlite3
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
 from streamnb.stream.batch import Batch
+from streamnb.stream.inline_labels import refusal
 from streamnb.stream.join import ORPHANED, Join, Tally
 from streamnb.stream.ledger import Ledger
 from streamnb.stream.records import Label, Message, Record, Reject
@@ -55,13 +57,24 @@ def _run_joined(
 
     A label comes `delay` messages after its own, so a window one longer always holds that. A label
     is an orphan only if the model refused its message, which has been reported already.
+    Scored messages are held back until their labels have come, since the model may refuse those.
     """
     originals: dict[int, Message] = {}
+    held: deque[Scored] = deque()
+    answered: set[int] = set()
     numbers = count()
 
     def numbered(message: Message) -> Message:
         originals[i := next(numbers)] = message
         return replace(message, id=str(i), record=Record("", 0, i, i, None, None))
+
+    def released(before: float) -> Iterator[Scored]:
+        while held and held[0].batch.message(len(held[0].batch) - 1).record.offset < before:
+            scored = held.popleft()
+            places = [record.offset for record in scored.batch.records]
+            answered.difference_update(places)
+            scored.batch = Batch.of([originals.pop(i) for i in places])
+            yield scored
 
     with closing(sqlite3.connect("")) as db:  # a temporary database, which spills to disk
         ledger = Ledger(db, 0, max_bytes=2**62)
@@ -69,12 +82,14 @@ def _run_joined(
         renumbered = (list(map(numbered, batch)) for batch in batches)
         for events in filter(None, delay_labels(renumbered, delay)):
             output = join.process(events, clock=0)
-            for scored in output.scored:
-                scored.batch = Batch.of([originals[each.offset] for each in scored.batch.records])
-                yield scored
+            held += output.scored
+            answered.update(r.offset for scored in output.scored for r in scored.batch.records)
             for reject in (each for each in output.rejects if each.cause != ORPHANED):
-                yield replace(reject, record=originals[reject.record.offset].record)
+                if (i := reject.record.offset) in answered:
+                    originals[i] = originals[i].with_fault(refusal(reject.cause))
+                else:
+                    yield replace(reject, record=originals.pop(i).record)
             oldest = max(event.record.offset for event in events) - delay
             join.process([], clock=oldest)  # the clock moves on, and the ledger stays small
-            for i in [i for i in originals if i < oldest]:
-                del originals[i]
+            yield from released(before=oldest)
+    yield from released(before=math.inf)

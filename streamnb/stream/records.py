@@ -1,6 +1,6 @@
 """What flows through a stream, and its limits."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -32,13 +32,32 @@ class Source(Struct, gc=False):
     offset: int
 
 
+class LabelFault(Struct, frozen=True, gc=False):
+    """Why the label inside a message cannot be used."""
+
+    cause: str  # it holds nothing of the record, so it may be logged
+    detail: str  # it may quote the label
+
+
+class BadLabel(NamedTuple):
+    record: Record
+    fault: LabelFault
+
+
 class Message(Struct, gc=False):
-    """Something to score. `label` is a class, or `None` if the message carries none."""
+    """Something to score. `label` is a class, or `None` if the message carries no usable one.
+
+    `label_fault` tells a message whose label was unusable from one that had none.
+    """
 
     id: str
     x: Any
     label: Any
     record: Record
+    label_fault: LabelFault | None = None
+
+    def with_fault(self, fault: LabelFault) -> "Message":
+        return Message(self.id, self.x, None, self.record, fault)
 
 
 class Label(Struct, gc=False):

@@ -13,7 +13,8 @@ from streamnb.core.model import AnyModel
 from streamnb.core.risk import Costs
 from streamnb.errors import InputError
 from streamnb.stream.batch import Batch
-from streamnb.stream.records import Prediction, Reject
+from streamnb.stream.inline_labels import refusal
+from streamnb.stream.records import Message, Prediction, Reject
 
 
 @dataclass
@@ -46,8 +47,9 @@ def score(
 ) -> Iterator[Scored | Reject]:
     """Score each message, then learn its entry in `labels` unless that is `None`.
 
-    A message that the model refuses is rejected, and teaches nothing. The results do not depend on
-    how a stream is cut into runs.
+    A message that the model refuses is rejected, and teaches nothing. If it refuses only the label,
+    the message is scored by itself, with that fault in place of its label. The results do not
+    depend on how a stream is cut into runs.
     """
     start, most = 0, len(batch)
     while start < len(batch):
@@ -56,12 +58,20 @@ def score(
             scored = _study(model, costs, batch[start:end], labels[start:end])
         except InputError as error:
             if end - start == 1:
-                yield Reject(batch.message(start).record, str(error))
+                yield _refused(model, costs, batch.message(start), str(error))
                 start = end
             most = max((end - start) // 2, 1)
         else:
             yield scored
             start, most = end, 2 * most
+
+
+def _refused(model: AnyModel, costs: Costs | None, message: Message, why: str) -> Scored | Reject:
+    """If the model takes the message without a label, then it was the label that it refused."""
+    try:
+        return _study(model, costs, Batch.of([message.with_fault(refusal(why))]), [None])
+    except InputError as error:
+        return Reject(message.record, str(error))
 
 
 def _same_classes(model: AnyModel, labels: list[Any]) -> int:

@@ -57,7 +57,8 @@ def test_by_column_is_the_same_as_by_row(
     assert sum(len(batch) for batch in taken if batch) > 150
     monkeypatch.setattr(Dataset, "_by_column", by_column)
     assert read(path, wanted, own_ids) == (messages, rejects)
-    assert (len(messages), len(rejects)) == ((255, 2) if ignored else (254, 3))
+    assert (len(messages), len(rejects)) == (255, 2)
+    assert [m.x for m in messages if m.label_fault] == ([] if ignored else ["bad label"])
     assert any(message.label is not None for message in messages) != bool(ignored)
     assert all(message.id[16:17] == "-" for message in messages) != own_ids
 

@@ -140,8 +140,8 @@ def test_public_sets_are_read_row_for_row(name):
     ("content", "causes"),
     [
         (
-            'text,label\n"a\nb",ham\nc,maybe\nd,ham,extra\ne,spam\n',
-            ["line 4: a label must be spam or ham", "line 5: 3 cells"],
+            'text,label\n"a\nb",ham\nc\nd,ham,extra\ne,spam\n',
+            ["line 4: 1 cell", "line 5: 3 cells"],
         ),
         (
             "text,label\na,ham\nbroken\nin,two,ham\nb,spam\n",

@@ -72,14 +72,14 @@ def test_an_app_keeps_the_model_that_it_started_from(job):
 
 @on_both_clients
 def test_a_bad_record_is_rejected_with_its_cause_and_the_stream_goes_on(job):
-    bad = [b"{oops", b'{"id": 1}', b'{"text": "hi", "label": "maybe"}', b"\0\0\0\0\7avro"]
+    bad = [b"{oops", b'{"id": 1}', b'{"text": "hi", "id": []}', b"\0\0\0\0\7avro"]
     job.create("messages")
     job.send("messages", *bad, {"text": "hi"}, key=b"sender")
     job.drain()
     rejects, [prediction] = job.read("rejected"), job.read("predictions")
     assert [(each.key, each.value) for each in rejects] == [(b"sender", value) for value in bad]
     assert dict(rejects[1].headers)["__connect.errors.offset"] == b"1"
-    for cause, words in zip(job.causes(), ["not JSON", "no text", "'maybe'", "Avro"], strict=True):
+    for cause, words in zip(job.causes(), ["not JSON", "no text", "an id", "Avro"], strict=True):
         assert words in cause
     assert prediction.key == b"sender"
     assert json.loads(prediction.value)["id"] == f"{job.topic('messages')}:0:4"

@@ -6,7 +6,7 @@ from itertools import chain
 import click
 
 from streamnb import catalog
-from streamnb.cli.inputs import Inputs, Rejects, open_sources
+from streamnb.cli.inputs import BadLabels, Inputs, Rejects, open_sources
 from streamnb.cli.models import model_from
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
@@ -17,12 +17,13 @@ from streamnb.kafka import export, replay
 from streamnb.kafka.app import App
 from streamnb.min_risk import model_and_costs
 from streamnb.stream.offline import delay_labels
-from streamnb.stream.records import MAX_RECORD_BYTES, Message, Reject
+from streamnb.stream.records import MAX_RECORD_BYTES, BadLabel, Message, Reject
 from streamnb.wording import counted, printable
 
 
 def send(paths: list[str], app: App, given: Given) -> None:
     sent, labelled, rejects, delay = 0, 0, Rejects(), given["label_delay"]
+    bad_labels = BadLabels()
 
     def sendable(message: Message) -> bool:
         nonlocal sent, labelled
@@ -32,6 +33,8 @@ def send(paths: list[str], app: App, given: Given) -> None:
             cause = f"too large as JSON: the limit is {MAX_RECORD_BYTES:,} bytes"
         else:
             sent, labelled = sent + 1, labelled + (message.label is not None)
+            if message.label_fault:
+                bad_labels.add(BadLabel(message.record, message.label_fault))
             return True
         rejects.add(Reject(message.record, cause))
         return False
@@ -53,6 +56,7 @@ def send(paths: list[str], app: App, given: Given) -> None:
         f"Sent {counted(sent, 'message')} to {app.topic('messages')}, with "
         + counted(labelled, "label")
         + ("" if delay is None else f" to {app.topic('labels')}")
+        + (f"; {counted(bad_labels.count, 'bad label')} left out" if bad_labels.count else "")
         + (f"; {counted(rejects.count, 'row')} rejected" if rejects.count else "")
     )
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 import click
 import msgspec
 
-from streamnb.cli.inputs import Inputs, Rejects, open_sources
+from streamnb.cli.inputs import BadLabels, Inputs, Rejects, no_usable_label, open_sources
 from streamnb.cli.options import Given
 from streamnb.cli.progress import saying_if_compiling
 from streamnb.cli.summary import figures, summary
@@ -59,7 +59,7 @@ class _Run:
         self._at_start = copy.deepcopy(self._model)  # the reading thread needs one that stays still
         self._inputs = Inputs(opened, given, self._at_start, own_ids=True)
         self._card, self._notes = Scorecard(self._model), Notes(self._model)
-        self._rejects, self._seconds = Rejects(), 0.0
+        self._rejects, self._bad_labels, self._seconds = Rejects(), BadLabels(), 0.0
 
     def score(self, out: BinaryIO | None) -> None:
         """One thread reads and another learns, while this one writes."""
@@ -78,6 +78,8 @@ class _Run:
         self._seconds = time.perf_counter() - started
         if not self._card.records:
             raise InputError("the model refused every row")
+        if self._bad_labels.first and not self._card.labelled:
+            raise no_usable_label(self._bad_labels.first)
         if costs and model.can_predict:
             costs.check(model.classes)  # only now, since any row may bring a class
 
@@ -89,10 +91,10 @@ class _Run:
         return page(title, self._model, self._card, self._notes, self._rejects.count)
 
     def summary(self) -> str:
-        given, rejected = self._given, self._rejects.count
+        given, faults = self._given, (self._rejects.count, self._bad_labels.count)
         if given["as_json"]:
-            return json.dumps(figures(self._card, rejected))
-        lines = [summary(self._card, self._inputs, rejected, self._seconds)]
+            return json.dumps(figures(self._card, *faults))
+        lines = [summary(self._card, self._inputs, *faults, self._seconds)]
         if given["save"]:
             lines.append(f"Saved {counted(self._model.n_lessons, 'lesson')} to {given['save']}")
         if given["report"]:
@@ -110,6 +112,8 @@ class _Run:
         if isinstance(result, Reject):
             self._rejects.add(result)
             return
+        for bad in result.batch.bad_labels():
+            self._bad_labels.add(bad)
         judged = self._card.add(result)
         if self._given["report"]:
             self._notes.add(result, judged)
