@@ -21,7 +21,7 @@ _PASSED_ON = {
 }
 
 
-class MinRisk(Guarded, base.MiniBatchClassifier):
+class MinRisk(Guarded, base.Classifier):
     """Wraps any classifier, and predicts the action whose expected loss is least.
 
     Learning, probabilities and the lesson contract are those of the wrapped model.

@@ -16,7 +16,7 @@ from streamnb.core.locking import locked
 from streamnb.errors import InputError
 
 
-class Model(Learner[L], base.MiniBatchClassifier):
+class Model(Learner[L], base.Classifier):
     reads: Literal["text", "fields", "either"]
     """What a record is to this model: a message's text, or features by name."""
 
