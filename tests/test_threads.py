@@ -1,8 +1,9 @@
 import threading
+import weakref
 
 import pytest
 
-from streamnb.cli.threads import ahead
+from streamnb.cli.threads import _DEPTH, ahead
 
 
 def test_items_come_in_order_and_an_error_in_its_place():
@@ -14,6 +15,23 @@ def test_items_come_in_order_and_an_error_in_its_place():
     with pytest.raises(KeyError), ahead(items()) as ready:
         taken.extend(ready)
     assert taken == list(range(1, 50))
+
+
+def test_only_a_few_items_are_held_however_many_pass():
+    class Item:
+        pass
+
+    alive, held = weakref.WeakSet(), []
+
+    def items():
+        for _ in range(1000):
+            alive.add(item := Item())
+            held.append(len(alive))
+            yield item
+
+    with ahead(items()) as ready:
+        assert sum(1 for _ in ready) == 1000
+    assert max(held) <= _DEPTH + 2  # with the one in use, and the one that is being handed over
 
 
 def test_leaving_early_closes_the_generator_in_its_own_thread():

@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import statistics
 import tracemalloc
+from contextlib import closing
 
 import openpyxl
 import pytest
@@ -110,23 +112,36 @@ def test_public_files_with_no_options(tmp_path):
 
 @pytest.mark.parametrize("form", ["csv", "json"])
 def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
-    monkeypatch.setattr(ranking, "_MOST", 5000)  # so that both sizes are past this cap
+    """In one thread, since how full the threads' queues get is a matter of timing.
 
-    def peak(n):
+    The peak comes with the first batches and could hide a slow leak, so the median counts too.
+    """
+
+    def memory(n):
         rows = [[f"{'word ' * 40}{i % 97}", "spam" if i % 3 else "ham"] for i in range(n)]
         path.write_text(
             table(rows) if form == "csv" else json.dumps([{"text": x, "label": y} for x, y in rows])
         )
+        held = []
+
+        def measured(batches):
+            for batch in batches:
+                held.append(tracemalloc.get_traced_memory()[0])
+                yield batch
+
+        monkeypatch.setattr("streamnb.cli.work.run.ahead", lambda items: closing(measured(items)))
         tracemalloc.start()
-        cli("run", path, "--out", tmp_path / "out")
         try:
-            return tracemalloc.get_traced_memory()[1]
+            cli("run", path, "--out", tmp_path / "out")
+            return tracemalloc.get_traced_memory()[1], statistics.median(held)
         finally:
             tracemalloc.stop()
 
+    monkeypatch.setattr(ranking, "_MOST", 5000)  # so that both sizes are past this cap
     path = tmp_path / "rows"
-    peak(10)
-    assert peak(100_000) < 1.5 * peak(10_000)
+    memory(10)
+    for few, many in zip(memory(10_000), memory(100_000), strict=True):
+        assert many - few < 250_000  # one pointer kept for each row adds 360,000 to the median
 
 
 def test_a_feature_keeps_its_name_kind_and_spelling_from_file_to_file(tmp_path):
