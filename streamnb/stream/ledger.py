@@ -75,8 +75,11 @@ class Ledger:
 
     def standings(self, name: Name) -> dict[Name, Standing]:
         """The standings whose names match this one, in the order of their keys."""
-        sql = f"SELECT key, standing FROM {self._labels} WHERE {_matching(name)} ORDER BY key"
-        rows = self._db.execute(sql, name)
+        sql = f"SELECT key, standing FROM {self._labels} WHERE id = ?1"
+        if name.key:  # this takes half the time of an IN
+            rows = self._db.execute(f"{sql} AND key = x'' UNION ALL {sql} AND key = ?2", name)
+        else:
+            rows = self._db.execute(f"{sql} ORDER BY key", [name.id])
         return {Name(name.id, key): _unsealed(blob, Standing) for key, blob in rows}
 
     def put(self, name: Name, standing: Standing) -> None:
@@ -119,9 +122,10 @@ class Ledger:
         tables = self._messages, self._dropped
         if any(self._has(table, name) for table in tables):
             return name
+        others = "id = ? AND key = x''" if name.key else "id = ?"
         for table in tables:
-            sql = f"SELECT key FROM {table} WHERE {_matching(name)} ORDER BY time < ?3, offset"
-            if (key := self._one(sql, *name, since)) is not None:
+            sql = f"SELECT key FROM {table} WHERE {others} ORDER BY time < ?, offset"
+            if (key := self._one(sql, name.id, since)) is not None:
                 return Name(name.id, key)
         return None
 
@@ -209,11 +213,6 @@ class Ledger:
 
 class DamagedLedgerError(sqlite3.DatabaseError):
     """A stored value does not match its CRC."""
-
-
-def _matching(name: Name) -> str:
-    """The condition on rows that match the name, which is given as the first two arguments."""
-    return "id = ?1 AND key IN (?2, x'')" if name.key else "id = ?1 AND key >= ?2"
 
 
 def _size(id_: str, key: bytes, body: bytes) -> int:
