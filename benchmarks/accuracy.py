@@ -5,7 +5,7 @@ from river import feature_extraction, naive_bayes
 from sklearn.metrics import roc_auc_score
 
 import streamnb
-from benchmarks import data
+from benchmarks import data, feedback
 
 TABLES = ["mushroom", "nursery", "car", "vote", "letter", "adult"]
 
@@ -37,11 +37,10 @@ def row(*cells):
 
 def spam():
     row("Set", "Messages", "SpamFilter", "River's naive Bayes", "Ham among those above 0.99")
-    for name in [*data.MESSAGE_SETS, "spamassassin"]:
-        xs, ys = data.messages(name) if name in data.MESSAGE_SETS else data.parsed_mail()
+    for name in data.CORPORA:
+        xs, ys = data.corpus(name)
         ours = streamnb.SpamFilter().predict_learn_many(xs, ys)[:, 1]
-        texts = [x if isinstance(x, str) else " ".join(x.values()) for x in xs]
-        theirs = [p.get(True, 0.0) for p in predicted_then_learned(river_bayes(), texts, ys)]
+        theirs = [p.get(True, 0.0) for p in predicted_then_learned(river_bayes(), xs, ys)]
         figures = ("{} / {:.3f}".format(*errors_and_auc(p, ys)) for p in (ours, theirs))
         sure = np.array(ys)[ours > 0.99]
         row(name, f"{len(xs):,}", *figures, f"{(~sure).sum()} of {len(sure):,}")
@@ -67,6 +66,6 @@ def others():
 
 
 if __name__ == "__main__":
-    for section in (spam, tables, others):
+    for section in (spam, feedback.main, tables, others):
         section()
         print()

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import streamnb
+from streamnb.text.mail import mail_text
 
 ROOT = Path(os.environ.get("STREAMNB_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
@@ -17,6 +18,7 @@ MESSAGE_SETS = {
     "youtube": "youtube.jsonl.gz",
     "enron1": "enron1.jsonl.gz",
 }
+CORPORA = [*MESSAGE_SETS, "spamassassin"]
 
 
 def path_of(name):
@@ -59,6 +61,14 @@ def mail():
 def parsed_mail():
     raws, labels = mail()
     return list(map(streamnb.parse_mail, raws)), labels
+
+
+def corpus(name):
+    """Any of `CORPORA`, as texts."""
+    if name in MESSAGE_SETS:
+        return messages(name)
+    raws, labels = mail()
+    return list(map(mail_text, raws)), labels
 
 
 def network(name, **settings):

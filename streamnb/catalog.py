@@ -72,6 +72,17 @@ def from_bytes(data: bytes, name: str) -> Any:
         raise ModelFileError(f"{name}: {error}") from None
 
 
+def adjusted(model: Any, settings: Mapping[str, Any]) -> Any:
+    """A model with the same counts and costs, and with new values for `adjustable` settings."""
+    if not settings:
+        return model
+    if model.kind == "minrisk":
+        return streamnb.MinRisk(adjusted(model.model, settings), model.loss)
+    changed = model.clone(dict(settings))
+    changed._restore(modelfile.unpack(model.to_bytes()))
+    return changed
+
+
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. Raises `ModelFileError` if the file is not sound."""
     return from_bytes(Path(path).read_bytes(), os.fspath(path))

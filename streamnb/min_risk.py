@@ -69,8 +69,9 @@ class MinRisk(Guarded, base.Classifier):
         return vars(self).copy() if isinstance(self.model, Guarded) else super().__getstate__()
 
     @locked
-    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        self.model.learn_one(x, y, **({} if w == 1 else {"w": w}))
+    def learn_one(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> None:
+        given = ({} if w == 1 else {"w": w}) | ({} if reporter is None else {"reporter": reporter})
+        self.model.learn_one(x, y, **given)
 
     @locked
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:

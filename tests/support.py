@@ -17,6 +17,8 @@ STREAMNB = [sys.executable, "-m", "streamnb"]
 ROWS = [json.loads(line) for line in SAMPLE.read_text("utf-8").splitlines()]
 TEXTS = [row["text"] for row in ROWS]
 IS_SPAM = [row["label"] == "spam" for row in ROWS]
+# Spaced letters are joined by the counts of the moment, and every other text has fixed tokens.
+UNSPACED = [i for i, text in enumerate(TEXTS) if "c a s h" not in text]
 
 
 def require(present, what):

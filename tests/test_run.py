@@ -28,6 +28,7 @@ def test_the_summary_agrees_with_scikit_learn():
         {
             "records": len(p),
             "labelled": len(p),
+            "silent": 0,
             "rejected": 0,
             "bad_labels": 0,
             "errors": errors,

@@ -30,6 +30,7 @@ def wanted_from(given: Given) -> Wanted:
     return Wanted(
         given["id_field"], given.get("text_fields") or (), given.get("label_field"),
         given["ignored"] or (), given["categories"] or (),
+        given.get("reporter_field"), given.get("tenant_field"),
     )  # fmt: skip
 
 
@@ -85,20 +86,14 @@ class Inputs:
         with progress_bar(self._opened.size, show_progress) as show:
             for source in self.sources:
                 usable, cause = False, ""
-                labelled, bad_labels = False, list[BadLabel]()
                 for messages, bad in source:
                     show(source.name, self._opened.bytes_read)
                     for reject in bad:
                         cause = cause or f"; line {reject.record.offset}: {reject.cause}"
                         if rejects:
                             rejects.add(reject)
-                    if not labelled:
-                        labelled = any(label is not None for label in messages.labels)
-                        bad_labels = bad_labels or messages.bad_labels()
                     if messages:
                         usable = True
                         yield messages
                 if not usable:
                     raise InputError(f"{source.name}: no row could be used{cause}")
-                if bad_labels and not labelled:
-                    raise no_usable_label(bad_labels[0])

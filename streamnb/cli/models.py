@@ -25,13 +25,29 @@ def model_from(given: Given) -> AnyModel | MinRisk:
     notice_compiling()
     settings = settings_from(given)
     found = _loaded(given, settings) if given["load"] else _created(given, settings)
-    model = as_classifier(found, given["target"])
+    model = with_facts(as_classifier(found, given["target"]), given)
     inner = model_and_costs(model)[0]
     if given["target"] not in (None, getattr(inner, "target", None)):
         raise InputError(
             "--target names a network's label once; for other models use --label-field"
         )
     return MinRisk(inner, _loss(given["costs"], inner)) if given.get("costs") else model
+
+
+def with_facts(model: AnyModel | MinRisk, given: Given) -> AnyModel | MinRisk:
+    """A spam filter takes the fields that the options name as its settings."""
+    tenant, reporter = given.get("tenant_field"), given.get("reporter_field")
+    refuse_spam_options(model, {"--tenant-field": tenant, "--reporter-field": reporter})
+    named = {"categories": given.get("categories"), "tenant": tenant}
+    adjustable = without_costs(model).adjustable
+    settings = {name: value for name, value in named.items() if value and name in adjustable}
+    return cast("AnyModel | MinRisk", catalog.adjusted(model, settings))
+
+
+def refuse_spam_options(model: AnyModel | MinRisk, flags: dict[str, Any]) -> None:
+    kind = without_costs(model).kind
+    if kind != "spam" and (flag := next((flag for flag in flags if flags[flag]), None)):
+        raise InputError(f"{flag} is for the spam filter, and this is the {kind} model")
 
 
 def opened(path: str, settings: dict[str, Any] | None = None) -> Any:
@@ -91,9 +107,10 @@ def _loaded(given: Given, settings: dict[str, Any]) -> Any:
     recipe, name = inner.recipe, (given["model"] or inner.kind).lower()
     both_networks = "." in name and "net" in inner.kind
     same_kind = name in (inner.kind, type(inner).__name__.lower()) or both_networks
-    if not same_kind or recipe.settings | settings != recipe.settings:
+    free = {key: settings[key] for key in settings.keys() & getattr(inner, "adjustable", ())}
+    if not same_kind or recipe.settings | settings != recipe.settings | free:
         raise InputError(f"{given['load']} holds {recipe}, which --model and --set cannot change")
-    return model
+    return catalog.adjusted(model, free)
 
 
 def _loss(costs: tuple[str, ...], model: AnyModel) -> dict[str, Any]:

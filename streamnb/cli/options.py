@@ -63,12 +63,26 @@ field_options = together(
     option("--text-field", "text_fields", metavar="NAME", multiple=True,
            help="Where the text is. Repeat it to join several fields."),
     option("--label-field", metavar="NAME", help="Where the label is."),
+    option("--reporter-field", metavar="NAME",
+           help="Where a label says who gave it.  [default: reporter]"),
+    option("--tenant-field", metavar="NAME",
+           help="It names the customer or mailbox, whose labels count most for itself."),
     _id_options,
 )  # fmt: skip
 
+category_option = option(
+    "--category-field", "categories", metavar="NAME", multiple=True,
+    help="It is a fact for the spam filter, such as the sender. In a table, its values are "
+         "categories, though they look like numbers.",
+)  # fmt: skip
+
+silence_option = option(
+    "--no-silence", is_flag=True,
+    help="Never learn unreported messages as ham, even when all labels are spam.",
+)  # fmt: skip
+
 _cell_options = together(
-    option("--category-field", "categories", metavar="NAME", multiple=True,
-           help="Its values are categories, though they look like numbers."),
+    category_option,
     option("--encoding", metavar="NAME", callback=_known_encoding,
            help="Needed only if it is not UTF-8, UTF-16, Windows-1252 or GB18030."),
 )  # fmt: skip

@@ -27,6 +27,7 @@ _DEMO_MESSAGES = [
 @option("--report", metavar="FILE", help="Write a report here, as one HTML page.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @options.file_options
+@options.silence_option
 def run(files: tuple[str, ...], **given: Any) -> None:
     """Score each row of FILES, then learn its label if it has one.
 

@@ -46,6 +46,8 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @option("--cache-size", type=_SIZE, default="1GB", show_default=True,
         help="The cap on messages kept for their labels.")  # fmt: skip
 @options.field_options
+@options.category_option
+@options.silence_option
 @option("--values", type=click.Choice(["json", "text", "mail"]), default="json", show_default=True,
         help="What a message's value is.")  # fmt: skip
 @option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
@@ -55,9 +57,10 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True)
 def serve(**given: Any) -> None:
     """Score a Kafka topic and learn from its labels. Start more workers to scale."""
-    from streamnb.cli.models import model_from
+    from streamnb.cli.models import model_from, refuse_spam_options
 
     app, model = options.app_from(given), model_from(given)
+    refuse_spam_options(model, {"--category-field": given["categories"]})
     layout = Layout(
         id_field=given["id_field"] or Layout.id_field,
         text_fields=given["text_fields"] or Layout.text_fields,
@@ -66,6 +69,7 @@ def serve(**given: Any) -> None:
         values=given["values"],
         id_from_key=given["id_from_key"],
         inline_labels=not given["no_inline_labels"],
+        reporter_field=given["reporter_field"] or Layout.reporter_field,
     )
     settings = Settings(
         layout=layout,
@@ -75,6 +79,7 @@ def serve(**given: Any) -> None:
         exit_at_end=given["exit_at_end"],
         metrics_port=given["metrics_port"],
         metrics_host=given["metrics_host"],
+        silence=not given["no_silence"],
     )
     _log_to_stderr()
 

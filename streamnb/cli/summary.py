@@ -15,6 +15,8 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, bad_labels: int, sec
     if card.decisions:
         rows.append(("Decisions", ", ".join(f"{n:,} {a}" for a, n in card.decisions.most_common())))
     rows.append(("Learned", counted(card.labelled, "label")))
+    if card.silent:
+        rows.append(("Silence", f"{counted(card.silent, 'unreported message')} learned as ham"))
     if bad_labels:
         rows.append(("Left out", f"{counted(bad_labels, 'label')} that could not be used"))
     if rejected:
@@ -37,6 +39,7 @@ def figures(card: Scorecard, rejected: int, bad_labels: int) -> dict[str, float 
     return {
         "records": card.records,
         "labelled": card.labelled,
+        "silent": card.silent,
         "rejected": rejected,
         "bad_labels": bad_labels,
         "errors": card.errors,

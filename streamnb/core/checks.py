@@ -1,6 +1,6 @@
 """Checks on what users pass in. Each returns the value as plain data, or raises `InputError`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -53,6 +53,16 @@ def scalar(value: Any, what: str) -> Value | None:
             return float(value)
         raise InputError(f"{what} is beyond ±{LARGEST:g}: {brief(value)}")
     raise InputError(f"{what} must be text, a number or a boolean, got {brief(value)}")
+
+
+def names(name: str, values: Any) -> list[str]:
+    """One name or several, as text, sorted and distinct."""
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    checked = [scalar(value, f"each of {name}") for value in listed]
+    texts = {"" if value is None else spelled(value).strip() for value in checked}
+    if "" in texts:
+        raise InputError(f"{name} must be a list of names, got {brief(values)}")
+    return sorted(texts)
 
 
 def fields(x: Any) -> Fields:

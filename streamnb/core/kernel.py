@@ -35,6 +35,12 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 
 
 @inlined
+def zero() -> int:
+    """As an argument. For a literal 0, Numba would compile the kernel that is called once more."""
+    return int(np.int64(0))
+
+
+@inlined
 def prefetch(array: NDArray[Any], i: int) -> None:
     """Start to load `array[i]` into the cache, and go on without waiting for it."""
     _prefetch_at(np.int64(array.ctypes.data) + i * array.strides[0])  # type: ignore[call-arg]

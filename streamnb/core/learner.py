@@ -86,7 +86,8 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     def to_bytes(self) -> bytes:
         """The bytes of the model's file. Equal counts give equal bytes."""
         clock, counts = self._clock, msgspec.msgpack.encode(self._dump_counts())
-        return modelfile.pack(modelfile.Contents(self.recipe, clock.applied, clock.now, counts))
+        contents = modelfile.Contents(self.recipe, clock.applied, clock.now, counts)
+        return modelfile.pack(contents, self._file_version())
 
     def digest(self) -> str:
         return hashlib.sha256(self.to_bytes()).hexdigest()
@@ -95,6 +96,10 @@ class Learner(Guarded, abc.ABC, Generic[L]):
         """Write the model to a file, atomically. `streamnb.load` reads it."""
         with replacing(path) as file:
             file.write(self.to_bytes())
+
+    def _file_version(self) -> int:
+        """The oldest that can hold these counts. Journals record digests, which must not change."""
+        return 1
 
     def _restore(self, contents: modelfile.Contents) -> None:
         self._clock = Clock(self.half_life, contents.applied, contents.now)

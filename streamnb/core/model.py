@@ -23,6 +23,12 @@ class Model(Learner[L], base.Classifier):
     label_field = "label"
     """Where a stream's records keep the label, unless the user says otherwise."""
 
+    has_reporters = False
+    """Whether it heeds who gave a label. A model that believes every label does not."""
+
+    adjustable: frozenset[str] = frozenset()
+    """The settings that may change on a model that holds lessons."""
+
     @property
     @abc.abstractmethod
     def classes(self) -> list[Any]:
@@ -51,6 +57,20 @@ class Model(Learner[L], base.Classifier):
     def features(self) -> dict[Any, list[Any] | None]:
         """The features that it knows by name: each one's categories, or `None` if numeric."""
         return {}
+
+    @property
+    def n_silent(self) -> int:
+        """How many of its lessons were learned from silence, and not from a label."""
+        return 0
+
+    def trusts(self, reporter: str | None) -> bool:
+        """Whether this reporter's labels outrank those of others."""
+        return False
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """The fields that a model of text reads beside the text."""
+        return ()
 
     def knows(self, x: Fields) -> bool:
         """Whether the model has ever met any of these features."""
@@ -96,16 +116,16 @@ class Model(Learner[L], base.Classifier):
         self._apply(self._checked_lesson(x, y, w))
 
     @locked
-    def lesson(self, x: Any, y: Any, w: float = 1.0) -> L:
+    def lesson(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> L:
         """What this record would add to the counts. Changes nothing."""
-        return self._checked_lesson(x, y, w)
+        return self._checked_lesson(x, y, w, reporter)
 
     @locked
-    def relabel(self, lesson: L, y: Any) -> L:
+    def relabel(self, lesson: L, y: Any, reporter: Any = None) -> L:
         """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
         self._check(lesson)
-        self._check_room([lesson.features], [y := self.as_class(y)])
-        return self._lesson(lesson.features, y, lesson.weight)
+        self._check_room([features := self._features_in(lesson)], [y := self.as_class(y)])
+        return self._reported_lesson(features, y, lesson.weight, reporter)
 
     @locked
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
@@ -131,17 +151,25 @@ class Model(Learner[L], base.Classifier):
     def debug_one(self, x: Any) -> Explanation:
         """Why this record gets its probabilities: named parts that add up to the log-odds."""
 
-    def predict_learn_many(self, xs: Iterable[Any], ys: Iterable[Any] | None = None) -> Floats:
+    def predict_learn_many(
+        self,
+        xs: Iterable[Any],
+        ys: Iterable[Any] | None = None,
+        reporters: Iterable[Any] | None = None,
+    ) -> Floats:
         """Score each record and then learn it, in order. A missing label only scores.
 
         Returns a row of probabilities for each record, with a column for each of `classes`. A row
         is uniform if the model held no lesson. If any record is bad, none is learned.
         """
-        return self.study(xs, ys)[0]
+        return self.study(xs, ys, reporters)[0]
 
     @locked
     def study(
-        self, xs: Iterable[Any], ys: Iterable[Any] | None = None
+        self,
+        xs: Iterable[Any],
+        ys: Iterable[Any] | None = None,
+        reporters: Iterable[Any] | None = None,
     ) -> tuple[Floats, Iterator[L]]:
         """`predict_learn_many`, which also hands out the lessons that it applied."""
         records = self._records(xs)
@@ -151,7 +179,8 @@ class Model(Learner[L], base.Classifier):
             classes = {y: self.as_class(y) for y in given}
         except TypeError:
             raise InputError("a label must be text, a number or a boolean") from None
-        return self._study(records, list(map(classes.get, labels)))
+        by = None if reporters is None else _one_each(records, reporters, "reporters")
+        return self._study(records, list(map(classes.get, labels)), by)
 
     def read_ahead(self, xs: list[Any]) -> list[Any]:
         """The same records, readied for `study`. It reads no count, so any thread may call it."""
@@ -189,10 +218,10 @@ class Model(Learner[L], base.Classifier):
         """A model with the same settings. With `include_attributes`, River copies the counts."""
         return super().clone(new_params, include_attributes)
 
-    def _checked_lesson(self, x: Any, y: Any, w: float) -> L:
+    def _checked_lesson(self, x: Any, y: Any, w: float, reporter: Any = None) -> L:
         features, y = self._features(x), self.as_class(y)
         self._check_room([features], [y])
-        return self._lesson(features, y, checks.weight(w))
+        return self._reported_lesson(features, y, checks.weight(w), reporter)
 
     def _records(self, data: Any) -> list[Any]:
         return frames.items(data, skip_zeros=self.reads == "either")  # no count is no token
@@ -202,13 +231,16 @@ class Model(Learner[L], base.Classifier):
         shape = len(rows), len(classes)
         return frames.frame(rows if all(shape) else np.empty(shape), classes, like)
 
-    def _study(self, xs: list[Any], ys: list[Any]) -> tuple[Floats, Iterator[L]]:
+    def _study(
+        self, xs: list[Any], ys: list[Any], reporters: list[Any] | None
+    ) -> tuple[Floats, Iterator[L]]:
         records = [self._features(x) for x in xs]
         labelled = [i for i, y in enumerate(ys) if y is not None]
         self._check_room([records[i] for i in labelled], [ys[i] for i in labelled])
         classes = self._classes_after([ys[i] for i in labelled])
         rows, lessons = np.zeros((len(xs), len(classes))), []
-        for row, features, y in zip(rows, records, ys, strict=True):
+        by = reporters or [None] * len(xs)
+        for row, features, y, reporter in zip(rows, records, ys, by, strict=True):
             if not self.can_predict:
                 row[:] = 1 / max(len(classes), 1)
             elif len(held := self.classes) == len(classes):
@@ -216,7 +248,7 @@ class Model(Learner[L], base.Classifier):
             else:
                 row[[classes.index(c) for c in held]] = self._proba(features)
             if y is not None:
-                lessons.append(self._lesson(features, y, 1.0))
+                lessons.append(self._reported_lesson(features, y, 1.0, reporter))
                 self._apply(lessons[-1])
         return rows, iter(lessons)
 
@@ -226,6 +258,12 @@ class Model(Learner[L], base.Classifier):
 
     def _check_room(self, records: list[Any], labels: list[Any]) -> None:
         """Refuse records that would take the model past a limit that eviction cannot keep."""
+
+    def _features_in(self, lesson: L) -> Any:
+        return lesson.features
+
+    def _reported_lesson(self, features: Any, y: Any, w: float, reporter: Any) -> L:
+        return self._lesson(features, y, w)
 
     @abc.abstractmethod
     def _features(self, x: Any) -> Any:

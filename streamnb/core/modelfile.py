@@ -12,8 +12,8 @@ from streamnb.errors import ModelFileError
 from streamnb.wording import brief
 
 MAGIC = b"STREAMNB"
-VERSION = 1
-_HEAD = MAGIC + VERSION.to_bytes(2, "big")
+VERSION = 2  # it adds the spam filter's fingerprints, facts, silent lessons and reporters
+_HEAD_BYTES = len(MAGIC) + 2
 _CHECKSUM_BYTES = 32
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
@@ -40,9 +40,9 @@ class Contents(msgspec.Struct, frozen=True):
     counts: bytes
 
 
-def pack(contents: Contents) -> bytes:
-    data = bytearray(_HEAD)  # filled in place, since a model can be large
-    msgspec.msgpack.Encoder().encode_into(contents, data, len(_HEAD))
+def pack(contents: Contents, version: int = 1) -> bytes:
+    data = bytearray(MAGIC + version.to_bytes(2))  # filled in place, since a model can be large
+    msgspec.msgpack.Encoder().encode_into(contents, data, _HEAD_BYTES)
     data += hashlib.sha256(data).digest()
     return bytes(data)
 
@@ -53,7 +53,7 @@ def unpack(data: bytes) -> Contents:
     body = memoryview(data)[:-_CHECKSUM_BYTES]
     if hashlib.sha256(body).digest() != data[-_CHECKSUM_BYTES:]:
         raise ModelFileError("damaged or cut short: the checksum does not match")
-    version = int.from_bytes(body[len(MAGIC) : len(_HEAD)], "big")
-    if version != VERSION:
+    version = int.from_bytes(body[len(MAGIC) : _HEAD_BYTES], "big")
+    if not 1 <= version <= VERSION:
         raise ModelFileError(f"format version {version} needs a newer streamnb")
-    return msgspec.msgpack.decode(body[len(_HEAD) :], type=Contents)
+    return msgspec.msgpack.decode(body[_HEAD_BYTES:], type=Contents)

@@ -19,7 +19,7 @@ from streamnb.errors import InputError
 
 SIZE, CAP, SALT = range(3)  # the cells of `meta`
 
-_SLACK = 5000  # rows past the cap, for the lesson that takes the table over it
+_SLACK = 11_000  # rows past the cap, for the lesson that takes the table over it
 
 Index = NDArray[np.uint32]
 Arrays = tuple[Index, Hashes, Floats, Ints]
@@ -171,6 +171,13 @@ def _slot(index: Index, keys: Hashes, salt: int, key: np.uint64) -> int:
     return slot
 
 
+@inlined
+def row_of(table: Arrays, token: np.uint64) -> int:
+    """A token's row, which is 0 if it is unknown."""
+    index, keys, _, meta = table
+    return int(index[_slot(index, keys, meta[SALT], token)])
+
+
 @kernel
 def find(table: Arrays, tokens: Hashes) -> Index:
     """Each token's row, which is 0 if it is unknown."""
@@ -213,14 +220,20 @@ def prefetch_tokens(table: Arrays, soon: Hashes, later: Hashes) -> None:
 @inlined
 def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
     """After `find`, give each unknown token a row. There must be room."""
-    index, keys, _, meta = table
     for i, token in enumerate(tokens):
         if rows[i] == 0:
-            slot = _slot(index, keys, meta[SALT], token)
-            if index[slot] == 0:
-                meta[SIZE] += 1
-                index[slot], keys[meta[SIZE]] = meta[SIZE], token
-            rows[i] = index[slot]
+            rows[i] = admitted(table, token)
+
+
+@inlined
+def admitted(table: Arrays, token: np.uint64) -> int:
+    """A token's row, which is new if the token is. There must be room."""
+    index, keys, _, meta = table
+    slot = _slot(index, keys, meta[SALT], token)
+    if index[slot] == 0:
+        meta[SIZE] += 1
+        index[slot], keys[meta[SIZE]] = meta[SIZE], token
+    return int(index[slot])
 
 
 @inlined
@@ -230,7 +243,7 @@ def has_room(table: Arrays, n: int) -> bool:
     return bool(meta[SIZE] + n < min(len(keys), len(index) // 2) and meta[SIZE] <= meta[CAP])
 
 
-@kernel
+@lean
 def remove(table: Arrays, key: np.uint64) -> None:
     """Move the last row into this one's place, and pull back slots that a search would miss."""
     index, keys, sums, meta = table

@@ -35,6 +35,8 @@ class Wanted:
     label: str | None = None
     ignored: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    reporter: str | None = None
+    tenant: str | None = None
 
 
 def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool) -> Layout:
@@ -44,10 +46,13 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
     """
     model, label = schema.model, None
     ignored = [named(columns, name, "--ignore-field") for name in wanted.ignored]
+    reporter = exactly(columns, wanted.reporter or Layout.reporter_field)
+    facts = [exactly(columns, name) for name in (model.facts if model else ())]
+    aside = [*ignored, *facts, *([reporter] if model and model.has_reporters else [])]
     texts = [named(columns, name, "--text-field") for name in wanted.texts]
     if wanted.label and (exactly(columns, wanted.label) or not schema.has_labels):
         label = named(columns, wanted.label, "--label-field")  # a later file may be unlabelled
-    free = {n: v for n, v in columns.items() if n not in (label, *texts, *ignored)}
+    free = {n: v for n, v in columns.items() if n not in (label, *texts, *aside)}
     ids = [n for n, values in free.items() if not schema.knows(n) and _is_id(n, values)]
     id_ = named(columns, wanted.id, "--id-field") if wanted.id else exactly(columns, "id")
     free = {name: values for name, values in free.items() if name not in (id_, *ids)}
@@ -65,7 +70,10 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
     strange = schema and (ordered or schema.is_closed) and not any(map(schema.knows, free))
     if not texts and (strange or not free):
         raise InputError(f"no column is a feature that the model knows; {_listed(columns)}")
-    return Layout(id_ or "id", tuple(texts), label, (*ignored, *ids))
+    if label and wanted.reporter:
+        named(columns, wanted.reporter, "--reporter-field")
+    reporter = reporter or wanted.reporter or Layout.reporter_field
+    return Layout(id_ or "id", tuple(texts), label, (*ignored, *ids), reporter_field=reporter)
 
 
 def _text_label(free: Columns, columns: Columns, model: AnyModel) -> str | None:

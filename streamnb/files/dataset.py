@@ -7,12 +7,12 @@ from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.cells import key
 from streamnb.files.chunks import Chunk, Grid
-from streamnb.files.columns import TEXT_NAMES
+from streamnb.files.columns import TEXT_NAMES, exactly
 from streamnb.files.table import Table
 from streamnb.stream.batch import Batch, Lines
 from streamnb.stream.content import Content, read_texts
 from streamnb.stream.documents import Document
-from streamnb.stream.inline_labels import inline_label
+from streamnb.stream.inline_labels import inline_label, inline_reporter
 from streamnb.stream.records import (
     MAX_ID_LENGTH,
     LabelFault,
@@ -37,7 +37,14 @@ class Dataset:
         self._id_prefix = f"{table.rows.digest[:16]}-"
         self._id_field = table.layout.id_field if own_ids else None
         names = table.layout.text_fields
-        self._content, self._read_label = Content(model, names), model.read_label
+        self._content, self._read_label = (
+            Content(model, names, [table.layout.label_field or ""]),
+            model.read_label,
+        )
+        self._facts = {name: exactly(table.sample, name) or name for name in model.facts}
+        reporter = table.layout.reporter_field
+        heeded = model.has_reporters and reporter not in table.layout.ignored
+        self._reporter_field = reporter if heeded else None
 
     def __str__(self) -> str:
         layout, columns = self._table.layout, self._table.columns.values()
@@ -49,8 +56,12 @@ class Dataset:
             used = {*self._table.columns, layout.label_field}
             if left_out := [repr(name) for name in self._table.sample if name not in used]:
                 parts.append(f"{listing(left_out, 10)} left out")
-        label = layout.label_field
+        sample, label = self._table.sample, layout.label_field
+        if facts := [repr(name) for name in self._facts.values() if name in sample]:
+            parts.append(f"facts from {' and '.join(facts)}")
         parts.append(f"labels from {label!r}" if label else "no labels found")
+        if label and self._reporter_field in sample:
+            parts.append(f"reporters from {self._reporter_field!r}")
         if not (encoding := self._table.rows.encoding).lower().startswith(("utf", "ascii")):
             parts.append(f"as {encoding}")
         return ", ".join(parts)
@@ -67,7 +78,7 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
-        by_column = len(self._table.layout.text_fields) == 1
+        by_column = len(self._table.layout.text_fields) == 1 and not self._facts
         for rows in self._table.rows.read():
             if by_column and isinstance(rows, Grid) and (batch := self._by_column(rows)):
                 yield batch, []
@@ -90,30 +101,42 @@ class Dataset:
         table = self._table
         label, document = table.split_label(document)
         content = document if table.layout.text_fields else table.features(document)
-        x = self._content.required(content)
-        y, fault = self._class_in(label)
+        facts = {name: document.get(column) for name, column in self._facts.items()}
+        x = self._content.required(content | facts if facts else content)
+        y, fault, by = self._class_in(
+            label, document.get(self._reporter_field) if self._reporter_field else None
+        )
         own_id = id_text(document.get(self._id_field)) if self._id_field else ""
-        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record, fault)
+        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record, fault, by)
 
     def _by_column(self, rows: Grid) -> Batch | None:
         """`_by_row` for a single column of text, many times as fast; or `None` if a row is odd."""
         table = self._table
         text, label = table.layout.text_fields[0], table.layout.label_field
         id_ = self._id_field if self._id_field in table.header else None
-        if not (cells := table.cells(rows, filter(None, (text, label, id_)))):
+        by = self._reporter_field if self._reporter_field in table.header else None
+        if not (cells := table.cells(rows, filter(None, (text, label, id_, by)))):
             return None
         ids = cells[id_] if id_ else [f"{self._id_prefix}{line}" for line in rows.lines]
         if id_ and (not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH):
             return None
-        label_cells = cells[label] if label else [""] * len(ids)
-        classes, faults = {}, {}
-        for cell in dict.fromkeys(label_cells):
-            classes[cell], faults[cell] = self._class_in(cell)
-        labels = list(map(classes.__getitem__, label_cells))
-        bad: list[LabelFault | None] = [None] * len(ids)
-        if any(faults.values()):
-            bad = list(map(faults.get, label_cells))
-        return Batch(ids, read_texts(cells[text]), labels, Lines(self.name, rows.lines), bad)
+        given: list[Any] = cells[label] if label else [""] * len(ids)
+        if by:
+            given = list(zip(given, cells[by], strict=True))
+        found = {each: self._class_in(*each if by else [each]) for each in dict.fromkeys(given)}
+        labels, faults, reporters = (_looked_up(given, found, part) for part in range(3))
+        lines = Lines(self.name, rows.lines)
+        return Batch(ids, read_texts(cells[text]), labels, lines, faults, reporters)
 
-    def _class_in(self, cell: Any) -> tuple[Any, LabelFault | None]:
-        return inline_label(self._table.label(cell), self._read_label)
+    def _class_in(
+        self, cell: Any, reporter: Any = None
+    ) -> tuple[Any, LabelFault | None, str | None]:
+        return inline_reporter(reporter, *inline_label(self._table.label(cell), self._read_label))
+
+
+def _looked_up(keys: list[Any], found: dict[Any, tuple[Any, ...]], part: int) -> list[Any]:
+    """One part of what was found for each key."""
+    values = {each: parts[part] for each, parts in found.items()}
+    if all(value is None for value in values.values()):
+        return [None] * len(keys)
+    return list(map(values.__getitem__, keys))

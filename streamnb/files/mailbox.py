@@ -12,11 +12,14 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from streamnb.errors import InputError
 from streamnb.files.text_file import TextFile, open_text
 from streamnb.stream.batch import Batch
+from streamnb.stream.content import mail_record
 from streamnb.stream.records import Message, Reject, at_line
-from streamnb.text.mail import MAX_BYTES, is_mail, mail_text
+from streamnb.text.mail import MAX_BYTES, is_mail
 from streamnb.text.mime import head_of
 from streamnb.wording import counted
 
@@ -44,11 +47,11 @@ class Mailbox:
 
     has_labels, is_prose = False, True
 
-    def __init__(self, source: TextFile | Path, others: set[Path]) -> None:
+    def __init__(self, source: TextFile | Path, others: set[Path], facts: Sequence[str]) -> None:
         """Inside a folder, the `others` are left out: they are sources of their own."""
         if isinstance(source, TextFile) and not holds_mail(source):
             raise InputError(f"{source.name}: not mail; expected an mbox, a Maildir or .eml files")
-        self._source, self._others, self.skipped = source, others, 0
+        self._source, self._others, self._facts, self.skipped = source, others, facts, 0
         self.name = str(source) if isinstance(source, Path) else source.name
 
     def __str__(self) -> str:
@@ -65,7 +68,7 @@ class Mailbox:
         for name, line, raw in self._mails():
             date = _date(raw) or date
             digest = hashlib.sha256(raw).hexdigest()[:24]
-            yield date, Message(digest, mail_text(raw), None, at_line(name, line))
+            yield date, Message(digest, mail_record(raw, self._facts), None, at_line(name, line))
 
     def _mails(self) -> Iterator[tuple[str, int, bytes]]:
         if isinstance(self._source, TextFile):
@@ -104,7 +107,14 @@ class SortedMail:
             db.execute("CREATE INDEX by_date ON mail (date, id)")
             for source, (mailbox, _) in enumerate(self._sources):
                 rows = (
-                    (date, m.id, source, m.record.topic, m.record.offset, m.x)
+                    (
+                        date,
+                        m.id,
+                        source,
+                        m.record.topic,
+                        m.record.offset,
+                        msgspec.msgpack.encode(m.x),
+                    )
                     for date, m in mailbox.dated()
                 )
                 if not db.executemany("INSERT INTO mail VALUES (?, ?, ?, ?, ?, ?)", rows).rowcount:
@@ -113,8 +123,10 @@ class SortedMail:
             while some := found.fetchmany(_BATCH):
                 yield Batch.of([self._message(*row) for row in some]), []
 
-    def _message(self, id_: str, source: int, name: str, line: int, text: str) -> Message:
-        return Message(id_, text, self._sources[source][1], at_line(name, line))
+    def _message(self, id_: str, source: int, name: str, line: int, x: bytes) -> Message:
+        return Message(
+            id_, msgspec.msgpack.decode(x), self._sources[source][1], at_line(name, line)
+        )
 
 
 def _files_in(folder: Path, others: set[Path]) -> list[Path]:

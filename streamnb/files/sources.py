@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from streamnb.core.model import AnyModel
@@ -32,7 +33,7 @@ class Sources(ExitStack):
         with ExitStack() as guard:
             guard.push(self)
             self._opened = [p if p.startswith(river_sets.PREFIX) else self._open(p) for p in paths]
-            self._mail = [(Mailbox(self._open(path), self._named), label) for path, label in mail]
+            self._mail = [(self._open(path), label) for path, label in mail]
             guard.pop_all()
 
     @property
@@ -50,12 +51,15 @@ class Sources(ExitStack):
 
     def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Input]:
         schema = Schema(model)
+        mailbox = partial(Mailbox, others=self._named, facts=model.facts)
         sources: list[Input] = []
         if self._mail:
-            sources.append(SortedMail([(box, model.read_label(y)) for box, y in self._mail]))
+            sources.append(
+                SortedMail([(mailbox(each), model.read_label(y)) for each, y in self._mail])
+            )
         for each in self._opened:
             if isinstance(each, Path) or (isinstance(each, TextFile) and holds_mail(each)):
-                sources.append(Mailbox(each, self._named))
+                sources.append(mailbox(each))
             else:
                 sources.append(Dataset(Table(_rows(each), wanted, schema), model, own_ids))
         for source in sources:

@@ -33,6 +33,8 @@ class Table:
             self.sample = self._sample_columns(sample)
             self.layout = find_layout(self.sample, wanted, schema, ordered=bool(self.header))
             categories = [named(self.sample, n, "--category-field") for n in wanted.categories]
+            if wanted.tenant:
+                named(self.sample, wanted.tenant, "--tenant-field")
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
         self._label = self.layout.label_field or self._late_label(wanted)

@@ -3,6 +3,7 @@
 import msgspec
 
 from streamnb.stream.join import Tally
+from streamnb.stream.silence import Silence
 
 
 class Bookmark(msgspec.Struct, tag_field="streamnb", tag=1):
@@ -10,6 +11,7 @@ class Bookmark(msgspec.Struct, tag_field="streamnb", tag=1):
     oldest: int = 0  # the first message that a label can still name
     journal: int = 0  # the offset after the partition's last page
     tally: Tally = msgspec.field(default_factory=Tally)
+    silence: Silence = msgspec.field(default_factory=Silence)
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()

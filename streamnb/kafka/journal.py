@@ -15,7 +15,7 @@ from streamnb.errors import SetupError
 from streamnb.stream.entries import Entry
 from streamnb.stream.records import Record
 
-VERSION = 1
+VERSION = 2  # it adds fields with defaults to entries and lessons, so version 1 reads as it is
 
 _PAGE_OVERHEAD = 1000  # bytes, for the header and for Kafka's own framing
 
@@ -91,13 +91,14 @@ def entries_in(record: Record, fingerprint: bytes) -> list[Entry]:
 def _page(record: Record) -> _Page:
     value = record.value or b""
     try:
-        if value.startswith(bytes([VERSION])):
+        if value and 1 <= value[0] <= VERSION:
             return msgspec.msgpack.decode(value[1:], type=_Page)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         pass
     raise SetupError(
-        f"{_place(record)} is not a version {VERSION} journal page: either a newer streamnb wrote "
-        "it, and this one must be upgraded, or another program writes to the journal"
+        f"{_place(record)} is not a journal page of version {VERSION} or below: either a newer "
+        "streamnb wrote it,"
+        " and this one must be upgraded, or another program writes to the journal"
     )
 
 

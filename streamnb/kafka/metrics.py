@@ -21,8 +21,10 @@ STUCK_SECONDS = 180  # longer than any wait that the worker makes on purpose
 _COUNTERS = {
     "rejects": "Records sent to the rejected topic",
     "bad_labels": "Messages that were scored, but whose own label could not be used",
-    "lessons_applied": "Lessons that this worker made and committed",
+    "lessons_applied": "Lessons that this worker made from labels and committed",
     "lessons_retracted": "Lessons that this worker retracted, for corrections and withdrawals",
+    "silent_lessons": "Unreported messages that this worker learned as ham",
+    "silent_retracted": "Silent lessons that this worker retracted, since a label came after all",
     "commits": "Transactions committed",
     "recoveries": "Times that the worker started over after a fault",
 }

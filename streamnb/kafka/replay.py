@@ -15,8 +15,11 @@ from streamnb.stream.records import Label, Message
 
 
 def encode(event: Message | Label, model: AnyModel) -> bytes:
-    fields = {"text": verbatim(event.x)} if isinstance(event.x, str) else event.x or {}
-    value = {"id": event.id} | fields
+    value = {"id": event.id} | ({"text": event.x} if isinstance(event.x, str) else event.x or {})
+    if isinstance(event.x, str) or (event.x and model.reads == "text"):
+        value["text"] = verbatim(value["text"])
+    if event.reporter:
+        value["reporter"] = event.reporter
     if event.label is not None:
         name = model.label_field if isinstance(event, Message) else "label"
         value[name] = model.class_name(event.label)

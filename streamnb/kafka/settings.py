@@ -9,7 +9,7 @@ from streamnb.stream.layout import Layout
 
 @dataclass(frozen=True)
 class Settings:
-    """A worker's settings. The workers of an app should agree on the first three.
+    """A worker's settings. The workers of an app should agree on the first three and the last.
 
     Parameters
     ----------
@@ -25,6 +25,8 @@ class Settings:
         Stop once the inputs are read to their end.
     metrics_port, metrics_host
         Where to serve `/metrics`, `/healthz` and `/readyz`. Without a port, they are off.
+    silence
+        Whether a spam filter learns unreported messages as ham, while its labels are all spam.
     """
 
     layout: Layout = field(default_factory=Layout)
@@ -34,6 +36,7 @@ class Settings:
     exit_at_end: bool = False
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
+    silence: bool = True
 
     @property
     def window_ms(self) -> int:

@@ -55,7 +55,8 @@ class Shard:
         share = settings.cache_bytes // topics["messages"].n_partitions
         ledger = Ledger(context.db, partition, share)
         clock, tally = self._bookmark.clock, self._bookmark.tally
-        self.join = Join(model, context.costs, ledger, settings.window_ms, clock, tally)
+        silence = self._bookmark.silence if settings.silence else None
+        self.join = Join(model, context.costs, ledger, settings.window_ms, clock, tally, silence)
 
     def restore(self) -> Iterator[None]:
         """Bring the model and the ledger up to the committed state, yielding between steps.

@@ -64,7 +64,7 @@ class State:
 
     def restore(self) -> tuple[AnyModel, dict[int, int]] | None:
         found = read_checkpoint(self.folder)
-        if found and found[0].identity == self._identity:
+        if found and found[0].identity.startswith(self._identity):
             return found[1], found[0].offsets
         return None
 
@@ -78,12 +78,15 @@ class State:
 
 
 @contextmanager
-def open_state(root: Path, identity: str) -> Iterator[State]:
-    """Lock a subdirectory of `root` for this worker. `identity` names the topics and the model."""
+def open_state(root: Path, identity: str, layout: str = "") -> Iterator[State]:
+    """Lock a subdirectory of `root` for this worker. `identity` names the topics and the model.
+
+    The ledgers also depend on the `layout` in which messages are read, but a checkpoint does not.
+    """
     try:
         with _locked_folder(root) as (folder, lock):
             try:
-                with closing(_database(folder, identity)) as db:
+                with closing(_database(folder, f"{identity} {layout}")) as db:
                     yield State(folder, lock, identity, db)
             except sqlite3.DatabaseError as error:
                 if _is_disk_trouble(error):

@@ -30,6 +30,8 @@ class Status:
     bad_labels: int = 0
     lessons_applied: int = 0
     lessons_retracted: int = 0
+    silent_lessons: int = 0
+    silent_retracted: int = 0
     commits: int = 0
     recoveries: int = 0
     lessons: int = 0
@@ -43,14 +45,17 @@ class Status:
         self.predictions = self.predictions + verdicts
         self.rejects += len(output.rejects)
         self.bad_labels += len(output.bad_labels)
-        for entry in output.entries:
-            if entry.before != entry.standing.taught:
-                self.lessons_retracted += entry.before is not None
-                self.lessons_applied += entry.standing.taught is not None
+        changes = [entry for entry in output.entries if entry.before != entry.standing.taught]
+        silent = sum(entry.standing.silent for entry in changes)
+        self.silent_lessons += silent
+        self.silent_retracted += output.silent_retracted
+        self.lessons_applied += sum(bool(entry.standing.taught) for entry in changes) - silent
+        self.lessons_retracted += sum(bool(e.before) for e in changes) - output.silent_retracted
 
     def __str__(self) -> str:
         bad = f", {counted(self.bad_labels, 'bad label')}" if self.bad_labels else ""
+        silent = f" and {self.silent_lessons:,} from silence" if self.silent_lessons else ""
         return (
-            f"{self.predictions.total():,} scored, {self.lessons_applied:,} learned, "
+            f"{self.predictions.total():,} scored, {self.lessons_applied:,} learned{silent}, "
             f"{self.rejects:,} rejected{bad}; the model holds {self.lessons:,} lessons"
         )

@@ -88,9 +88,9 @@ class Worker:
             reader = Reader(cluster)
             check_header(stored_header(cluster, reader, found["journal"]), header, found["journal"])
             ids = [found[role].id for role in ("messages", "labels", "journal")]
-            identity = f"{ids} {header.fingerprint.hex()} {settings.layout}"
+            identity = f"{ids} {header.fingerprint.hex()}"
             root = Path(settings.state_dir or default_root()) / app.name
-            with open_state(root, identity) as state:
+            with open_state(root, identity, str(settings.layout)) as state:
                 model, offsets = state.restore() or (deepcopy(self._base), {})
                 model.warm_up()
                 replica = Replica(Reader(cluster), found["journal"], header, model, offsets)

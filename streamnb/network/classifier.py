@@ -175,11 +175,13 @@ class BayesNetClassifier(Model[NetLesson]):
         given = (self.net._evidence(record, tables) for record in records)
         return np.array([inference.log_probability(tables, self._clock.fade, e) for e in given])
 
-    def _study(self, xs: list[Any], ys: list[Any]) -> tuple[Floats, Iterator[NetLesson]]:
+    def _study(
+        self, xs: list[Any], ys: list[Any], reporters: list[Any] | None
+    ) -> tuple[Floats, Iterator[NetLesson]]:
         """Only scoring shows that evidence is impossible, so a batch may have to be undone."""
         before = copy.deepcopy(self.net) if any(y is not None for y in ys[:-1]) else self.net
         try:
-            return super()._study(xs, ys)
+            return super()._study(xs, ys, reporters)
         except InputError:
             vars(self.net).update(vars(before))
             self._clock = self.net._clock

@@ -4,9 +4,10 @@ import heapq
 import math
 import random
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,9 @@ class Notes:
         ]
         self.mistakes = heapq.nsmallest(_MISTAKES, self.mistakes + fresh)
 
-    def explain(self, start: AnyModel, batches: offline.Batches, label_delay: int | None) -> None:
+    def explain(
+        self, start: AnyModel, batches: offline.Batches, run: Callable[..., Iterator[Any]]
+    ) -> None:
         """Run the stream again from `start`, to explain each mistake as the model then stood."""
         waiting = {_place(mistake.message): mistake for mistake in self.mistakes}
 
@@ -75,7 +78,7 @@ class Notes:
                     return
                 yield batch[done:]
 
-        for _ in offline.run(start, None, cut(), label_delay):
+        for _ in run(start, None, cut()):
             pass
 
     def evidence(self, model: AnyModel) -> dict[str, list[tuple[str, float, int]]]:

@@ -155,13 +155,13 @@ def _evidence(by_class: dict[str, list[tuple[str, float, int]]]) -> Markup:
 
 def _mistake(mistake: Mistake, label: str) -> Markup:
     x, record, why = mistake.message.x, mistake.message.record, mistake.explanation
-    text = " ".join(x.split()) if isinstance(x, str) else ", ".join(map(term_name, x, x.values()))
+    text = x if isinstance(x, str) else ", ".join(map(term_name, x, x.values()))
     sign = 1 if why.towards == mistake.verdict else -1
     return tag(
         "article",
         tag("h3", f"{label} taken for {mistake.verdict}: P({label}) = {mistake.p_label:.2g}"),
         tag("p", f"{Path(record.topic).name}, line {record.offset:,}", style="margin: 0"),
-        tag("blockquote", clipped(text, _MOST_CHARACTERS), dir="auto"),
+        tag("blockquote", clipped(" ".join(text.split()), _MOST_CHARACTERS), dir="auto"),
         *(_part(name, sign * value) for name, value in why.strongest(_MOST_PARTS)),
     )
 

@@ -31,6 +31,7 @@ class Batch:
     labels: list[Any]
     records: list[Record] | Lines
     label_faults: list[LabelFault | None]
+    reporters: list[str | None]
 
     @classmethod
     def of(cls, messages: Sequence[Message]) -> "Batch":
@@ -40,19 +41,23 @@ class Batch:
             [message.label for message in messages],
             [message.record for message in messages],
             [message.label_fault for message in messages],
+            [message.reporter for message in messages],
         )
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Message]:
-        return map(Message, self.ids, self.xs, self.labels, self.records, self.label_faults)
+        return map(Message, *self._columns)
 
     def __getitem__(self, part: slice) -> "Batch":
         if part.indices(len(self)) == (0, len(self), 1):
             return self  # a copy of `xs` would lose what `Model.read_ahead` has put on it
-        records, faults = self.records[part], self.label_faults[part]
-        return Batch(self.ids[part], self.xs[part], self.labels[part], records, faults)
+        return Batch(*(column[part] for column in self._columns))
+
+    @property
+    def _columns(self) -> list[Any]:
+        return [self.ids, self.xs, self.labels, self.records, self.label_faults, self.reporters]
 
     def message(self, i: int) -> Message:
         return next(iter(self[i : i + 1]))

@@ -1,4 +1,4 @@
-"""What a model is given of a parsed record: its text, or its features."""
+"""What a model is given of a parsed record: its text with any facts, or its features."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -10,7 +10,8 @@ from streamnb.core.checks import Fields
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.stream.documents import Document, field, flattened, json_type
-from streamnb.text.mail import is_mail, mail_text
+from streamnb.text.characters import joined
+from streamnb.text.mail import is_mail, mail_text, parse_mail
 from streamnb.wording import brief
 
 # These bound a lesson, and what a model keeps of one value.
@@ -33,10 +34,18 @@ class Content:
         journalled: bool = False,
     ) -> None:
         self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
-        self._text_fields, self._not_features = text_fields, not_features
+        self._text_fields, self._not_features, self._facts = text_fields, not_features, model.facts
+        used = {"text", model.label_field, *text_fields, *not_features}
+        if taken := [name for name in model.facts if name in used]:
+            raise InputError(
+                f"{brief(taken[0])} holds the text, the label or the id, or is ignored, "
+                "so it cannot be a fact"
+            )
 
     def of(self, document: Document) -> str | Fields | None:
         text = None if self._reads == "fields" else self._text(document)
+        if text is not None and self._facts:
+            return _with_facts(text, document, self._facts)
         if text is not None or self._reads == "text":
             return text
         return self._features(document) or None
@@ -82,6 +91,25 @@ class Content:
                     f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
                     "leave it out with --ignore-field"
                 )
+
+
+def mail_record(raw: bytes, facts: Sequence[str]) -> str | Fields:
+    """A raw e-mail as a model is given it. Its facts are among the fields of `parse_mail`."""
+    if not facts:
+        return mail_text(raw)
+    fields = parse_mail(raw)
+    return _with_facts(joined({n: v for n, v in fields.items() if n not in facts}), fields, facts)
+
+
+def _with_facts(text: str, document: Document, facts: Sequence[str]) -> Fields:
+    """Each fact is text, so that no value can cost a message its verdict."""
+    x = {"text": text}
+    for name in facts:
+        if isinstance(value := field(document, name), list | dict):
+            x[name] = msgspec.json.encode(value, order="sorted").decode()
+        elif value is not None:
+            x[name] = checks.spelled(value)
+    return x
 
 
 def read_text(text: str) -> str:

@@ -2,9 +2,9 @@
 
 from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
-from streamnb.stream.content import Content
+from streamnb.stream.content import Content, mail_record
 from streamnb.stream.documents import Document, field, parse_object, without
-from streamnb.stream.inline_labels import inline_label
+from streamnb.stream.inline_labels import inline_label, inline_reporter
 from streamnb.stream.layout import Layout
 from streamnb.stream.records import (
     MAX_KEY_BYTES,
@@ -17,6 +17,7 @@ from streamnb.stream.records import (
     position,
 )
 from streamnb.text import mail
+from streamnb.text.reporters import reporter_name
 from streamnb.wording import brief
 
 _ABSENT = object()
@@ -25,9 +26,14 @@ _ABSENT = object()
 class Decoder:
     def __init__(self, layout: Layout, model: AnyModel) -> None:
         self._layout, self._reads, self._read_label = layout, model.reads, model.read_label
+        self._facts = model.facts
         self._label_field = layout.label_field or model.label_field
         not_features = {layout.id_field, self._label_field, *layout.ignored}
         self._content = Content(model, layout.text_fields, not_features, journalled=True)
+        heeded = model.has_reporters and layout.reporter_field not in layout.ignored
+        self._reporter_field = layout.reporter_field if heeded else None
+        if layout.values == "text" and model.facts:
+            raise InputError("facts and tenants are fields, so values must be JSON or mail")
         if layout.values != "json" and model.reads == "fields":
             raise InputError(f"the {model.kind} model reads fields, so values must be JSON")
 
@@ -49,13 +55,14 @@ class Decoder:
             kind = "mail" if mail.is_mail(value) else kind
         _check(record, mail.MAX_BYTES if kind == "mail" else MAX_RECORD_BYTES)
         if kind != "json":
-            text = mail.mail_text(value) if kind == "mail" else _utf8(value)
-            return Message(self._id({}, record) or position(record), text, None, record)
+            x = mail_record(value, self._facts) if kind == "mail" else _utf8(value)
+            return Message(self._id({}, record) or position(record), x, None, record)
         document = parse_object(value)
         label = field(document, self._label_field) if self._layout.inline_labels else None
         y, fault = inline_label(label, self._read_label)
-        x = self._content.required(without(document, self._label_field) if fault else document)
-        return Message(self._id(document, record) or position(record), x, y, record, fault)
+        y, fault, by = inline_reporter(None if y is None else self._reporter(document), y, fault)
+        read = self._content.required(without(document, self._label_field) if fault else document)
+        return Message(self._id(document, record) or position(record), read, y, record, fault, by)
 
     def _label(self, record: Record) -> Label:
         _check(record, MAX_RECORD_BYTES)
@@ -73,7 +80,10 @@ class Decoder:
         id_, x = self._id(document, record), self._content.of(document)
         if not id_ and (x is None or y is None):
             raise InputError(f"no id: a label names its message in {brief(layout.id_field)}")
-        return Label(id_ or position(record), x, y, record)
+        return Label(id_ or position(record), x, y, record, reporter_name(self._reporter(document)))
+
+    def _reporter(self, document: Document) -> object:
+        return field(document, self._reporter_field) if self._reporter_field else None
 
     def _id(self, document: Document, record: Record) -> str:
         if not self._layout.id_from_key:

@@ -33,6 +33,8 @@ class Standing(msgspec.Struct, array_like=True, frozen=True, gc=False):
     lesson: bytes | None = None
     verdict: str | None = None  # the first prediction: empty if there was none, None if not known
     waiting: Record | None = None  # the label's record, until its message comes
+    reporter: str | None = None
+    silent: bool = False  # nobody gave this label: the message was passed, and never reported
 
     @property
     def taught(self) -> bytes | None:

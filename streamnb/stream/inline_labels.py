@@ -6,6 +6,7 @@ from typing import Any
 from streamnb.errors import InputError
 from streamnb.stream.documents import json_type
 from streamnb.stream.records import LabelFault
+from streamnb.text.reporters import reporter_name
 
 
 def inline_label(value: object, read: Callable[[object], Any]) -> tuple[Any, LabelFault | None]:
@@ -16,6 +17,16 @@ def inline_label(value: object, read: Callable[[object], Any]) -> tuple[Any, Lab
         is_scalar = not isinstance(value, list | dict)
         cause = "it names no class of the model" if is_scalar else f"it is {json_type(value)}"
         return None, LabelFault(cause, str(error))
+
+
+def inline_reporter(
+    value: object, label: Any, fault: LabelFault | None
+) -> tuple[Any, LabelFault | None, str | None]:
+    """An `inline_label` with who gave it. It cannot be used if that is no name."""
+    try:
+        return label, fault, None if label is None else reporter_name(value)
+    except InputError as error:
+        return None, LabelFault("its reporter is not a name", str(error)), None
 
 
 def refusal(detail: str) -> LabelFault:

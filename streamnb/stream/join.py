@@ -5,6 +5,7 @@
 - A message is scored every time that it comes, and teaches at most once.
 - The same label again changes nothing. Another one retracts the old lesson and applies a new one.
 - The labels topic, withdrawals included, outranks a label inside a message, whichever comes first.
+- A trusted reporter's label outranks those of others, and any label outranks silence.
 - A label or a withdrawal that comes before its message waits for it.
 - All of this holds inside the window, which runs on record time.
 """
@@ -27,6 +28,8 @@ from streamnb.stream.inline_labels import refusal
 from streamnb.stream.ledger import Cached, Ledger
 from streamnb.stream.records import BadLabel, Label, Message, Record, Reject, position
 from streamnb.stream.scoring import Scored, score
+from streamnb.stream.silence import STEP, Silence, is_sampled, was_passed
+from streamnb.text.spam_filter import SpamFilter
 
 Event = Message | Label | Reject
 
@@ -55,6 +58,7 @@ class Output:
     scored: list[Scored] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
+    silent_retracted: int = 0  # of the entries, those where silence gave way
 
     @property
     def bad_labels(self) -> list[BadLabel]:
@@ -70,15 +74,19 @@ class _Teaching(NamedTuple):
 
 
 class Join:
-    """`clock` is the partition's record time. No record counts as older than the clock."""
+    """`clock` is the partition's record time. No record counts as older than the clock.
+
+    Given a `silence`, a spam filter learns from that too.
+    """
 
     def __init__(
         self, model: AnyModel, costs: Costs | None, ledger: Ledger,
-        window: int, clock: int, tally: Tally,
+        window: int, clock: int, tally: Tally, silence: Silence | None = None,
     ) -> None:  # fmt: skip
         self.ledger, self.window, self.clock, self.tally = ledger, window, clock, tally
         self._model, self._costs = model, costs
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
+        self._silence = silence if isinstance(model, SpamFilter) else None
         self._output = Output()
         # Messages are queued, so that a run of them is scored and learned in one compiled call.
         self._queue: list[Message] = []
@@ -88,6 +96,8 @@ class Join:
         """Handle events in order, then move the clock on to `clock` and expire what is past."""
         for event in events:
             if isinstance(event, Message):
+                if self._silence:
+                    self._move_to(event.record.offset, self._silence)
                 self._on_message(event)
             elif isinstance(event, Label):
                 self._score_queue()
@@ -105,6 +115,34 @@ class Join:
         self.ledger.prune_standings(self.clock - self.window)
         output, self._output = self._output, Output()
         return output
+
+    def _move_to(self, offset: int, silence: Silence) -> None:
+        """At each step of the stream, learn the silence that is due."""
+        before, silence.place = silence.place, offset
+        if before // STEP == offset // STEP or not silence.is_telling:
+            return
+        model = self._model
+        assert isinstance(model, SpamFilter)
+        self._score_queue()
+        quiet = {
+            name: message
+            for name, message in self.ledger.without_standing(
+                silence.due(offset, self.ledger.offsets.start)
+            )
+            if is_sampled(name.id)
+            and not message.had_bad_label
+            and was_passed(model, message.x, message.verdict)
+        }
+        silence.spend(len(quiet))
+        lessons = model.study_silence([message.x for message in quiet.values()])
+        for (name, (time, _, verdict, *_)), lesson in zip(quiet.items(), lessons, strict=True):
+            new = Standing(time, False, lesson=_encode(lesson), verdict=verdict, silent=True)
+            self._record(name, None, new)
+
+    def _hear(self, label: Any, about: int | None) -> None:
+        """Tell the silence of a new label, on the message at that offset, if there is one."""
+        if self._silence and label is not None and about is not None:
+            self._silence.hear(label, max(self._silence.place, about), about)
 
     def _on_message(self, message: Message) -> None:
         if message.label is None and not self.ledger.n_waiting:
@@ -124,11 +162,14 @@ class Join:
             self._score_queue()
             self._record(name, old, Standing(time, firm=True))
         elif old and old.waiting:
-            new = Standing(time, old.label, firm=True)
+            new = Standing(time, old.label, firm=True, reporter=old.reporter)
             self._teaching[name] = _Teaching(len(self._queue), new, old)
+            self._hear(old.label, message.record.offset)
         elif message.label is not None and not old:
-            self._teaching[name] = _Teaching(len(self._queue), Standing(time, message.label))
-        elif old and not old.firm and message.label != old.label:
+            new = Standing(time, message.label, reporter=message.reporter)
+            self._teaching[name] = _Teaching(len(self._queue), new)
+            self._hear(message.label, message.record.offset)
+        elif old and not old.firm and self._changes(old, message):
             self._correct_inline(name, old, message)
             return
         self._queue.append(message)
@@ -144,19 +185,31 @@ class Join:
             return
         self._queue.append(message)
         self._score_queue()
-        new = replace(old, time=self._time(message.record), label=message.label)
+        new = Standing(self._time(message.record), message.label, reporter=message.reporter)
         with suppress(InputError):  # the message is answered, so its label has no reject
             self._relabel(name, old, new)
 
+    def _changes(self, old: Standing, new: Message | Label) -> bool:
+        """Whether a label says something new, and comes from someone who may say it."""
+        was_trusted, is_trusted = map(self._model.trusts, (old.reporter, new.reporter))
+        if old.label is not None and was_trusted != is_trusted:
+            return is_trusted
+        return old.silent or old.label != new.label
+
     def _on_label(self, label: Label) -> None:
-        new = Standing(self._time(label.record), label.label, firm=True)
+        new = Standing(self._time(label.record), label.label, firm=True, reporter=label.reporter)
         name, old = self._subject(Name.of(label), new.time)
         brings_message = label.x is not None and new.label is not None
-        if old and old.label == new.label and not (old.waiting and brings_message):
-            if not old.firm:
+        repeats = old and old.label == new.label
+        if (
+            old
+            and not self._changes(old, label)
+            and not (repeats and old.waiting and brings_message)
+        ):
+            if repeats and not old.firm:
                 self._record(name, old, replace(old, time=new.time, firm=True))
         elif old and old.lesson:
-            self._relabel(name, old, replace(new, lesson=old.lesson, verdict=old.verdict))
+            self._relabel(name, old, new)
         elif old and new.label is None:
             self._record(name, old, new)
         else:
@@ -193,8 +246,9 @@ class Join:
         if new.label is None and in_time:
             self._record(name, old, new)
         elif new.label is not None and (x := self._content(label, message, in_time)) is not None:
-            lesson = self._model.lesson(x, new.label)
+            lesson = self._model.lesson(x, new.label, reporter=new.reporter)
             self._model.apply(lesson)
+            self._hear(new.label, message.offset if message else None)
             verdict = message.verdict if message else None
             self._record(name, old, replace(new, lesson=_encode(lesson), verdict=verdict))
         elif message or self.ledger.was_dropped(name):
@@ -206,8 +260,8 @@ class Join:
     def _content(self, label: Label, message: Cached | None, in_time: Cached | None) -> Any:
         """What a label teaches on: its message, or its own text or fields, or else `None`."""
         x = label.x
-        if in_time and (isinstance(x, str) or isinstance(in_time.x, str)):
-            return in_time.x  # a label's own text may be only a comment
+        if self._model.reads == "text" or (in_time and str in (type(x), type(in_time.x))):
+            return in_time.x if in_time else x  # a label's own text may be only a comment
         if isinstance(x, dict) and label.id != position(label.record):
             # Fields that the model has never met are notes on the label, such as who gave it.
             x = x if self._model.knows(x) or not (message or self._model.n_lessons) else None
@@ -222,9 +276,12 @@ class Join:
         if old.taught:
             self._model.retract(lesson)
         if new.label is not None:
-            lesson = self._model.relabel(lesson, new.label)
+            lesson = self._model.relabel(lesson, new.label, new.reporter)
             self._model.apply(lesson)
-        self._record(name, old, replace(new, lesson=_encode(lesson)))
+        if self._silence and (message := self.ledger.message(name, new.time - self.window)):
+            self._hear(new.label, message.offset)
+        self._output.silent_retracted += old.silent
+        self._record(name, old, replace(new, lesson=_encode(lesson), verdict=old.verdict))
 
     def _give_up(self, name: Name, old: Standing, cause: str) -> None:
         assert old.waiting
@@ -238,10 +295,11 @@ class Join:
         teaching = {each.place: (name, each) for name, each in self._teaching.items()}
         self._queue, self._teaching = [], {}
         labels: list[Any] = [None] * len(messages)
+        batch = Batch.of(messages)
         for place, (_, each) in teaching.items():
-            labels[place] = each.standing.label
+            labels[place], batch.reporters[place] = each.standing.label, each.standing.reporter
         start = 0
-        for result in score(self._model, self._costs, Batch.of(messages), labels):
+        for result in score(self._model, self._costs, batch, labels):
             if isinstance(result, Reject):
                 self._output.rejects.append(result)
                 start += 1
@@ -272,7 +330,12 @@ class Join:
         self.ledger.put(name, new)
         self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
         for standing, sign in ((old, -1), (new, 1)):
-            if standing and standing.taught and standing.verdict is not None:
+            if (
+                standing
+                and standing.taught
+                and standing.verdict is not None
+                and not standing.silent
+            ):
                 wrong = standing.verdict != self._model.class_name(standing.label)
                 self.tally.judged += sign
                 self.tally.errors += sign * wrong

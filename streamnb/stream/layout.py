@@ -25,6 +25,8 @@ class Layout:
     inline_labels
         Whether a label inside a message is learned. Turn it off if the messages' producers
         must not train the model.
+    reporter_field
+        Where a label says who gave it. Only the spam filter heeds that.
     """
 
     id_field: str = "id"
@@ -34,3 +36,4 @@ class Layout:
     values: Literal["json", "text", "mail"] = "json"
     id_from_key: bool = False
     inline_labels: bool = True
+    reporter_field: str = "reporter"

@@ -44,6 +44,8 @@ class Cached(NamedTuple):
     time: int
     x: Any
     verdict: str | None
+    offset: int
+    had_bad_label: bool
 
 
 class Progress(NamedTuple):
@@ -103,9 +105,11 @@ class Ledger:
     def remember(self, batch: Batch, times: Sequence[int], verdicts: Sequence[str | None]) -> None:
         """Cache messages, in order of offset, each with its time and its verdict."""
         cells: list[object] = []
-        rows = zip(batch.ids, batch.xs, batch.records, times, verdicts, strict=True)
-        for id_, x, record, time, verdict in rows:
-            key, body = record.key or b"", _sealed((time, x, verdict))
+        rows = zip(
+            batch.ids, batch.xs, batch.records, times, verdicts, batch.label_faults, strict=True
+        )
+        for id_, x, record, time, verdict, fault in rows:
+            key, body = record.key or b"", _sealed((time, x, verdict, record.offset, bool(fault)))
             cells += record.offset, id_, key, time, self._bytes_ever, body
             self._bytes_ever += _size(id_, key, body)
         for start in range(0, len(cells), 6 * _ROWS_AT_ONCE):
@@ -139,6 +143,16 @@ class Ledger:
                 break
         return cached
 
+    def without_standing(self, offsets: range) -> list[tuple[Name, Cached]]:
+        """The messages at these offsets whose names match no standing."""
+        matching = "l.id = m.id AND (m.key = x'' OR l.key IN (m.key, x''))"
+        sql = (
+            f"SELECT id, key, body FROM {self._messages} AS m WHERE offset >= ? AND offset < ? "
+            f"AND NOT EXISTS (SELECT 1 FROM {self._labels} AS l WHERE {matching}) ORDER BY offset"
+        )
+        rows = self._db.execute(sql, (offsets.start, offsets.stop))
+        return [(Name(id_, key), _unsealed(body, Cached)) for id_, key, body in rows]
+
     def was_dropped(self, name: Name) -> bool:
         """Whether a message with this very name left the cache early, for the cap in bytes."""
         return self._has(self._dropped, name)
@@ -153,6 +167,14 @@ class Ledger:
         table = self._dropped if self.has_dropped else self._messages
         offset: int | None = self._one(f"SELECT min(offset) FROM {table}")
         return offset
+
+    @property
+    def offsets(self) -> range:
+        """From the first cached message to the last."""
+        first, last = (
+            self._one(f"SELECT {f}(offset) FROM {self._messages}") for f in ("min", "max")
+        )
+        return range(0) if first is None else range(first, last + 1)
 
     @property
     def oldest_time(self) -> int | None:

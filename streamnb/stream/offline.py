@@ -17,6 +17,9 @@ from streamnb.stream.join import ORPHANED, Join, Tally
 from streamnb.stream.ledger import Ledger
 from streamnb.stream.records import Label, Message, Record, Reject
 from streamnb.stream.scoring import Scored, score
+from streamnb.stream.silence import REACH, Silence
+from streamnb.stream.silent_rows import run_with_silence
+from streamnb.text.spam_filter import SpamFilter
 
 Batches = Iterable[Batch]
 
@@ -30,9 +33,14 @@ def delay_labels(
     for batch in batches:
         events: list[Message | Label] = []
         for message, i in zip(batch, numbers, strict=False):
-            events.append(replace(message, label=None))
+            events.append(replace(message, label=None, reporter=None))
             if message.label is not None:
-                due.append((i + delay, Label(message.id, None, message.label, message.record)))
+                due.append(
+                    (
+                        i + delay,
+                        Label(message.id, None, message.label, message.record, message.reporter),
+                    )
+                )
             if due and due[0][0] == i:
                 events.append(due.popleft()[1])
         yield events
@@ -40,23 +48,26 @@ def delay_labels(
 
 
 def run(
-    model: AnyModel, costs: Costs | None, batches: Batches, label_delay: int | None = None
-) -> Generator[Scored | Reject, None, None]:
+    model: AnyModel, costs: Costs | None, batches: Batches,
+    label_delay: int | None = None, silence: bool = True,
+) -> Generator[Scored | Reject, None, None]:  # fmt: skip
     """Every labelled message teaches. A batch is finished before the next is asked for."""
     if label_delay is not None:
-        yield from _run_joined(model, costs, batches, label_delay)
-        return
-    for batch in batches:
-        yield from score(model, costs, batch, batch.labels)
+        yield from _run_joined(model, costs, batches, label_delay, Silence() if silence else None)
+    elif silence and isinstance(model, SpamFilter):
+        yield from run_with_silence(model, costs, batches)
+    else:
+        for batch in batches:
+            yield from score(model, costs, batch, batch.labels)
 
 
 def _run_joined(
-    model: AnyModel, costs: Costs | None, batches: Batches, delay: int
+    model: AnyModel, costs: Costs | None, batches: Batches, delay: int, silence: Silence | None
 ) -> Iterator[Scored | Reject]:
-    """Through a worker's join, which sees each message's number as its id, offset and time.
+    """Through a worker's join, which sees each message's number as its key, offset and time.
 
-    A label comes `delay` messages after its own, so a window one longer always holds that. A label
-    is an orphan only if the model refused its message, which has been reported already.
+    A label comes `delay` messages after its own, so the window need be no longer, but for silence.
+    A label is an orphan only if the model refused its message, which has been reported already.
     Scored messages are held back until their labels have come, since the model may refuse those.
     """
     originals: dict[int, Message] = {}
@@ -66,7 +77,7 @@ def _run_joined(
 
     def numbered(message: Message) -> Message:
         originals[i := next(numbers)] = message
-        return replace(message, id=str(i), record=Record("", 0, i, i, None, None))
+        return replace(message, record=Record("", 0, i, i, str(i).encode(), None))
 
     def released(before: float) -> Iterator[Scored]:
         while held and held[0].batch.message(len(held[0].batch) - 1).record.offset < before:
@@ -78,7 +89,8 @@ def _run_joined(
 
     with closing(sqlite3.connect("")) as db:  # a temporary database, which spills to disk
         ledger = Ledger(db, 0, max_bytes=2**62)
-        join = Join(model, costs, ledger, delay + 1, clock=0, tally=Tally())
+        window = 3 * delay + REACH if silence and model.has_reporters else delay + 1
+        join = Join(model, costs, ledger, window, 0, Tally(), silence)
         renumbered = (list(map(numbered, batch)) for batch in batches)
         for events in filter(None, delay_labels(renumbered, delay)):
             output = join.process(events, clock=0)

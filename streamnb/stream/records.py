@@ -55,6 +55,7 @@ class Message(Struct, gc=False):
     label: Any
     record: Record
     label_fault: LabelFault | None = None
+    reporter: str | None = None
 
     def with_fault(self, fault: LabelFault) -> "Message":
         return Message(self.id, self.x, None, self.record, fault)
@@ -67,6 +68,7 @@ class Label(Struct, gc=False):
     x: Any
     label: Any
     record: Record
+    reporter: str | None = None
 
 
 class Reject(Struct, gc=False):

@@ -32,6 +32,7 @@ class Scorecard:
         self.confusion: Counter[tuple[str, str | None]] = Counter()  # by label and verdict
         self.labels: dict[Any, str] = {}  # their names, in the order that they came
         self.ranking = Ranking()  # of the log-odds of the first label, while there are two
+        self.silent = 0  # messages that were learned from silence, which judges nothing
         self._loss = 0.0
 
     def add(self, scored: Scored) -> Judged:

@@ -85,7 +85,9 @@ def _same_classes(model: AnyModel, labels: list[Any]) -> int:
 def _study(model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]) -> Scored:
     classes, names = model.classes, model.class_names
     held, can_predict = model.n_lessons, model.can_predict
-    proba, lessons = model.study(batch.xs, labels)
+    proba, lessons = model.study(
+        batch.xs, labels, batch.reporters if any(batch.reporters) else None
+    )
     if (now := model.classes) != classes:
         proba = proba[:, [now.index(y) for y in classes]]
     verdicts: list[str | None] = [None] * len(batch)

@@ -12,7 +12,7 @@ from streamnb.errors import InputError
 from streamnb.text.disguises import INVISIBLE, TWINS, undisguised
 from streamnb.wording import brief
 
-SPACE, LETTER, DIGIT, SINGLE, MARK, UNSEEN = range(6)
+SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, UNSEEN = range(7)
 
 MAX_CHARACTERS = 1_000_000
 _MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
@@ -39,10 +39,10 @@ _CONTROLS = bytes(c for c in range(128) if INVISIBLE.match(chr(c)))
 def _table() -> NDArray[np.uint8]:
     """For each character: its role, and the Latin letter that it stands for, or 0."""
     categories = map(unicodedata.category, map(chr, range(TABLE_END)))
-    roles = np.array([SPACE if c == "Cc" else _ROLES.get(c[0], SINGLE) for c in categories])
+    roles = np.array([SPACE if c == "Cc" else _ROLES.get(c[0], SYMBOL) for c in categories])
     for start, end in _UNSPACED:
         block = roles[start:end]
-        block[block == LETTER] = SINGLE
+        block[block == LETTER] = IDEOGRAPH
     roles[list(_CONTROLS)] = UNSEEN
     roles[0x2800] = SPACE  # a Braille cell with no dots
     twins = np.zeros_like(roles)

@@ -1,66 +1,58 @@
 """The spam filter."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from streamnb.core import checks, sums
+from streamnb.core import checks, modelfile
 from streamnb.core.explanation import Explanation
-from streamnb.core.kernel import Floats, Hashes
-from streamnb.core.learner import Lesson
+from streamnb.core.kernel import Floats
 from streamnb.core.locking import locked
 from streamnb.core.model import Model
-from streamnb.core.token_table import Dump, TokenTable, find
 from streamnb.errors import InputError
-from streamnb.text import spam_kernels as k
-from streamnb.text import tokens
-from streamnb.text.characters import plain, plain_many
+from streamnb.text import spam_learning as learning
+from streamnb.text import spam_scoring as scoring
+from streamnb.text import spam_tokens, tokens
+from streamnb.text.characters import plain
+from streamnb.text.facts import Facts
+from streamnb.text.reporters import reporter_name
+from streamnb.text.spam_batch import ANYONE, SpamBatch, Witness
+from streamnb.text.spam_counts import SpamCounts, Stored
+from streamnb.text.spam_learning import GIVEN, SILENT, TRUSTED
+from streamnb.text.spam_lesson import MAX_LESSON_BYTES, SpamLesson
+from streamnb.text.spam_tokens import Message
 from streamnb.wording import brief
 
-Text = str | Mapping[Any, str | None]
+Text = str | Mapping[Any, Any]
 
 _CLASSES: dict[object, bool] = {
     **dict.fromkeys([True, "spam", "true", "1", "1.0", "yes"], True),
     **dict.fromkeys([False, "ham", "false", "0", "0.0", "no"], False),
 }
-_CODES = {None: k.UNLABELLED, False: k.HAM, True: k.SPAM}
-_SIGNED = np.isin(range(k.FADE), [k.E, k.ES])
-_MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
+_LABEL_NOISE = 0.03
+_ADJUSTABLE = {"label_noise": _LABEL_NOISE, "categories": [], "tenant": None, "trusted": []}
+_REPORTERS_SHOWN = 10
+_NOBODY = object()  # the reporter of a silent lesson
 
 
-class SpamLesson(Lesson, frozen=True):
-    """A message's token hashes, with the model's error e and evidence s when it was labelled."""
+class _Read(NamedTuple):
+    """A checked record. Spaced letters are joined only when it is scored, by the counts of then."""
 
-    features: bytes
-    label: bool
-    error: float
-    evidence: float
-
-
-class _Tokenised(list[Text]):
-    """Messages with their tokens: message i has `hashes[bounds[i]:bounds[i + 1]]`."""
-
-    def __init__(self, messages: list[Text]) -> None:
-        super().__init__(messages)
-        self.hashes, self.bounds = tokens.hashes_of_many(*plain_many(messages))
-
-
-class _Counts(msgspec.Struct):
-    totals: bytes
-    table: Dump
+    message: Message
+    spaced: bytes | None = None  # its text, if it has such letters
 
 
 class SpamFilter(Model[SpamLesson]):
     """Tells spam from ham, in any language, and learns from each label at once.
 
     Plain naive Bayes scores nearly every message 0 or 1. This model adds a correction learned from
-    its own errors, so its probabilities are fit for a threshold.
+    its own errors, so its probabilities are fit for a threshold. It knows that labels can be wrong.
 
-    A message is a string, or a dict of text fields. The classes are `True` (spam) and `False`;
-    the labels `"spam"` and `"ham"` are understood.
+    A message is a string, or a dict of text fields and facts. The classes are `True` (spam) and
+    `False`; the labels `"spam"` and `"ham"` are understood.
 
     Parameters
     ----------
@@ -69,6 +61,14 @@ class SpamFilter(Model[SpamLesson]):
         size takes 97 MB.
     half_life
         After this many more lessons, a lesson counts half. By default nothing is forgotten.
+    label_noise
+        How often a label is wrong. At 0, every label is believed.
+    categories
+        The fields that are facts and not prose, such as the sender.
+    tenant
+        The field that names the customer or the mailbox. Each one's labels count most for itself.
+    trusted
+        The reporters whose labels are always believed.
 
     Examples
     --------
@@ -83,12 +83,25 @@ class SpamFilter(Model[SpamLesson]):
     reads = "text"
     features_version = tokens.VERSION
     lesson_type = SpamLesson
+    has_reporters = True
+    adjustable = frozenset(_ADJUSTABLE)
 
-    def __init__(self, max_tokens: int = 2_000_000, half_life: float | None = None) -> None:
+    def __init__(
+        self,
+        max_tokens: int = 2_000_000,
+        half_life: float | None = None,
+        label_noise: float = _LABEL_NOISE,
+        categories: Iterable[str] = (),
+        tenant: str | None = None,
+        trusted: Iterable[str | int] = (),
+    ) -> None:
         super().__init__(half_life)
         self.max_tokens = checks.whole("max_tokens", max_tokens, 2)
-        self._table = TokenTable(width=len(k.ROW), counted=2, cap=self.max_tokens, signed=k.U)
-        self._totals = np.append(np.zeros(k.FADE), 1.0)
+        self.label_noise = checks.number("label_noise", label_noise, 0, 0.4)
+        self.categories, self.tenant = checks.names("categories", categories), tenant
+        self.trusted = checks.names("trusted", trusted)
+        self._facts, self._trusted = Facts(self.categories, tenant), frozenset(self.trusted)
+        self._counts = SpamCounts(self.max_tokens, self.label_noise)
 
     @property
     def classes(self) -> list[bool]:
@@ -97,30 +110,57 @@ class SpamFilter(Model[SpamLesson]):
     @property
     @locked
     def class_counts(self) -> dict[bool, float]:
-        weights = self._totals[k.MESSAGES : k.TOKENS] * self._clock.fade
+        weights = self._counts.totals[scoring.LABELS : scoring.TOKENS] * self._clock.fade
         return {y: n for y, n in zip(self.classes, weights.tolist(), strict=True) if n}
 
     @property
     @locked
     def n_lessons(self) -> int:
-        return int(self._totals[k.LESSONS])
+        return int(self._counts.totals[scoring.LESSONS])
+
+    @property
+    @locked
+    def n_silent(self) -> int:
+        return int(self._counts.totals[scoring.SILENT_LESSONS])
 
     @property
     @locked
     def n_tokens(self) -> int:
         """How many tokens the table holds: at most `max_tokens`."""
-        return len(self._table)
+        return len(self._counts.table)
 
     @property
     def fill(self) -> float:
         return self.n_tokens / self.max_tokens
 
     @property
-    def largest_lesson(self) -> int:
-        return 8 * tokens.MAX_TOKENS + 100
+    def facts(self) -> tuple[str, ...]:
+        return self._facts.names
 
+    @property
+    def largest_lesson(self) -> int:
+        return MAX_LESSON_BYTES
+
+    @property
+    def recipe(self) -> modelfile.Recipe:
+        """Journals are named by their recipe, so one leaves out what it need not say."""
+        settings = {
+            name: value
+            for name, value in self._get_params().items()
+            if name not in _ADJUSTABLE or value != _ADJUSTABLE[name]
+        }
+        return modelfile.Recipe(self.kind, settings, self.features_version)
+
+    @locked
     def contents(self) -> dict[str, Any]:
-        return {"Tokens": self.n_tokens}
+        reporters, fade = self._counts.reporters, self._clock.fade
+        worst = reporters.least_reliable(_REPORTERS_SHOWN, self.label_noise, fade)
+        more = {
+            "Silent": self.n_silent,
+            "Reporters": len(reporters),
+            "Unreliable": {name: round(noise, 2) for name, noise in worst.items()},
+        }
+        return {"Tokens": self.n_tokens} | {name: fact for name, fact in more.items() if fact}
 
     def warm_up(self) -> None:
         scratch = SpamFilter()
@@ -139,133 +179,140 @@ class SpamFilter(Model[SpamLesson]):
     def class_name(self, y: bool) -> str:
         return "spam" if y else "ham"
 
-    def learn_one(self, x: Text, y: Any, w: float = 1.0) -> None:
-        text, spam = plain(x), y if type(y) is bool else self.as_class(y)
+    def trusts(self, reporter: str | None) -> bool:
+        return reporter in self._trusted
+
+    def learn_one(self, x: Text, y: Any, w: float = 1.0, reporter: Any = None) -> None:
+        """The same as `apply(lesson(x, y, w, reporter))`. `reporter` names who gave the label."""
+        spam, counts = y if type(y) is bool else self.as_class(y), self._counts
         w = w if type(w) is float and w == 1 else checks.weight(w)
-        at_once = w and not self.half_life
+        at_once = w and reporter is None and not (self.half_life or self._facts.names)
         with self._lock:
-            if not (at_once and k.learn_one(text, +spam, w, self._table.arrays, self._totals)):
-                super().learn_one(x, spam, w)
+            table, totals = counts.table.arrays, counts.totals
+            if not (at_once and learning.learn_one(plain(x), +spam, w, table, totals)):
+                self._apply(self._checked_lesson(x, spam, w, reporter))
 
     def predict_proba_one(self, x: Text, **kwargs: Any) -> dict[Any, float]:
-        with self._lock:
-            p = k.predict_one(plain(x), self._table.arrays, self._totals)
-        return {False: 1 - p, True: p} if p >= 0 else {}
+        counts = self._counts
+        if not self._facts.names:
+            with self._lock:
+                p = scoring.predict_one(plain(x), counts.table.arrays, counts.totals)
+            if p >= 0:
+                return {False: 1 - p, True: p}
+        return super().predict_proba_one(x)
 
     @locked
     def debug_one(self, x: Text) -> Explanation:
-        """Each known token's share of the message's log-odds of being spam."""
-        text = plain(x)
+        """Each known token's and fact's share of the message's log-odds of being spam."""
+        read = self._features(x)
         if not self.n_lessons:
             return Explanation()
-        message = tokens.hashes(text)
-        b, q = k.bias(self._totals), 1 / math.sqrt(len(message))
-        shares = [("(bias)", b)] + [
-            (name, q * (self._score(message[i : i + 1])[0] - b))
-            for i, name in enumerate(tokens.names(text))
+        text = self._counts.rejoined(read.spaced) if read.spaced else plain(self._facts.text_of(x))
+        message, table, totals = self._message(read), self._counts.table.arrays, self._counts.totals
+        _, score, terms = self._score(message)
+        facts = zip(self._facts.values_of(x)[1:], message.facts[1:], strict=True)
+        shares = [
+            ("(bias)", scoring.bias(totals)),
+            *zip(spam_tokens.names(text), terms / math.sqrt(message.size), strict=True),
+            *((f"{n} = {v}", scoring.fact_term(t, table, totals)) for (n, v), t in facts if t),
+            ("(a stretch that looks like spam)", score.stretch),
+            ("(too little ham is known)", score.caution),
+            ("(labels on copies of this message)", score.copies),
+            ("(this tenant's own labels)", score.tenant),
         ]
-        terms = [(name, np.array([0, share])) for name, share in shares]
-        return Explanation.of(["ham", "spam"], self._proba(_packed(message)), terms, towards=1)
+        parts = [(name, np.array([0, share])) for name, share in shares]
+        return Explanation.of(["ham", "spam"], self._proba(read), parts, towards=1)
 
-    def read_ahead(self, xs: list[Text]) -> _Tokenised:
-        return xs if isinstance(xs, _Tokenised) else _Tokenised(xs)
+    def read_ahead(self, xs: list[Text]) -> SpamBatch:
+        return xs if isinstance(xs, SpamBatch) else SpamBatch(xs, self._facts)
 
-    def _score(self, message: Hashes) -> tuple[float, float]:
-        return k.score_tokens(message, self._table.arrays, self._totals)
+    @locked
+    def study_silence(self, xs: Iterable[Text]) -> Iterator[SpamLesson]:
+        """Learn messages that nobody reported as ham, and hand out the lessons that were applied.
 
-    def _features(self, x: Text) -> bytes:
-        return _packed(tokens.hashes(plain(x)))
+        These are no labels, so `class_counts` leaves them out.
+        """
+        records = self._records(xs)
+        return self._study(records, [False] * len(records), [_NOBODY] * len(records))[1]
 
-    def _lesson(self, features: bytes, y: bool, w: float) -> SpamLesson:
-        z, s = self._score(_hashes(features))
-        return SpamLesson(features, y, w, self._clock.applied, y - k.sigmoid(z), s)
+    def _features(self, x: Text) -> _Read:
+        text = plain(self._facts.text_of(x))
+        message, spaced = spam_tokens.message_of(text, self._facts.hashes_of([x], 1)[0])
+        return _Read(message, text if spaced else None)
 
-    def _log_joint(self, features: bytes) -> Floats:
-        z = self._score(_hashes(features))[0]
+    def _features_in(self, lesson: SpamLesson) -> _Read:
+        return _Read(lesson.message)
+
+    def _message(self, features: _Read) -> Message:
+        message, spaced = features
+        if spaced is None:
+            return message
+        return spam_tokens.message_of(self._counts.rejoined(spaced), message.facts)[0]
+
+    def _score(self, message: Message) -> tuple[float, scoring.Score, Floats]:
+        return scoring.explained(message, self._counts.table.arrays, self._counts.totals)
+
+    def _witness(self, reporter: Any) -> Witness:
+        if reporter is _NOBODY:
+            return SILENT, None
+        name = reporter_name(reporter)
+        return TRUSTED if self.trusts(name) else GIVEN, name
+
+    def _lesson(self, features: _Read, y: bool, w: float) -> SpamLesson:
+        return self._reported_lesson(features, y, w, None)
+
+    def _reported_lesson(self, features: _Read, y: bool, w: float, reporter: Any) -> SpamLesson:
+        message, (source, name) = self._message(features), self._witness(reporter)
+        n, doubts = self._counts.reporters.of(name if source == GIVEN else None)
+        score = self._score(message)[1]
+        update = learning.judge(score, int(y), source, n, doubts, self._counts.totals)
+        return SpamLesson.of(message, y, w, self._clock.applied, update, source, name)
+
+    def _log_joint(self, features: _Read) -> Floats:
+        z = self._score(self._message(features))[0]
         return np.array([-np.logaddexp(0, z), -np.logaddexp(0, -z)])
 
-    def _proba(self, features: bytes) -> Floats:
-        p = k.sigmoid(self._score(_hashes(features))[0])
+    def _proba(self, features: _Read) -> Floats:
+        p = scoring.sigmoid(self._score(self._message(features))[0])
         return np.array([1 - p, p])
 
+    def _study(
+        self, xs: list[Text], ys: list[Any], reporters: list[Any] | None
+    ) -> tuple[Floats, Iterator[SpamLesson]]:
+        given = zip(reporters or (), ys, strict=False)
+        witnesses = [ANYONE if y is None else self._witness(reporter) for reporter, y in given]
+        names = {name for _, name in witnesses if name}
+        if self.half_life or not self._counts.reporters.have_room_for(names):
+            return super()._study(xs, ys, reporters)
+        p, lessons = self.read_ahead(xs).study(self._counts, ys, witnesses)
+        return np.column_stack([1 - p, p]), lessons
+
     def _is_sound(self, lesson: SpamLesson) -> bool:
-        features = lesson.features
-        return (
-            isinstance(features, bytes)
-            and 0 < len(features) <= 8 * tokens.MAX_TOKENS
-            and len(features) == 8 * np.count_nonzero(_hashes(features))
-            and isinstance(lesson.label, bool)
-            and abs(lesson.error) <= 1
-            and abs(lesson.evidence) <= _MAX_EVIDENCE
-        )
+        return lesson.is_sound
 
     def _add(self, lesson: SpamLesson, w: float) -> None:
-        self._table.reserve(len(lesson.features) // 8)
-        k.add(*self._arguments(lesson, w))
-        self._table.trim()
-        self._totals[k.FADE] = self._clock.fade
+        self._counts.add(lesson, w)
+        self._counts.totals[scoring.FADE] = self._clock.fade
 
     def _subtract(self, lesson: SpamLesson, w: float) -> None:
-        if self._totals[k.MESSAGES + lesson.label]:
-            k.subtract(*self._arguments(lesson, w))
-
-    def _arguments(self, lesson: SpamLesson, w: float) -> Any:
-        message, table = _hashes(lesson.features), self._table.arrays
-        y, e, s = int(lesson.label), float(lesson.error), float(lesson.evidence)
-        return message, find(table, message), y, float(w), e, s, table, self._totals
+        self._counts.subtract(lesson, w)
 
     def _rescale(self, factor: float) -> None:
-        self._totals[: k.LESSONS] *= factor
-        self._table.sums[:] *= factor
-        self._table.sweep()
-
-    def _study(self, xs: list[Text], ys: list[Any]) -> tuple[Floats, Iterator[SpamLesson]]:
-        if self.half_life:
-            return super()._study(xs, ys)
-        read = self.read_ahead(xs)
-        hashes, bounds = read.hashes, read.bounds
-        labels = np.fromiter(map(_CODES.__getitem__, ys), np.int64, len(ys))
-        scores = np.empty((len(xs), 2))
-        done = 0
-        while done < len(xs):  # the kernel stops wherever the table must grow or evict
-            if ys[done] is not None:
-                self._table.reserve(int(bounds[done + 1] - bounds[done]))
-            done = k.study(done, hashes, bounds, labels, scores, self._table.arrays, self._totals)
-            self._table.trim()
-
-        def lessons() -> Iterator[SpamLesson]:
-            edges = bounds.tolist()
-            for j, (y, (p, s)) in enumerate(zip(ys, scores.tolist(), strict=True)):
-                if y is not None:
-                    yield SpamLesson(_packed(hashes[edges[j] : edges[j + 1]]), y, 1.0, 0, y - p, s)
-
-        return np.column_stack([1 - scores[:, 0], scores[:, 0]]), lessons()
+        self._counts.rescale(factor)
 
     def _merge(self, other: Self, base: Self | None) -> None:
-        self._absorb(other._dump_counts(), 1)
+        self._counts.absorb(other._dump_counts(), 1)
         if base is not None:
-            self._absorb(base._dump_counts(), -1)
-        self._table.trim()
+            self._counts.absorb(base._dump_counts(), -1)
+        self._counts.trim()
 
-    def _dump_counts(self) -> _Counts:
-        return _Counts(sums.packed(self._totals[: k.FADE]), self._table.dump())
+    def _file_version(self) -> int:
+        return self._counts.file_version
+
+    def _dump_counts(self) -> Stored:
+        return self._counts.dump()
 
     def _load_counts(self, data: bytes) -> None:
-        self._absorb(msgspec.msgpack.decode(data, type=_Counts), 1)
-        self._table.trim()
-        self._totals[k.FADE] = self._clock.fade
-
-    def _absorb(self, counts: _Counts, sign: int) -> None:
-        own, more = self._totals[: k.FADE], sums.unpacked(counts.totals, k.FADE, signed=True)
-        if (more[~_SIGNED] < 0).any():
-            raise InputError("it holds an impossible count")
-        self._table.absorb(counts.table, list(k.ROW), sign)
-        own[:] = np.where(_SIGNED, own + sign * more, sums.absorbed(own, sign * more))
-
-
-def _packed(hashes: Hashes) -> bytes:
-    return hashes.astype("<u8", copy=False).tobytes()
-
-
-def _hashes(features: bytes) -> Hashes:
-    return np.frombuffer(features, "<u8", len(features) // 8).astype(np.uint64)
+        self._counts.absorb(msgspec.msgpack.decode(data, type=Stored), 1)
+        self._counts.trim()
+        self._counts.totals[scoring.FADE] = self._clock.fade

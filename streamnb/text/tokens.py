@@ -16,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamnb.core.hashing import fold, seed
-from streamnb.core.kernel import Hashes, Ints, inlined, kernel, lean
+from streamnb.core.kernel import Hashes, Ints, inlined, kernel, lean, zero
 from streamnb.text.characters import (
     DIGIT,
+    IDEOGRAPH,
     LETTER,
     MARK,
-    SINGLE,
     SPACE,
     TABLE,
     TABLE_END,
@@ -37,7 +37,12 @@ MAX_WORDS = 1000
 MAX_TOKENS = 4 * MAX_WORDS + 2
 STEM_LENGTH = 4
 
-WORD, STEM, PAIR, SHAPE, LENGTH, EDGE = range(6)  # the kinds of token; each seeds its own hashes
+# The kinds of token; each seeds its own hashes. The last two are the spam filter's alone.
+WORD, STEM, PAIR, SHAPE, LENGTH, EDGE, PATTERN, COPY = range(8)
+
+# The columns in which `scan` lists the words. A word's role is that of its first character, or
+# `DIGIT` if it holds any.
+HASH, ROLE, CHARACTERS, START, END = range(5)
 
 Places = NDArray[np.int32]
 
@@ -45,7 +50,7 @@ _SEEN = 1 << 14  # slots in which to spot a message's repeated tokens
 
 
 @inlined
-def _character(text: bytes, at: int) -> tuple[int, int, int]:
+def character(text: bytes, at: int) -> tuple[int, int, int]:
     """The character that starts here, as it is read; its role; and where the next one starts."""
     code, size = int(text[at]), 1
     if code < 0x80:
@@ -55,21 +60,23 @@ def _character(text: bytes, at: int) -> tuple[int, int, int]:
     for i in range(at + 1, at + size):
         code = code << 6 | text[i] & 0x3F
     if code >= TABLE_END:
-        return code, SINGLE, at + size
+        return code, IDEOGRAPH, at + size
     return int(TABLE[code, 1]) or code, int(TABLE[code, 0]), at + size
 
 
 @inlined
-def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.uint64, np.uint64]:
-    """The word at `start`: its end, its length, its hash, and its stem's and shape's, or 0.
+def _word(
+    text: bytes, start: int, limit: int
+) -> tuple[int, int, int, np.uint64, np.uint64, np.uint64]:
+    """The word at `start`: its end, length, role and hash, and its stem's and shape's hashes, or 0.
 
     Combining marks stay with the character before them. A space has a length of 0.
     """
-    code, role, end = _character(text, start)
-    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(SPACE < role < UNSEEN)
-    spelled, digits = role != SINGLE, int(role == DIGIT)
+    code, first, end = character(text, start)
+    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(SPACE < first < UNSEEN)
+    spelled, digits = first <= DIGIT or first == MARK, int(first == DIGIT)
     while length and end < limit:
-        code, role, after = _character(text, end)
+        code, role, after = character(text, end)
         if role != MARK and not (spelled and LETTER <= role <= DIGIT):
             if role != UNSEEN:
                 break
@@ -80,41 +87,53 @@ def _word(text: bytes, start: int, limit: int) -> tuple[int, int, np.uint64, np.
         stem = word if length == STEM_LENGTH else stem
     stem = fold(seed(STEM), stem) if stem else stem
     shape = fold(fold(seed(SHAPE), digits), length) if digits else np.uint64(0)
-    return end, length, word, stem, shape
+    return end, length, DIGIT if digits else first, word, stem, shape
+
+
+@inlined
+def is_new(token: np.uint64, tokens: Hashes, first: int, n: int, seen: Places) -> bool:
+    """Write a token to `tokens[n]`, unless it is in `tokens[first:n]`.
+
+    `seen` is a hash table of places in `tokens`, where any place before `first` is free.
+    """
+    mask = len(seen) - 1
+    slot = int(np.int64(token >> np.uint64(8))) & mask
+    while seen[slot] >= first:
+        if tokens[seen[slot]] == token:
+            return False
+        slot = (slot + 1) & mask
+    seen[slot], tokens[n] = n, token or np.uint64(1)  # to a table, 0 is no token
+    return True
 
 
 @lean
-def _scan(
+def scan(
     text: bytes,
     start: int,
     limit: int,
     tokens: Hashes,
     first: int,
     seen: Places,
+    words: Ints,
     spans: Ints | None,
-) -> int:
-    """Write a message's distinct tokens from `tokens[first]` on, and return where they end.
+) -> tuple[int, int]:
+    """Write a message's distinct tokens from `tokens[first]` on, and list its `words`.
 
-    `seen` is a hash table of places in `tokens`, where any place before `first` is free. If `spans`
-    is given, it gets each token's kind, start and end.
+    Returns where the tokens end, and the number of words. If `spans` is given, it gets each token's
+    kind, start and end.
     """
-    mask = len(seen) - 1
 
     def put(n: int, token: np.uint64, kind: int, start: int, end: int) -> int:
-        slot = int(np.int64(token >> np.uint64(8))) & mask
-        while seen[slot] >= first:
-            if tokens[seen[slot]] == token:
-                return n
-            slot = (slot + 1) & mask
-        seen[slot], tokens[n] = n, token or np.uint64(1)  # to a table, 0 is no token
+        if not is_new(token, tokens, first, n, seen):
+            return n
         if spans is not None:
             spans[n, 0], spans[n, 1], spans[n, 2] = kind, start, end
         return n + 1
 
-    n, words, characters = first, 0, 0
+    n, i, characters = first, 0, 0
     last, last_start, last_end = seed(EDGE), -1, 0
-    while start < limit and words < MAX_WORDS:
-        end, length, word, stem, shape = _word(text, start, limit)
+    while start < limit and i < MAX_WORDS:
+        end, length, role, word, stem, shape = _word(text, start, limit)
         if length == 1 or (length and word != last):  # a word said twice in a row is said once
             n = put(n, word, WORD, start, end)
             if stem:
@@ -122,15 +141,17 @@ def _scan(
             if shape:
                 n = put(n, shape, SHAPE, start, end)
             n = put(n, _pair(last, word), PAIR, last_start, end)
-            words, characters = words + 1, characters + length + 1
+            words[i, HASH], words[i, ROLE], words[i, CHARACTERS] = np.int64(word), role, length
+            words[i, START], words[i, END] = start, end
+            i, characters = i + 1, characters + length + 1
             last, last_start, last_end = word, start, end
         start = end + (end < limit and text[end] == 32)
-    if words:
+    if i:
         n = put(n, _pair(last, seed(EDGE)), EDGE, last_start, last_end)
     half_octaves = 0
     while 1 << half_octaves <= characters * characters:
         half_octaves += 1
-    return put(n, fold(seed(LENGTH), half_octaves), LENGTH, 0, half_octaves)
+    return put(n, fold(seed(LENGTH), half_octaves), LENGTH, 0, half_octaves), i
 
 
 @inlined
@@ -139,36 +160,23 @@ def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
 
 
 @inlined
-def _most_tokens(n_bytes: int) -> int:
+def most_tokens(n_bytes: int) -> int:
     return min(3 * n_bytes + 2, MAX_TOKENS)
 
 
 @inlined
-def _nothing_seen(n_bytes: int) -> Places:
+def scratch(n_bytes: int) -> tuple[Places, Ints]:
+    """The `seen` and `words` that `scan` needs for texts of up to this length."""
     slots = 64
-    while slots < min(4 * n_bytes, _SEEN):
+    while slots < min(4 * n_bytes + 3, _SEEN):
         slots *= 2
-    return np.full(slots, -1, np.int32)
+    return np.full(slots, -1, np.int32), np.empty((min(n_bytes, MAX_WORDS), END + 1), np.int64)
 
 
 @kernel
 def hashes(text: bytes) -> Hashes:
-    tokens = np.empty(_most_tokens(len(text)), np.uint64)
-    return tokens[: _scan(text, 0, len(text), tokens, 0, _nothing_seen(len(text)), None)]
-
-
-@kernel
-def hashes_of_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints]:
-    """The tokens of texts that lie end to end: text i has `tokens[bounds[i]:bounds[i + 1]]`."""
-    room = longest = 0
-    for length in lengths:
-        room, longest = room + _most_tokens(length), max(longest, length)
-    tokens, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)
-    seen, start = _nothing_seen(longest), 0
-    for i, length in enumerate(lengths):
-        bounds[i + 1] = _scan(texts, start, start + length, tokens, bounds[i], seen, None)
-        start += length
-    return tokens, bounds
+    tokens, (seen, words) = np.empty(most_tokens(len(text)), np.uint64), scratch(len(text))
+    return tokens[: scan(text, zero(), len(text), tokens, zero(), seen, words, None)[0]]
 
 
 @kernel
@@ -177,7 +185,7 @@ def words(text: bytes) -> tuple[Hashes, Ints]:
     tokens, spans = np.empty(MAX_WORDS, np.uint64), np.empty((MAX_WORDS, 2), np.int64)
     n = start = 0
     while start < len(text) and n < MAX_WORDS:
-        end, length, tokens[n], _, _ = _word(text, start, len(text))
+        end, length, _, tokens[n], _, _ = _word(text, start, len(text))
         spans[n, 0], spans[n, 1] = start, end
         n, start = n + (length > 0), end
     return tokens[:n], spans[:n]
@@ -194,9 +202,14 @@ def pairs(words: Hashes) -> Hashes:
 
 def names(text: bytes) -> list[str]:
     """A printable name for each of `hashes(text)`."""
+    return [_name(text, *span) for span in _spans(text).tolist()]
+
+
+@kernel
+def _spans(text: bytes) -> Ints:
     tokens, spans = np.empty(MAX_TOKENS, np.uint64), np.empty((MAX_TOKENS, 3), np.int64)
-    n = _scan(text, 0, len(text), tokens, 0, np.full(_SEEN, -1, np.int32), spans)
-    return [_name(text, *span) for span in spans[:n].tolist()]
+    seen, words = scratch(len(text))
+    return spans[: scan(text, zero(), len(text), tokens, zero(), seen, words, spans)[0]]
 
 
 def _name(text: bytes, kind: int, start: int, end: int) -> str:

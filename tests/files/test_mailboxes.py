@@ -2,6 +2,7 @@ import json
 import mailbox
 from email.message import EmailMessage
 
+import numpy as np
 import pytest
 
 from benchmarks import data
@@ -63,9 +64,14 @@ def test_an_empty_folder_and_a_model_of_tables_are_refused(tmp_path):
 def test_the_public_mboxes_are_read_whole():
     require_data()
     ham, spam = (data.ROOT / "messages" / f"spamassassin-{y}.mbox.gz" for y in ("ham", "spam"))
-    figures = json.loads(cli("run", "--ham", ham, "--spam", spam, "--json").stdout)
-    assert figures["labelled"] == 6046
-    assert figures["accuracy"] > 0.99
+    found = predictions_of("--ham", ham, "--spam", spam)
+    is_spam = np.array([each["source"]["topic"] == str(spam) for each in found])
+    right = is_spam == [each["prediction"] == "spam" for each in found]
+    assert (len(found), found[-1]["lessons"]) == (6046, 6045)
+    # By date, some 600 spam come first, and until it knows ham the filter blocks only what is sure.
+    knows_ham = np.cumsum(~is_spam) >= 20
+    assert right[knows_ham].mean() > 0.99
+    assert right[~knows_ham].mean() > 0.6
 
 
 def test_a_maildirs_junk_folder_is_not_ham_too(tmp_path):

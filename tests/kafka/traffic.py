@@ -1,5 +1,6 @@
 """Seeded traffic with every kind of label, and the audit of what the workers made of it."""
 
+import copy
 import random
 import time
 from collections import Counter
@@ -7,8 +8,11 @@ from collections import Counter
 import numpy as np
 
 import streamnb
+from streamnb.kafka import journal
+from streamnb.stream.entries import Entry, Standing, follow
+from streamnb.stream.records import Record
 from tests.kafka.job import eventually
-from tests.support import IS_SPAM, TEXTS, scores
+from tests.support import IS_SPAM, TEXTS, UNSPACED, scores
 
 
 class Traffic:
@@ -26,7 +30,7 @@ class Traffic:
         """New messages, some sent again, some broken; labels inside, early, late and changed."""
         rng, first, messages, labels = self._random, len(self._texts), [], []
         for id_ in range(first, first + n):
-            row = rng.randrange(len(TEXTS))
+            row = rng.choice(UNSPACED)
             self._texts.append(f"{TEXTS[row]} ref{id_ % 5000}")
             if rng.random() < 0.3:
                 self._inline[id_] = "spam" if IS_SPAM[row] else "ham"
@@ -66,9 +70,13 @@ class Traffic:
             self.settle(*workers)
         self._audit_outputs()
         exported, expected = streamnb.export(self._job.app), streamnb.SpamFilter()
+        labelled = copy.deepcopy(exported)  # a run of spam labels can start the silence by chance
+        follow(
+            labelled, (Entry("", Standing(0), each) for each in silent_lessons(self._job).values())
+        )
         expected.predict_learn_many([self._texts[i] for i in self.labels], self.labels.values())
         assert exported.class_counts == expected.class_counts, "a label did not count once"
-        for found, wanted in zip(_counts(exported), _counts(expected), strict=True):
+        for found, wanted in zip(_counts(labelled), _counts(expected), strict=True):
             assert np.array_equal(found, wanted), "a label did not count once"
         for worker in workers:
             assert abs(scores(worker.model) - scores(exported)).max() < 1e-6, "the models differ"
@@ -83,7 +91,20 @@ class Traffic:
         assert answered == sent, "a message was not answered once"
 
 
+def journalled(job):
+    """Every committed entry, in order within each partition."""
+    pages = [Record("", r.partition, r.offset, 0, None, r.value) for r in job.read("journal")]
+    fingerprint = journal.header_in(pages[0]).fingerprint
+    return [entry for page in pages for entry in journal.entries_in(page, fingerprint)]
+
+
+def silent_lessons(job):
+    """Those that stand, by id."""
+    last = {entry.id: entry.standing for entry in journalled(job)}
+    return {id_: standing.lesson for id_, standing in last.items() if standing.silent}
+
+
 def _counts(model):
     """Each token's count in each class, which does not depend on the order of the lessons."""
-    tokens, sums = model._table.rows()
-    return tokens, sums[:, :2]
+    tokens, sums = model._counts.table.rows()
+    return tokens, sums[:, :2].round(9)

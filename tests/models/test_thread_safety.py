@@ -225,11 +225,12 @@ def test_reading_ahead_does_not_wait_for_the_lock(case):
 NEED_NO_LOCK = {
     "Base": "clone mutate",
     "Learner": "digest save",
-    "Model": "can_predict class_name features knows largest_lesson predict_learn_many predict_one "
-    "read_ahead read_label recipe variables",
+    "Model": "can_predict class_name facts features knows largest_lesson n_silent "
+    "predict_learn_many predict_one read_ahead read_label recipe trusts variables",
     "Counting": "warm_up",
     "BagModel": "contents",
-    "SpamFilter": "as_class class_name classes contents fill largest_lesson read_ahead warm_up",
+    "SpamFilter": "as_class class_name classes facts fill largest_lesson read_ahead recipe "
+    "trusts warm_up",
     "StructuredModel": "net",
     "BayesNetClassifier": "knows n_lessons recipe variables warm_up",
     "MinRisk": "predict_many predict_one risks save to_bytes",

@@ -23,6 +23,15 @@ COUNTS = [_some({token: [0, 1, 2, 0.5] for token in "abcdefg"}) for _ in range(4
 CATEGORIES = [_some({"a": "xyz", "b": [True, False], "c": "pq", "d": "uvw"}) for _ in range(40)]
 NUMBERS = [_some({"n": [0, 0, 0.1, 3, -7.5], "m": [1000, 1001, 1002.5]}) for _ in range(40)]
 MIXED = [a | b for a, b in zip(CATEGORIES, NUMBERS, strict=True)]
+ADDRESSED = [
+    {"text": text} | _some({"from": "abc", "to": [1, 2, 3]})
+    for text in [
+        "c l a i m y o u r p r i z e",
+        "claim your prize",
+        " ".join(TEXTS[:9]),
+        *WORDS[:20] * 2,
+    ]
+]
 CUTS = {"n": [0.05, 1], "m": [1001]}
 
 
@@ -55,6 +64,9 @@ class Case(NamedTuple):
 # Learned bins and KDB's learned structure depend on the lessons' order, so here they are given.
 ZOO = {
     "spam": Case(streamnb.SpamFilter, WORDS, (True, False)),
+    "tenants": Case(
+        partial(streamnb.SpamFilter, categories=["from"], tenant="to"), ADDRESSED, (True, False)
+    ),
     "text": Case(streamnb.TextClassifier, WORDS),
     "cosine": Case(streamnb.CosineClassifier, WORDS),
     "multinomial": Case(streamnb.MultinomialNB, COUNTS),

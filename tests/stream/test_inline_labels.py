@@ -67,17 +67,18 @@ def test_run_scores_a_row_whose_label_the_model_refuses_to_learn(monkeypatch, tm
     figures = {"records": 6, "labelled": 4, "rejected": 0, "bad_labels": 2}
     assert figures.items() <= json.loads(result.stdout).items()
     assert "line 4: the label is left out: there are more than 2 classes" in result.stderr
-    failed = cli("run", "-", "--load", saved, *flags, input="text,label\nsome words,c\n", ok=False)
-    assert "no label could be used; line 2: there are more than" in failed.stderr
+    [alone] = predictions_of("-", "--load", saved, *flags, input="text,label\nsome words,c\n")
+    assert alone["prediction"] in ("a", "b")
 
 
-def test_a_file_with_no_usable_label_fails_though_another_has_some(tmp_path):
+def test_a_file_with_no_usable_label_fails_only_if_nothing_can_be_scored(tmp_path):
     good, bad, out = (tmp_path / name for name in ("good.jsonl", "bad.csv", "out"))
     good.write_text(lines(ROWS[:9]))
     bad.write_text("text,label\nhello there,INBOX\nsee you,Sent\n")
-    error = cli("run", good, bad, "--out", out, ok=False).stderr.splitlines()[-1]
+    error = cli("run", bad, "--out", out, ok=False).stderr.splitlines()[-1]
     assert "bad.csv: no label could be used; line 2: a label must be spam or ham" in error
     assert not out.exists()
+    assert all(each["prediction"] for each in predictions_of(good, bad)[-2:])
     assert len(predictions_of(bad, "--ignore-field", "label")) == 2
 
 

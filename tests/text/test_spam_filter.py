@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from benchmarks import data
 from benchmarks.accuracy import errors_and_auc
 from streamnb import InputError, SpamFilter
-from streamnb.text import tokens
+from streamnb.text import spam_tokens
 from streamnb.text.characters import plain
-from tests.support import IS_SPAM, TEXTS, require_data, scores, trained
+from streamnb.text.spam_learning import SILENT
+from tests.support import IS_SPAM, TEXTS, UNSPACED, require_data, scores, trained
 
 
 def nonsense(n, seed=0):
@@ -20,34 +21,65 @@ def nonsense(n, seed=0):
     return " ".join("".join(rng.choices(string.ascii_lowercase, k=9)) for _ in range(n))
 
 
+def sigmoid(z):
+    return 1 / (1 + math.exp(-z))
+
+
+def best_stretch(terms, usual):
+    n, sums = len(terms), np.cumsum([0, *terms])
+
+    def score(start, end):
+        return (sums[end] - sums[start]) / math.sqrt(max(end - start, usual / 5, 16))
+
+    edges = [max(score(0, k), score(n - k, n), 0) for k in range(1, n - 99)]
+    _, start, end = max((sums[j] - sums[i], i, -j) for j in range(n + 1) for i in range(j))
+    inner = score(start, -end) if -end - start <= n - 100 else 0
+    return max(*edges, inner - 2) - 3.1 - 0.8 * math.log(max(usual, 16) / 100)
+
+
 def by_the_formula(xs, ys):
-    """The model as docs/spam-filter.md states it, in plain Python."""
+    """The text's score and its lessons as docs/spam-filter.md states them, in plain Python."""
     table = defaultdict(lambda: [0, 0, 0.0, 0.0])
-    n_tokens, es, ess = [0, 0], [], []
+    n_tokens, n_messages, es, surprises, ess = [0, 0], [0, 0], [], [], []
     for x, y in zip(xs, ys, strict=True):
-        message = tokens.hashes(plain(x)).tolist()
-        pi, q = (n_tokens[1] + 1) / (sum(n_tokens) + 2), len(message) ** -0.5
-        known = [table[token] for token in message if token in table]
-        rs = [math.log((spam + pi) / (ham + 1 - pi) * (1 - pi) / pi) for ham, spam, _, _ in known]
-        b = min(0, 0.5 * sum(es) / math.sqrt(sum(e**2 for e in es) + 0.1))
+        (message, size, _, _), _ = spam_tokens.read(plain(x))
+        pi, q = (n_tokens[1] + 1) / (sum(n_tokens) + 2), size**-0.5
+        rows, weights = [table[t] for t in message], [1] * size + [0.7] * (len(message) - size)
+        rs = [math.log((spam + pi) / (ham + 1 - pi) * (1 - pi) / pi) for ham, spam, _, _ in rows]
+        b = min(0, 0.5 * sum(es) / math.sqrt(sum(e**2 for e in surprises) + 0.1))
         a = 0.3 + 0.1 * sum(ess) / math.sqrt(sum(e**2 for e in ess) + 1)
-        z = b + q * sum(
-            a * r + (1 + abs(r) / 2) * u / math.sqrt(h + 0.01)
-            for r, (_, _, u, h) in zip(rs, known, strict=True)
-        )
-        yield (p := 1 / (1 + math.exp(-z)))
-        es.append(y - p)
-        ess.append((y - p) * q * sum(rs))
-        n_tokens[y] += len(message)
-        for token in message:
-            table[token][y] += 1
-            table[token][2] += (y - p) * q
-            table[token][3] += ((y - p) * q) ** 2
+        terms = [
+            w * (a * r + (1 + abs(r) / 2) * u / math.sqrt(h + 0.01))
+            for w, r, (_, _, u, h) in zip(weights, rs, rows, strict=True)
+        ]
+        z = verdict = b + q * sum(terms)
+        if sum(ham + spam > 0 for ham, spam, _, _ in rows[:size]) > 100:
+            stretch = b + best_stretch(terms[:size], (n_tokens[1] + 1) / (n_messages[1] + 1))
+            verdict = max(z, min(stretch, 4 * stretch))
+        yield sigmoid(verdict)
+        p = sigmoid(z := verdict if not y and z < 0 < verdict else z)
+        noise = (0.03 if y else 0.015) * n_messages[y] / (n_messages[y] + 5)
+        likely = p if y else 1 - p
+        trust = likely * (1 - noise) / (likely * (1 - noise) + (1 - likely) * noise)
+        surprises.append(y - sigmoid(z - 0.25 * (2 * y - 1)))
+        es.append(surprises[-1] * (trust - likely) / (1 - likely))
+        ess.append(es[-1] * q * np.dot(weights, rs))
+        n_tokens[y], n_messages[y] = n_tokens[y] + size, n_messages[y] + 1
+        for row in rows:
+            row[y] += 1
+            row[2] += es[-1] * q
+            row[3] += (surprises[-1] * q) ** 2
 
 
 def test_the_kernels_follow_the_formula():
-    ours = SpamFilter().predict_learn_many(TEXTS, IS_SPAM)[:, 1]
-    np.testing.assert_allclose(ours, list(by_the_formula(TEXTS, IS_SPAM)), atol=1e-10)
+    rng, good = random.Random(0), [x for x, y in zip(TEXTS, IS_SPAM, strict=True) if not y]
+    padded = [
+        " ".join([*rng.sample(good, i % 3 * 2), TEXTS[i], *rng.sample(good, (i + 1) % 3 * 2)])
+        for i in range(60)
+    ]
+    xs, ys = [TEXTS[i] for i in UNSPACED] + padded, [IS_SPAM[i] for i in [*UNSPACED, *range(60)]]
+    ours = SpamFilter().predict_learn_many(xs, ys)[:, 1]
+    np.testing.assert_allclose(ours, list(by_the_formula(xs, ys)), atol=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +138,23 @@ def test_bad_input_changes_nothing(x, y, w):
         {"features": b""},
         {"features": b"1234567"},
         {"features": bytes(8)},
-        {"features": b"x" * 8 * (tokens.MAX_TOKENS + 1)},
+        {"features": b"x" * 8 * (spam_tokens.MAX_TOKENS + 1)},
         {"label": 5},
         {"weight": -1.0},
         {"error": math.nan},
         {"evidence": math.inf},
+        {"surprise": 2.0},
+        {"own_error": math.nan},
+        {"credit": -0.5},
+        {"doubt": math.nan},
+        {"patterns": 99},
+        {"patterns": -1},
+        {"copy": -1},
+        {"facts": b"1234567"},
+        {"facts": b"x" * 8000},
+        {"source": 9},
+        {"source": SILENT},
+        {"reporter": 7},
     ],
 )
 def test_a_damaged_lesson_never_reaches_a_kernel(damage):
@@ -120,10 +164,19 @@ def test_a_damaged_lesson_never_reaches_a_kernel(damage):
             verb(replace(model.lesson("hi", True), **damage))
 
 
-@pytest.mark.parametrize("cap", [0, -1, 2.5, "many", None])
-def test_a_bad_cap_is_refused(cap):
-    with pytest.raises(InputError, match="max_tokens"):
-        SpamFilter(max_tokens=cap)
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *[("max_tokens", cap) for cap in (0, -1, 2.5, "many", None)],
+        *[("label_noise", noise) for noise in (-0.1, 0.5, math.nan, "low", None)],
+        *[("categories", names) for names in (None, [""], [["a"]], range(101))],
+        *[("tenant", name) for name in ("", 5, ["a"])],
+        *[("trusted", names) for names in (None, [None], [{}])],
+    ],
+)
+def test_a_bad_setting_is_refused(name, value):
+    with pytest.raises(InputError, match=name):
+        SpamFilter(**{name: value})
 
 
 def test_fields_are_one_text_and_missing_ones_are_skipped():

@@ -1,11 +1,13 @@
 import hashlib
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.text import tokens
+from streamnb.text import spam_tokens, tokens
 from streamnb.text.characters import plain, plain_many
+from streamnb.text.facts import Facts
 
 
 def names(text):
@@ -58,8 +60,40 @@ def test_a_long_message_has_a_bounded_number_of_tokens(word):
 
 @given(st.lists(st.text(st.characters() | st.sampled_from("1a .\ud800\ufeff"), max_size=40)))
 def test_any_texts_give_distinct_tokens_alone_and_in_a_batch(texts):
-    flat, bounds = tokens.hashes_of_many(*plain_many(texts))
+    batch = spam_tokens.read_many(*plain_many(texts), np.zeros((len(texts), 0), np.uint64))
     for i, text in enumerate(texts):
-        alone = hashes(text)
-        assert flat[bounds[i] : bounds[i + 1]].tolist() == alone
-        assert len(set(alone) - {0}) == len(alone) == len(names(text))
+        (alone, spaced), found = spam_tokens.read(plain(text)), batch.at(i)
+        every = alone.tokens.tolist()
+        assert (found.tokens.tolist(), *found[1:3], batch.spaced[i]) == (every, *alone[1:3], spaced)
+        assert every[: alone.size] == hashes(text)
+        assert len(set(every) - {0}) == len(every) == len(spam_tokens.names(plain(text)))
+
+
+def test_the_patterns_of_a_message():
+    text = plain("Win £500! Win £20!")
+    assert spam_tokens.names(text)[len(tokens.names(text)) :] == [
+        *["(pattern a £ 0)", "(pattern £ 0 !)", "(pattern 0 ! a)", "(pattern 0 ! end)"],
+    ]
+
+
+def fingerprint(text):
+    return spam_tokens.read(plain(text))[0].copy
+
+
+def test_copies_may_differ_in_numbers_and_in_the_paths_of_links_but_not_in_hosts():
+    original = fingerprint("Code 1234: https://bank.example/in?u=anna")
+    assert fingerprint("CODE  98x765: https://bank.example/out?u=bo") == original
+    assert fingerprint("Code 1234: https://evil.example/in?u=anna") != original
+    assert fingerprint("Prize 1234: https://bank.example/in?u=anna") != original
+
+
+def test_text_that_is_added_past_the_last_word_read_makes_no_copy():
+    long = " ".join(f"{a}{b}{c}" for a in "abcdefghijk" for b in "abcdefghij" for c in "abcdefghij")
+    assert fingerprint(long) != fingerprint(f"{long} http://offers.example")
+
+
+def test_the_spam_filters_own_hashes_change_only_with_the_version():
+    message, _ = spam_tokens.read(plain("Claim £1500 now!! 免费大奖 at a.example/x"))
+    facts = Facts(["from"], "to").hashes_of([{"from": "é", "to": 7}], 1)
+    digest = hashlib.sha256(repr([message.tokens.tolist(), message.copy, facts.tolist()]).encode())
+    assert (tokens.VERSION, digest.hexdigest()[:16]) == ("tokens-1", "3a6c5c188d3c4eb0")

@@ -14,9 +14,9 @@ from streamnb.core.model import AnyModel
 from streamnb.errors import InputError
 from streamnb.files.schema import Schema
 from streamnb.min_risk import MinRisk, model_and_costs
-from streamnb.stream.content import Content, read_text
+from streamnb.stream.content import Content, mail_record, read_text
 from streamnb.stream.documents import flattened, parse_object
-from streamnb.text.mail import is_mail, mail_text
+from streamnb.text.mail import is_mail
 from streamnb.wording import brief, listing, printable
 
 
@@ -42,7 +42,7 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
     if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
         data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
         if model.reads != "fields" and is_mail(data):
-            return mail_text(data)
+            return mail_record(data, model.facts)
         text = data.decode("utf-8-sig", "replace")
     if re.match(r'\s*\{\s*"', text):
         document = dict(flattened(parse_object(text.encode(errors="replace"))))

@@ -7,7 +7,7 @@ import click
 
 from streamnb import catalog
 from streamnb.cli.inputs import BadLabels, Inputs, Rejects, open_sources
-from streamnb.cli.models import model_from
+from streamnb.cli.models import model_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
 from streamnb.core.model import AnyModel
@@ -43,7 +43,8 @@ def send(paths: list[str], app: App, given: Given) -> None:
         if given["model"] or given["load"] or given["target"] or given["settings"]:
             model = model_and_costs(model_from(given))[0]
         else:
-            model = export.empty_model(app) or _likeliest_model(opened, given)
+            known = export.empty_model(app)
+            model = _reading_facts(known, given) if known else _likeliest_model(opened, given)
         inputs = Inputs(opened, given, model, given["keep_ids"])
         for _ in inputs.batches(None):  # so that a file that breaks off has no effects
             pass
@@ -61,13 +62,19 @@ def send(paths: list[str], app: App, given: Given) -> None:
     )
 
 
+def _reading_facts(model: AnyModel, given: Given) -> AnyModel:
+    return model_and_costs(with_facts(model, given))[0]
+
+
 def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
     """A model that reads the files as what they seem to be: spam, other texts, or a table."""
-    for kind in ("spam", "text"):
-        model: AnyModel = catalog.create(kind, {})
+    spam = _reading_facts(catalog.create("spam", {}), given)
+    if given["tenant_field"] or given["reporter_field"]:
+        return spam
+    for model in (spam, catalog.create("text", {})):
         with suppress(InputError):
             sources = Inputs(opened, given, model, own_ids=False).sources
-            if all(s.is_prose and (s.has_labels or kind == "text") for s in sources):
+            if all(s.is_prose and (s.has_labels or model is not spam) for s in sources):
                 return model
     table_model: AnyModel = catalog.create("nb", {})
     return table_model

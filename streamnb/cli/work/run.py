@@ -7,6 +7,7 @@ import time
 from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -56,6 +57,9 @@ class _Run:
     def __init__(self, chosen: AnyModel | MinRisk, opened: Sources, given: Given) -> None:
         self._model, self._costs = model_and_costs(chosen)
         self._opened, self._given = opened, given
+        self._stream = partial(
+            offline.run, label_delay=given["label_delay"], silence=not given["no_silence"]
+        )
         self._at_start = copy.deepcopy(self._model)  # the reading thread needs one that stays still
         self._inputs = Inputs(opened, given, self._at_start, own_ids=True)
         self._card, self._notes = Scorecard(self._model), Notes(self._model)
@@ -69,16 +73,17 @@ class _Run:
         started = time.perf_counter()
         with (
             ahead(self._batches()) as batches,
-            ahead(offline.run(model, costs, batches, self._given["label_delay"])) as results,
+            ahead(self._stream(model, costs, batches)) as results,
         ):
             for result in results:
                 self._take(result, out)
         if out:
             out.flush()
         self._seconds = time.perf_counter() - started
+        self._card.silent = model.n_silent - self._at_start.n_silent
         if not self._card.records:
             raise InputError("the model refused every row")
-        if self._bad_labels.first and not self._card.labelled:
+        if self._bad_labels.first and not model.can_predict:
             raise no_usable_label(self._bad_labels.first)
         if costs and model.can_predict:
             costs.check(model.classes)  # only now, since any row may bring a class
@@ -86,7 +91,7 @@ class _Run:
     def report(self) -> str:
         """The files are read again, and the starting model learns them, to explain the mistakes."""
         again = Inputs(self._opened, self._given, self._at_start, own_ids=True)
-        self._notes.explain(self._at_start, again.batches(None), self._given["label_delay"])
+        self._notes.explain(self._at_start, again.batches(None), self._stream)
         title = ", ".join(Path(source.name).name for source in again.sources)
         return page(title, self._model, self._card, self._notes, self._rejects.count)
 

@@ -1,0 +1,56 @@
+"""A record's facts: fields such as the sender, whose whole value is one token."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamnb.core import checks
+from streamnb.core.kernel import Hashes
+from streamnb.errors import InputError
+from streamnb.wording import brief
+
+MAX_CATEGORIES = 100
+
+
+class Facts:
+    """Stored models hold these hashes: any change to them needs a new `tokens.VERSION`."""
+
+    def __init__(self, categories: list[str], tenant: str | None) -> None:
+        if len(categories) > MAX_CATEGORIES:
+            raise InputError(f"there may be {MAX_CATEGORIES} categories at most")
+        if tenant is not None and not (isinstance(tenant, str) and tenant):
+            raise InputError(f"tenant must be the name of a field, got {brief(tenant)}")
+        self.names = tuple(dict.fromkeys(filter(None, (tenant, *categories))))
+        self._columns = (tenant, *categories) if self.names else ()
+
+    def text_of(self, x: Any) -> Any:
+        """The record without its facts."""
+        if not (self.names and isinstance(x, Mapping)):
+            return x
+        return {name: value for name, value in x.items() if name not in self.names}
+
+    def values_of(self, x: Any) -> list[tuple[str | None, str]]:
+        """The tenant and then each category, with its value as text: empty if it is missing."""
+        fields = x if isinstance(x, Mapping) else {}
+        return [(name, _spelled(name, fields.get(name)) if name else "") for name in self._columns]
+
+    def hashes_of(self, xs: Iterable[Any], n: int) -> Hashes:
+        """`values_of` as tokens, in a row for each of n records. A missing value is 0."""
+        found = (_token(*pair) for x in xs for pair in self.values_of(x)) if self.names else ()
+        return np.fromiter(found, np.uint64, n * len(self._columns)).reshape(n, len(self._columns))
+
+
+def _spelled(name: str, value: object) -> str:
+    if type(value) is str:
+        return value.strip()
+    checked = checks.scalar(value, f"the field {brief(name)}")
+    return "" if checked is None else checks.spelled(checked).strip()
+
+
+def _token(name: str | None, value: str) -> int:
+    if not value:
+        return 0
+    data = f"{name}\0{value}".encode(errors="surrogatepass")
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())

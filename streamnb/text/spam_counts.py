@@ -1,0 +1,101 @@
+"""The spam filter's sums, and how lessons, batches, other models and files change them."""
+
+import msgspec
+import numpy as np
+
+from streamnb.core import sums
+from streamnb.core.kernel import Floats
+from streamnb.core.token_table import Dump, TokenTable, find
+from streamnb.errors import InputError
+from streamnb.text import spam_learning as learning
+from streamnb.text import spam_scoring as s
+from streamnb.text.reporters import MAX_REPORTERS, Reporters, Reputation
+from streamnb.text.spacing import rejoined
+from streamnb.text.spam_learning import GIVEN, SILENT, UNLABELLED, Labels
+from streamnb.text.spam_lesson import SpamLesson
+from streamnb.text.spam_tokens import Messages
+
+_SIGNED = np.isin(range(s.FADE), [s.E, s.ES])
+_TOTALS = [*range(s.MESSAGES), s.LESSONS]
+_MORE_TOTALS = [s.MESSAGES, s.MESSAGES + 1, s.SILENT_LESSONS, s.PRINTED_LESSONS]
+
+
+class Stored(msgspec.Struct, omit_defaults=True):
+    """Version 1 of the model file has only the first two, and believed every label."""
+
+    totals: bytes
+    table: Dump
+    more_totals: bytes = b""
+    reporters: dict[str, Reputation] = {}
+
+
+class SpamCounts:
+    def __init__(self, max_tokens: int, label_noise: float) -> None:
+        self.table = TokenTable(width=len(s.ROW), counted=2, cap=max_tokens, signed=s.U)
+        self.totals: Floats = np.append(np.zeros(s.FADE), [1.0, label_noise])
+        self.reporters = Reporters(min(MAX_REPORTERS, max_tokens))
+
+    @property
+    def file_version(self) -> int:
+        return 2 if self.totals[s.PRINTED_LESSONS] or self.reporters else 1
+
+    def rejoined(self, text: bytes) -> bytes:
+        """A text with its spaced letters joined into the words that the table knows."""
+        n_tokens = self.totals[s.TOKENS + s.HAM] + self.totals[s.TOKENS + s.SPAM] + 1
+        return rejoined(text, self.table.arrays, n_tokens).tobytes()
+
+    def add(self, lesson: SpamLesson, w: float) -> None:
+        message, y, source = lesson.message, int(lesson.label), lesson.source
+        self.table.reserve(learning.most_rows(len(message.tokens), len(message.facts)))
+        table = self.table.arrays
+        rows = find(table, message.tokens)
+        learning.add(message, rows, y, float(w), source, lesson.update, table, self.totals)
+        if lesson.reporter and source == GIVEN:
+            self.reporters.add(lesson.reporter, w, w * lesson.doubt)
+        self.trim()
+
+    def subtract(self, lesson: SpamLesson, w: float) -> None:
+        message, y, source = lesson.message, int(lesson.label), lesson.source
+        if self.totals[s.SILENT_LESSONS if source == SILENT else s.LABELS + y]:
+            table = self.table.arrays
+            learning.subtract(message, y, float(w), source, lesson.update, table, self.totals)
+            if lesson.reporter and source == GIVEN:
+                self.reporters.add(lesson.reporter, -w, -w * lesson.doubt)
+
+    def study(self, start: int, batch: Messages, labels: Labels, out: Floats) -> int:
+        """Score and learn from `start` on. Returns the end, or the next with spaced letters."""
+        while start < len(out) and not batch.spaced[start]:
+            if labels.ys[start] != UNLABELLED:
+                n_tokens = int(batch.bounds[start + 1] - batch.bounds[start])
+                self.table.reserve(learning.most_rows(n_tokens, batch.facts.shape[1]))
+            start = learning.study(start, batch, labels, out, self.table.arrays, self.totals)
+            self.table.trim()
+        return start
+
+    def trim(self) -> None:
+        self.table.trim()
+        self.reporters.trim()
+
+    def rescale(self, factor: float) -> None:
+        self.totals[: s.LESSONS] *= factor
+        self.table.sums[:] *= factor
+        self.table.sweep()
+        self.reporters.rescale(factor)
+
+    def dump(self) -> Stored:
+        more = sums.packed(self.totals[_MORE_TOTALS]) if self.file_version > 1 else b""
+        totals = sums.packed(self.totals[_TOTALS])
+        return Stored(totals, self.table.dump(), more, self.reporters.dump())
+
+    def absorb(self, stored: Stored, sign: int) -> None:
+        """Add or subtract a dump, which may come from anywhere."""
+        own, more = self.totals[: s.FADE], np.zeros(s.FADE)
+        more[_TOTALS] = sums.unpacked(stored.totals, len(_TOTALS), signed=True)
+        more[s.MESSAGES : s.LESSONS] = more[s.LABELS : s.TOKENS]
+        if stored.more_totals:
+            more[_MORE_TOTALS] = sums.unpacked(stored.more_totals, len(_MORE_TOTALS))
+        if (more[~_SIGNED] < 0).any():
+            raise InputError("it holds an impossible count")
+        self.table.absorb(stored.table, list(s.ROW), sign)
+        self.reporters.absorb(stored.reporters, sign)
+        own[:] = np.where(_SIGNED, own + sign * more, sums.absorbed(own, sign * more))
