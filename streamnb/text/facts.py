@@ -36,6 +36,11 @@ class Facts:
         fields = x if isinstance(x, Mapping) else {}
         return [(name, _spelled(name, fields.get(name)) if name else "") for name in self._columns]
 
+    def is_tenant(self, name: str | None, hashes: Hashes) -> bool:
+        """Whether this is the name of the tenant in a record's hashes."""
+        tenant = self._columns[0] if self._columns else None
+        return bool(name and tenant and int(hashes[0]) == _token(tenant, name))
+
     def hashes_of(self, xs: Iterable[Any], n: int) -> Hashes:
         """`values_of` as tokens, in a row for each of n records. A missing value is 0."""
         found = (_token(*pair) for x in xs for pair in self.values_of(x)) if self.names else ()

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core.kernel import Floats
+from streamnb.core.kernel import Floats, Hashes
 from streamnb.text.characters import plain, plain_many
 from streamnb.text.facts import Facts
 from streamnb.text.spam_counts import SpamCounts
-from streamnb.text.spam_learning import GIVEN, UNLABELLED, Labels, Update
+from streamnb.text.spam_learning import GIVEN, JUDGED, UNLABELLED, Labels, Update
 from streamnb.text.spam_lesson import SpamLesson
 from streamnb.text.spam_scoring import HAM, SPAM
 from streamnb.text.spam_tokens import Messages, read_many
@@ -30,6 +30,10 @@ class SpamBatch(list[Any]):
         self._texts = list(map(facts.text_of, xs)) if facts.names else xs
         self._columns = read_many(*plain_many(self._texts), facts.hashes_of(xs, len(xs)))
 
+    @property
+    def facts(self) -> Hashes:
+        return self._columns.facts
+
     def study(
         self, counts: SpamCounts, ys: list[Any], witnesses: Sequence[Witness] | None
     ) -> tuple[Floats, Iterator[SpamLesson]]:
@@ -39,7 +43,7 @@ class SpamBatch(list[Any]):
         rows: dict[str | None, int] = {None: 0}
         if witnesses:
             sources[:] = [source for source, _ in witnesses]
-            names = (name if source == GIVEN else None for source, name in witnesses)
+            names = (name if source in JUDGED else None for source, name in witnesses)
             reporters[:] = [rows.setdefault(name, len(rows)) for name in names]
         reputations = np.array(list(map(counts.reporters.of, rows)))
         labels = Labels(codes, sources, reporters, reputations)

@@ -11,7 +11,7 @@ from streamnb.text import spam_learning as learning
 from streamnb.text import spam_scoring as s
 from streamnb.text.reporters import MAX_REPORTERS, Reporters, Reputation
 from streamnb.text.spacing import rejoined
-from streamnb.text.spam_learning import GIVEN, SILENT, UNLABELLED, Labels
+from streamnb.text.spam_learning import JUDGED, SILENT, UNLABELLED, Labels
 from streamnb.text.spam_lesson import SpamLesson
 from streamnb.text.spam_tokens import Messages
 
@@ -50,7 +50,7 @@ class SpamCounts:
         table = self.table.arrays
         rows = find(table, message.tokens)
         learning.add(message, rows, y, float(w), source, lesson.update, table, self.totals)
-        if lesson.reporter and source == GIVEN:
+        if lesson.reporter and source in JUDGED:
             self.reporters.add(lesson.reporter, w, w * lesson.doubt)
         self.trim()
 
@@ -59,7 +59,7 @@ class SpamCounts:
         if self.totals[s.SILENT_LESSONS if source == SILENT else s.LABELS + y]:
             table = self.table.arrays
             learning.subtract(message, y, float(w), source, lesson.update, table, self.totals)
-            if lesson.reporter and source == GIVEN:
+            if lesson.reporter and source in JUDGED:
                 self.reporters.add(lesson.reporter, -w, -w * lesson.doubt)
 
     def study(self, start: int, batch: Messages, labels: Labels, out: Floats) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamnb.core import checks, modelfile
 from streamnb.core.explanation import Explanation
-from streamnb.core.kernel import Floats
+from streamnb.core.kernel import Floats, Hashes
 from streamnb.core.locking import locked
 from streamnb.core.model import Model
 from streamnb.errors import InputError
@@ -21,7 +21,7 @@ from streamnb.text.facts import Facts
 from streamnb.text.reporters import reporter_name
 from streamnb.text.spam_batch import ANYONE, SpamBatch, Witness
 from streamnb.text.spam_counts import SpamCounts, Stored
-from streamnb.text.spam_learning import GIVEN, SILENT, TRUSTED
+from streamnb.text.spam_learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.text.spam_lesson import MAX_LESSON_BYTES, SpamLesson
 from streamnb.text.spam_tokens import Message
 from streamnb.wording import brief
@@ -252,18 +252,21 @@ class SpamFilter(Model[SpamLesson]):
     def _score(self, message: Message) -> tuple[float, scoring.Score, Floats]:
         return scoring.explained(message, self._counts.table.arrays, self._counts.totals)
 
-    def _witness(self, reporter: Any) -> Witness:
+    def _witness(self, reporter: Any, facts: Hashes) -> Witness:
         if reporter is _NOBODY:
             return SILENT, None
         name = reporter_name(reporter)
-        return TRUSTED if self.trusts(name) else GIVEN, name
+        if self.trusts(name):
+            return TRUSTED, name
+        return OWNER if self._facts.is_tenant(name, facts) else GIVEN, name
 
     def _lesson(self, features: _Read, y: bool, w: float) -> SpamLesson:
         return self._reported_lesson(features, y, w, None)
 
     def _reported_lesson(self, features: _Read, y: bool, w: float, reporter: Any) -> SpamLesson:
-        message, (source, name) = self._message(features), self._witness(reporter)
-        n, doubts = self._counts.reporters.of(name if source == GIVEN else None)
+        message = self._message(features)
+        source, name = self._witness(reporter, message.facts)
+        n, doubts = self._counts.reporters.of(name if source in JUDGED else None)
         score = self._score(message)[1]
         update = learning.judge(score, int(y), source, n, doubts, self._counts.totals)
         return SpamLesson.of(message, y, w, self._clock.applied, update, source, name)
@@ -279,12 +282,13 @@ class SpamFilter(Model[SpamLesson]):
     def _study(
         self, xs: list[Text], ys: list[Any], reporters: list[Any] | None
     ) -> tuple[Floats, Iterator[SpamLesson]]:
-        given = zip(reporters or (), ys, strict=False)
-        witnesses = [ANYONE if y is None else self._witness(reporter) for reporter, y in given]
+        batch = self.read_ahead(xs)
+        given = zip(reporters or (), batch.facts, ys, strict=False)
+        witnesses = [ANYONE if y is None else self._witness(by, facts) for by, facts, y in given]
         names = {name for _, name in witnesses if name}
         if self.half_life or not self._counts.reporters.have_room_for(names):
             return super()._study(xs, ys, reporters)
-        p, lessons = self.read_ahead(xs).study(self._counts, ys, witnesses)
+        p, lessons = batch.study(self._counts, ys, witnesses)
         return np.column_stack([1 - p, p]), lessons
 
     def _is_sound(self, lesson: SpamLesson) -> bool:

@@ -37,13 +37,14 @@ from streamnb.text.spam_tokens import MAX_TOKENS, Message, Messages, message_at,
 
 UNLABELLED = -1
 
-# Where a label comes from: anyone, a trusted reporter, or the lack of a report.
-SOURCES = GIVEN, TRUSTED, SILENT = range(3)
+# Where a label comes from: anyone, a trusted reporter, the lack of a report, or the tenant itself.
+SOURCES = GIVEN, TRUSTED, SILENT, OWNER = range(4)
+JUDGED = GIVEN, OWNER  # the sources whose reporters have a reputation
 
 _HAM_NOISE = 0.5  # of ε: people report good mail as spam more often than the reverse
 _MARGIN = 0.25  # a label aims this far past the verdict, in log-odds
 _YOUNG = 5  # with this many messages of a class, the model doubts its labels by half of ε
-_SILENT_VOTE = 0.1  # most copies of a spam go unreported too
+_SILENT_VOTE = 0.02  # most copies of a spam go unreported too
 _OWN_SURPRISE = 0.05  # a tenant keeps the words of a lesson with at least this error
 _FACT_STEP = 0.15  # q, for a message of usual length
 
@@ -95,7 +96,8 @@ def judge(score: Score, y: int, source: int, n: float, doubts: float, totals: Fl
     z = shared if sign * z > 0 > sign * shared else z
     surprise = sigmoid(margin - sign * z)
     error = sign * surprise * _heeded(sign * z, noise + excess)
-    own_error = sign * sigmoid(margin - sign * own) * _heeded(sign * own, noise + excess)
+    own_noise = noise if source == OWNER else noise + excess
+    own_error = sign * sigmoid(margin - sign * own) * _heeded(sign * own, own_noise)
     wrong = sigmoid(-sign * own) * noise
     doubt = wrong / (wrong + sigmoid(sign * own) * (1 - noise)) if wrong else 0.0
     return Update(error, score.evidence, surprise, own_error, 1 - excess / (0.5 - usual), doubt)
@@ -115,6 +117,8 @@ def _own_steps(update: Update, q: float) -> tuple[float, float]:
 @lean
 def _count(token: np.uint64, y: int, w: float, steps: tuple[float, float], table: Arrays) -> None:
     """Add to a token's row, or with w < 0 take away. Only U may go below zero."""
+    if not (token and w):
+        return
     row, sums = admitted(table, token) if w > 0 else row_of(table, token), table[SUMS]
     if w > 0 or sums[row, y] > 0:
         sums[row, y] = plus(sums[row, y], w)
@@ -128,22 +132,24 @@ def _count(token: np.uint64, y: int, w: float, steps: tuple[float, float], table
 def _count_marks(
     message: Message, y: int, w: float, source: int, update: Update, table: Arrays
 ) -> None:
-    """Count all but the shared words: the fingerprint, the facts, and the tenant's own tokens."""
-    tenant, sign = s.tenant_of(message), 2.0 * y - 1
-    vote, ruling = w * _SILENT_VOTE if source == SILENT else w, (sign * (source == TRUSTED), 0.0)
-    if message.copy:
-        _count(message.copy, y, vote, ruling, table)
+    """Count all but the shared words: the fingerprint, the facts, and the tenant's own tokens.
+
+    A tenant may have odd tastes, so it is believed about its own messages whatever its credit.
+    """
+    tenant, believed = s.tenant_of(message), w * update.credit
+    own = (w if source == OWNER else believed) if tenant else 0.0
+    vote = _SILENT_VOTE if source == SILENT else 1.0
+    ruling = (2.0 * y - 1) * (source == TRUSTED), 0.0
+    _count(message.copy, y, believed * vote, ruling, table)
+    _count(fold(tenant, message.copy), y, own * vote, ruling, table)
     for fact in message.facts[1:]:
         if fact:
-            _count(fact, y, w, _steps(update, _FACT_STEP), table)
-        if fact and tenant:
-            _count(fold(tenant, fact), y, w, _own_steps(update, _FACT_STEP), table)
-    if tenant:
-        _count(fold(tenant, message.copy), y, vote, ruling, table)
-    if tenant and abs(update.own_error) >= _OWN_SURPRISE:
+            _count(fact, y, believed, _steps(update, _FACT_STEP), table)
+            _count(fold(tenant, fact), y, own, _own_steps(update, _FACT_STEP), table)
+    if own and abs(update.own_error) >= _OWN_SURPRISE:
         steps = _own_steps(update, 1 / math.sqrt(message.size))
         for token in message.tokens:
-            _count(fold(tenant, token), y, w, steps, table)
+            _count(fold(tenant, token), y, own, steps, table)
 
 
 @lean
@@ -181,7 +187,7 @@ def add(
             sums[row, y] += believed
             sums[row, U] += believed * step
             sums[row, H] += believed * square
-        _count_marks(message, y, believed, source, update, table)
+    _count_marks(message, y, w, source, update, table)
     _count_totals(message, y, w, source, update, totals)
 
 
@@ -195,7 +201,7 @@ def subtract(
         steps = _steps(update, 1 / math.sqrt(message.size))
         for token in message.tokens:
             _count(token, y, -believed, steps, table)
-        _count_marks(message, y, -believed, source, update, table)
+    _count_marks(message, y, -w, source, update, table)
     _count_totals(message, y, -w, source, update, totals)
     if totals[s.MESSAGES + y] == 0:
         totals[s.TOKENS + y] = 0.0

@@ -34,7 +34,7 @@ _LEAST_PADDING = 100  # tokens that a stretch must leave out, and that must be k
 _COPIES_DECIDE = math.log(6)  # three labels with none against them
 _OWN_COPIES_DECIDE = math.log(2.5)  # one label from the tenant itself
 _TRUSTED_ODDS = math.log(99)
-_PATTERN, _OWN_WORD, _OWN_FACT = 0.7, 0.5, 1.5  # the weights of these kinds of token
+_PATTERN, _OWN_WORD, _OWN_FACT = 0.7, 0.5, 2.0  # the weights of these kinds of token
 
 
 class Score(NamedTuple):
@@ -105,10 +105,10 @@ def _term(a: float, r: float, u: float, h: float, f: float) -> float:
 
 @lean
 def fact_term(token: np.uint64, table: Arrays, totals: Floats) -> float:
-    """A fact counts like a word, but q does not scale it down."""
+    """A word's term, which q does not scale down. Its correction is noisy, so that counts less."""
     row, sums = row_of(table, token), table[SUMS]
     r = plain_log(_odds(sums, row, _scales(totals)))
-    return _term(_gain(totals), r, sums[row, U], sums[row, H], totals[FADE])
+    return 0.45 * r + 0.3 * _term(0.0, r, sums[row, U], sums[row, H], totals[FADE])
 
 
 @lean
@@ -148,12 +148,12 @@ def _best_stretch(terms: Floats, totals: Floats) -> float:
 def _ceiling(rows: Index, sums: Floats, totals: Floats) -> float:
     """The most log-odds that a message may have.
 
-    With no ham to compare, every known word looks like spam. So until the model holds 20 ham, or
+    With no ham to compare, every known word looks like spam. So until the model holds ten ham, or
     one for every ten spam, a message must be made mostly of tokens that were seen in spam: the
     shorter it is, and the more spam is known, the larger the share.
     """
     ham, spam = totals[FADE] * totals[MESSAGES + HAM], totals[FADE] * totals[MESSAGES + SPAM]
-    enough = min(spam / 10, 20.0)
+    enough = min(spam / 10, 10.0)
     if ham >= enough:
         return math.inf
     lack, seen = 1 - ham / enough, 0

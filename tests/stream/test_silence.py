@@ -198,6 +198,21 @@ def test_an_empty_filter_starts_from_reports_alone():
     assert np.mean((scores(model) > 0.5) == IS_SPAM) > 0.95
 
 
+def test_it_does_not_bury_a_campaign_that_few_report():
+    messages, rng = stream(6000, junk_button), random.Random(0)
+    campaign = "Are we still on for lunch tomorrow? Let me know what time suits you"
+    for i in range(1500, 6000, 10):
+        messages[i] = replace(messages[i], x=campaign, label=rng.random() < 0.1 or None)
+    assert run(messages, 500).predict_one(campaign) is True
+
+
+def test_it_shields_a_message_that_is_now_and_then_reported_by_mistake():
+    messages, code = stream(12_000, junk_button), "Your login code is {}. Do not share it."
+    for i in range(0, 12_000, 4):
+        messages[i] = replace(messages[i], x=code.format(i), label=i % 800 == 400 or None)
+    assert run(messages, 500).predict_one(code.format(1)) is False
+
+
 def by(event, reporter):
     return replace(event, reporter=reporter)
 

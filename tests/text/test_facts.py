@@ -56,6 +56,21 @@ def test_one_label_from_a_tenant_settles_that_message_for_it_alone():
     ]
 
 
+def test_an_unreliable_reporter_can_teach_its_own_mailbox_and_no_other():
+    model, ham = (
+        trained(**SETTINGS),
+        [t for t, spam in zip(TEXTS, IS_SPAM, strict=True) if not spam],
+    )
+    start, lessons = model.contents(), []
+    for account, texts in (("odd", ham[:60]), ("other", ham[60:90])):
+        xs = [{"text": text, "account": account} for text in texts]
+        lessons += model.study(xs, [True] * len(xs), ["odd"] * len(xs))[1]
+        assert set(scores(model, xs) > 0.5) == {account == "odd"}
+    for lesson in lessons:
+        model.retract(lesson)
+    assert model.contents() == start
+
+
 def test_a_new_tenant_starts_from_the_shared_model():
     model, plain = SpamFilter(tenant="account"), trained()
     model.predict_learn_many([{"text": t, "account": i % 5} for i, t in enumerate(TEXTS)], IS_SPAM)
@@ -105,6 +120,8 @@ def test_run_and_explain_read_facts_as_python_does(tmp_path, form):
     assert saved.read_bytes() == model.to_bytes()
     [again] = predictions_of("-", "--load", saved, input=as_lines(ROWS[:1]))
     why = json.loads(cli("explain", saved, json.dumps(ROWS[0]), "--json").stdout)
+    pairs = [f"{name}={value}" for name, value in ROWS[0].items()]
+    assert json.loads(cli("explain", saved, *pairs, "--json").stdout) == why
     assert why["probability"] == again["proba"]["spam"] != model.predict_proba_one(TEXTS[0])[True]
 
 

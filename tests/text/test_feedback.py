@@ -178,8 +178,8 @@ def test_the_laws_hold_with_reporters_and_silence(reports, half_life, random):
 def test_silent_lessons_are_no_labels_and_do_not_shield_a_campaign():
     model, campaign = trained(), f"{HAM[3]} http://offers.example"
     counts = model.class_counts
-    model.study_silence([campaign] * 10)
-    assert (model.class_counts, model.n_silent, model.n_lessons) == (counts, 10, len(TEXTS) + 10)
+    model.study_silence([campaign] * 50)
+    assert (model.class_counts, model.n_silent, model.n_lessons) == (counts, 50, len(TEXTS) + 50)
     model.predict_learn_many([campaign] * 9, [True] * 9)
     assert model.predict_one(campaign) is True
 

@@ -50,6 +50,8 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
         if model.reads != "fields" and "text" in document:
             return Content(model, ["text"], not_features).required(document)
         return _fields({k: v for k, v in document.items() if k not in not_features}, model)
+    if model.facts and all("=" in word for word in words) and "text" in pairs(words, "RECORD"):
+        return Content(model, ["text"]).required(pairs(words, "RECORD"))
     if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
         return read_text(text)
     if bare := [word for word in words if "=" not in word]:
