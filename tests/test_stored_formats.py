@@ -17,6 +17,8 @@ STORED = Path(__file__).parent / "stored"
 
 def check(model, expected):
     assert model.n_lessons == expected["lessons"]
+    if "contents" in expected:
+        assert model.contents() == expected["contents"]
     np.testing.assert_allclose(
         model.predict_learn_many(expected["records"]), expected["proba"], atol=1e-9
     )
@@ -28,7 +30,8 @@ def expected_beside(path):
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/*.snb")), ids=lambda path: path.stem)
 def test_model_files(path):
-    check(streamnb.load(path), expected_beside(path))
+    check(model := streamnb.load(path), expected_beside(path))
+    assert model.to_bytes() == path.read_bytes()  # a journal names its `--load` file by a digest
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*/journal.hex")))

@@ -17,7 +17,7 @@ from streamnb.text.spam_filter import SpamFilter
 STEP = 32  # silence is heard once in this many places
 
 _KEPT = 0.97  # of the labels' weights, at each new one: so about thirty count
-_LEAST_SPAM, _SPAM_PER_HAM = 7, 9  # "nearly all spam"; eight reports in a row weigh over 7
+_LEAST_SPAM, _SPAM_PER_HAM = 4.5, 9  # "nearly all spam"; five reports in a row weigh over 4.5
 _PER_REPORT, _MOST_ALLOWED = 60, 1000  # silent lessons that a report allows, and that can be saved
 _LEAST_GRACE = 16
 _DELAY_RECENCY = 0.05
