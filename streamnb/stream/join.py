@@ -28,7 +28,7 @@ from streamnb.stream.inline_labels import refusal
 from streamnb.stream.ledger import Cached, Ledger
 from streamnb.stream.records import BadLabel, Label, Message, Record, Reject, position
 from streamnb.stream.scoring import Scored, score
-from streamnb.stream.silence import STEP, Silence, is_sampled, was_passed
+from streamnb.stream.silence import Silence, is_sampled, was_passed
 from streamnb.text.spam_filter import SpamFilter
 
 Event = Message | Label | Reject
@@ -119,7 +119,7 @@ class Join:
     def _move_to(self, offset: int, silence: Silence) -> None:
         """At each step of the stream, learn the silence that is due."""
         before, silence.place = silence.place, offset
-        if before // STEP == offset // STEP or not silence.is_telling:
+        if not silence.is_telling or before // silence.step == offset // silence.step:
             return
         model = self._model
         assert isinstance(model, SpamFilter)

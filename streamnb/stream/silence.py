@@ -14,7 +14,8 @@ import msgspec
 
 from streamnb.text.spam_filter import SpamFilter
 
-STEP = 32  # silence is heard once in this many places
+# Silence is learned once in this many places: often at first, and later in batches, which are faster.
+_FIRST_STEP, _LATER_STEP, _FIRST_LESSONS = 32, 512, 5000
 
 _KEPT = 0.97  # of the labels' weights, at each new one: so about thirty count
 _LEAST_SPAM, _SPAM_PER_HAM = 4.5, 9  # "nearly all spam"; five reports in a row weigh over 4.5
@@ -22,7 +23,7 @@ _PER_REPORT, _MOST_ALLOWED = 60, 1000  # silent lessons that a report allows, an
 _LEAST_GRACE = 16
 _DELAY_RECENCY = 0.05
 
-REACH = 2 * STEP + _LEAST_GRACE + 2 * _MOST_ALLOWED
+REACH = 2 * _LATER_STEP + _LEAST_GRACE + 2 * _MOST_ALLOWED
 """How far back in the stream a silent lesson can lie, if reports come at once."""
 
 
@@ -37,6 +38,7 @@ class Silence(msgspec.Struct):
     delay: float = 0.0  # from a message to its report, of late
     last_report: int = 0
     cursor: int = 0
+    learned: int = 0
 
     def hear(self, spam: bool, place: int, about: int) -> None:
         """A label came at this place, for the message at the place `about`.
@@ -60,6 +62,10 @@ class Silence(msgspec.Struct):
         """Silence after the last report tells nothing, since the reports may have stopped."""
         return self.allowed > 0 and self.cursor < self.last_report
 
+    @property
+    def step(self) -> int:
+        return _FIRST_STEP if self.learned < _FIRST_LESSONS else _LATER_STEP
+
     def due(self, place: int, oldest: int = 0) -> range:
         """The places whose grace has now ended. Each is handed out once.
 
@@ -73,7 +79,7 @@ class Silence(msgspec.Struct):
         return places
 
     def spend(self, n_lessons: int) -> None:
-        self.allowed = max(self.allowed - n_lessons, 0)
+        self.allowed, self.learned = max(self.allowed - n_lessons, 0), self.learned + n_lessons
 
 
 def is_sampled(id_: str) -> bool:

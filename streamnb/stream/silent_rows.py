@@ -7,7 +7,7 @@ from streamnb.core.risk import Costs
 from streamnb.stream.batch import Batch
 from streamnb.stream.records import Reject
 from streamnb.stream.scoring import Scored, score
-from streamnb.stream.silence import REACH, STEP, Silence, is_sampled, was_passed
+from streamnb.stream.silence import REACH, Silence, is_sampled, was_passed
 from streamnb.text.spam_filter import SpamFilter
 
 
@@ -41,7 +41,7 @@ class _Rows:
             silence.last_labelled += len(labels)  # that is all that hearing them would change
             return
         for place, label in enumerate(labels, start):
-            if place % STEP == 0 and silence.is_telling:
+            if silence.allowed and place % silence.step == 0 and silence.is_telling:
                 yield place - start
             if label is not None:
                 silence.hear(label, place, place)

@@ -1,7 +1,8 @@
 """A record's facts: fields such as the sender, whose whole value is one token."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -36,15 +37,19 @@ class Facts:
         fields = x if isinstance(x, Mapping) else {}
         return [(name, _spelled(name, fields.get(name)) if name else "") for name in self._columns]
 
-    def is_tenant(self, name: str | None, hashes: Hashes) -> bool:
-        """Whether this is the name of the tenant in a record's hashes."""
-        tenant = self._columns[0] if self._columns else None
-        return bool(name and tenant and int(hashes[0]) == _token(tenant, name))
+    def packed(self, x: Any) -> bytes:
+        """`values_of` as tokens of eight bytes each. A missing value is 0."""
+        return b"".join(starmap(_token, self.values_of(x))) if self.names else b""
 
-    def hashes_of(self, xs: Iterable[Any], n: int) -> Hashes:
-        """`values_of` as tokens, in a row for each of n records. A missing value is 0."""
-        found = (_token(*pair) for x in xs for pair in self.values_of(x)) if self.names else ()
-        return np.fromiter(found, np.uint64, n * len(self._columns)).reshape(n, len(self._columns))
+    def hashes_of(self, xs: list[Any]) -> Hashes:
+        """`packed`, in a row for each record."""
+        data = bytearray().join(map(self.packed, xs) if self.names else ())
+        return np.frombuffer(data, np.uint64).reshape(len(xs), len(self._columns))
+
+    def is_tenant(self, name: str | None, packed: bytes) -> bool:
+        """Whether this is the name of a record's tenant."""
+        tenant = self._columns[0] if self._columns else None
+        return bool(name and tenant and packed.startswith(_token(tenant, name)))
 
 
 def _spelled(name: str, value: object) -> str:
@@ -54,8 +59,6 @@ def _spelled(name: str, value: object) -> str:
     return "" if checked is None else checks.spelled(checked).strip()
 
 
-def _token(name: str | None, value: str) -> int:
-    if not value:
-        return 0
+def _token(name: str | None, value: str) -> bytes:
     data = f"{name}\0{value}".encode(errors="surrogatepass")
-    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest())
+    return hashlib.blake2b(data, digest_size=8).digest() if value else bytes(8)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core.kernel import Floats, Hashes
+from streamnb.core.kernel import Floats
 from streamnb.text.characters import plain, plain_many
 from streamnb.text.facts import Facts
 from streamnb.text.spam_counts import SpamCounts
@@ -28,11 +28,10 @@ class SpamBatch(list[Any]):
     def __init__(self, xs: list[Any], facts: Facts) -> None:
         super().__init__(xs)
         self._texts = list(map(facts.text_of, xs)) if facts.names else xs
-        self._columns = read_many(*plain_many(self._texts), facts.hashes_of(xs, len(xs)))
+        self._columns = read_many(*plain_many(self._texts), facts.hashes_of(xs))
 
-    @property
-    def facts(self) -> Hashes:
-        return self._columns.facts
+    def facts_of(self, i: int) -> bytes:
+        return bytes(self._columns.facts[i].data)
 
     def study(
         self, counts: SpamCounts, ys: list[Any], witnesses: Sequence[Witness] | None
@@ -58,10 +57,12 @@ class SpamBatch(list[Any]):
                 counts.reporters.put(name, (n, doubts))
 
         def lessons() -> Iterator[SpamLesson]:
-            for i in np.flatnonzero(codes != UNLABELLED).tolist():
-                message = rejoined[i].at(0) if i in rejoined else self._columns.at(i)
+            places = np.flatnonzero(codes != UNLABELLED)
+            messages, updates = self._columns.packed(places), out[places, 1:].tolist()
+            for i, message, update in zip(places.tolist(), messages, updates, strict=True):
+                read = next(rejoined[i].packed(np.array([0]))) if i in rejoined else message
                 witness = witnesses[i] if witnesses else ANYONE
-                yield SpamLesson.of(message, ys[i], 1.0, 0, Update(*out[i, 1:].tolist()), *witness)
+                yield SpamLesson.of(read, ys[i], 1.0, 0, update, *witness)
 
         return out[:, 0], lessons()
 

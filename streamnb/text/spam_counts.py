@@ -5,9 +5,10 @@ import numpy as np
 
 from streamnb.core import sums
 from streamnb.core.kernel import Floats
-from streamnb.core.token_table import Dump, TokenTable, find
+from streamnb.core.token_table import Dump, TokenTable
 from streamnb.errors import InputError
 from streamnb.text import spam_learning as learning
+from streamnb.text import spam_lesson
 from streamnb.text import spam_scoring as s
 from streamnb.text.reporters import MAX_REPORTERS, Reporters, Reputation
 from streamnb.text.spacing import rejoined
@@ -45,21 +46,19 @@ class SpamCounts:
         return rejoined(text, self.table.arrays, n_tokens).tobytes()
 
     def add(self, lesson: SpamLesson, w: float) -> None:
-        message, y, source = lesson.message, int(lesson.label), lesson.source
-        self.table.reserve(learning.most_rows(len(message.tokens), len(message.facts)))
-        table = self.table.arrays
-        rows = find(table, message.tokens)
-        learning.add(message, rows, y, float(w), source, lesson.update, table, self.totals)
-        if lesson.reporter and source in JUDGED:
+        arguments = lesson.message, +lesson.label, float(w), lesson.source, lesson.update
+        while needed := spam_lesson.add(*arguments, self.table.arrays, self.totals):
+            self.table.reserve(needed)
+        if lesson.reporter and lesson.source in JUDGED:
             self.reporters.add(lesson.reporter, w, w * lesson.doubt)
-        self.trim()
+            self.reporters.trim()
+        self.table.trim()
 
     def subtract(self, lesson: SpamLesson, w: float) -> None:
-        message, y, source = lesson.message, int(lesson.label), lesson.source
-        if self.totals[s.SILENT_LESSONS if source == SILENT else s.LABELS + y]:
-            table = self.table.arrays
-            learning.subtract(message, y, float(w), source, lesson.update, table, self.totals)
-            if lesson.reporter and source in JUDGED:
+        arguments = lesson.message, +lesson.label, float(w), lesson.source, lesson.update
+        if self.totals[s.SILENT_LESSONS if lesson.source == SILENT else s.LABELS + lesson.label]:
+            spam_lesson.subtract(*arguments, self.table.arrays, self.totals)
+            if lesson.reporter and lesson.source in JUDGED:
                 self.reporters.add(lesson.reporter, -w, -w * lesson.doubt)
 
     def study(self, start: int, batch: Messages, labels: Labels, out: Floats) -> int:

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 import numpy as np
 
 from streamnb.core import checks, modelfile
 from streamnb.core.explanation import Explanation
-from streamnb.core.kernel import Floats, Hashes
+from streamnb.core.kernel import Floats
 from streamnb.core.locking import locked
 from streamnb.core.model import Model
 from streamnb.errors import InputError
 from streamnb.text import spam_learning as learning
+from streamnb.text import spam_lesson, spam_tokens, tokens
 from streamnb.text import spam_scoring as scoring
-from streamnb.text import spam_tokens, tokens
 from streamnb.text.characters import plain
 from streamnb.text.facts import Facts
 from streamnb.text.reporters import reporter_name
@@ -23,7 +23,7 @@ from streamnb.text.spam_batch import ANYONE, SpamBatch, Witness
 from streamnb.text.spam_counts import SpamCounts, Stored
 from streamnb.text.spam_learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.text.spam_lesson import MAX_LESSON_BYTES, SpamLesson
-from streamnb.text.spam_tokens import Message
+from streamnb.text.spam_tokens import Packed
 from streamnb.wording import brief
 
 Text = str | Mapping[Any, Any]
@@ -38,11 +38,8 @@ _REPORTERS_SHOWN = 10
 _NOBODY = object()  # the reporter of a silent lesson
 
 
-class _Read(NamedTuple):
-    """A checked record. Spaced letters are joined only when it is scored, by the counts of then."""
-
-    message: Message
-    spaced: bytes | None = None  # its text, if it has such letters
+# A checked record, and its text if that has spaced letters: they are joined only when it is scored.
+_Read = tuple[Packed, bytes | None]
 
 
 class SpamFilter(Model[SpamLesson]):
@@ -207,13 +204,14 @@ class SpamFilter(Model[SpamLesson]):
         read = self._features(x)
         if not self.n_lessons:
             return Explanation()
-        text = self._counts.rejoined(read.spaced) if read.spaced else plain(self._facts.text_of(x))
+        text = self._counts.rejoined(read[1]) if read[1] else plain(self._facts.text_of(x))
         message, table, totals = self._message(read), self._counts.table.arrays, self._counts.totals
-        _, score, terms = self._score(message)
-        facts = zip(self._facts.values_of(x)[1:], message.facts[1:], strict=True)
+        _, score, terms = spam_lesson.explained(message, table, totals)
+        facts = zip(self._facts.values_of(x)[1:], self._facts.hashes_of([x])[0, 1:], strict=True)
+        q = 1 / math.sqrt(len(terms) - message[1])
         shares = [
             ("(bias)", scoring.bias(totals)),
-            *zip(spam_tokens.names(text), terms / math.sqrt(message.size), strict=True),
+            *zip(spam_tokens.names(text), q * terms, strict=True),
             *((f"{n} = {v}", scoring.fact_term(t, table, totals)) for (n, v), t in facts if t),
             ("(a stretch that looks like spam)", score.stretch),
             ("(too little ham is known)", score.caution),
@@ -237,22 +235,23 @@ class SpamFilter(Model[SpamLesson]):
 
     def _features(self, x: Text) -> _Read:
         text = plain(self._facts.text_of(x))
-        message, spaced = spam_tokens.message_of(text, self._facts.hashes_of([x], 1)[0])
-        return _Read(message, text if spaced else None)
+        message, spaced = spam_tokens.read_packed(text, self._facts.packed(x))
+        return message, text if spaced else None
 
     def _features_in(self, lesson: SpamLesson) -> _Read:
-        return _Read(lesson.message)
+        return lesson.message, None
 
-    def _message(self, features: _Read) -> Message:
+    def _message(self, features: _Read) -> Packed:
         message, spaced = features
         if spaced is None:
             return message
-        return spam_tokens.message_of(self._counts.rejoined(spaced), message.facts)[0]
+        return spam_tokens.read_packed(self._counts.rejoined(spaced), message[-1])[0]
 
-    def _score(self, message: Message) -> tuple[float, scoring.Score, Floats]:
-        return scoring.explained(message, self._counts.table.arrays, self._counts.totals)
+    def _log_odds(self, features: _Read) -> float:
+        counts = self._counts
+        return spam_lesson.log_odds(self._message(features), counts.table.arrays, counts.totals)
 
-    def _witness(self, reporter: Any, facts: Hashes) -> Witness:
+    def _witness(self, reporter: Any, facts: bytes) -> Witness:
         if reporter is _NOBODY:
             return SILENT, None
         name = reporter_name(reporter)
@@ -264,27 +263,30 @@ class SpamFilter(Model[SpamLesson]):
         return self._reported_lesson(features, y, w, None)
 
     def _reported_lesson(self, features: _Read, y: bool, w: float, reporter: Any) -> SpamLesson:
-        message = self._message(features)
-        source, name = self._witness(reporter, message.facts)
-        n, doubts = self._counts.reporters.of(name if source in JUDGED else None)
-        score = self._score(message)[1]
-        update = learning.judge(score, int(y), source, n, doubts, self._counts.totals)
+        message, counts = self._message(features), self._counts
+        source, name = ANYONE if reporter is None else self._witness(reporter, message[-1])
+        reputation = counts.reporters.of(name if source in JUDGED else None)
+        update = spam_lesson.judged(
+            message, +y, source, reputation, counts.table.arrays, counts.totals
+        )
         return SpamLesson.of(message, y, w, self._clock.applied, update, source, name)
 
     def _log_joint(self, features: _Read) -> Floats:
-        z = self._score(self._message(features))[0]
+        z = self._log_odds(features)
         return np.array([-np.logaddexp(0, z), -np.logaddexp(0, -z)])
 
     def _proba(self, features: _Read) -> Floats:
-        p = scoring.sigmoid(self._score(self._message(features))[0])
+        p = scoring.sigmoid(self._log_odds(features))
         return np.array([1 - p, p])
 
     def _study(
         self, xs: list[Text], ys: list[Any], reporters: list[Any] | None
     ) -> tuple[Floats, Iterator[SpamLesson]]:
         batch = self.read_ahead(xs)
-        given = zip(reporters or (), batch.facts, ys, strict=False)
-        witnesses = [ANYONE if y is None else self._witness(by, facts) for by, facts, y in given]
+        witnesses = [
+            ANYONE if by is None or ys[i] is None else self._witness(by, batch.facts_of(i))
+            for i, by in enumerate(reporters or ())
+        ]
         names = {name for _, name in witnesses if name}
         if self.half_life or not self._counts.reporters.have_room_for(names):
             return super()._study(xs, ys, reporters)

@@ -1,23 +1,34 @@
-"""The spam filter's lesson, which journals store."""
+"""The spam filter's lesson, which journals store, and the kernels that make and count one.
 
+They take and give only bytes, numbers and plain tuples, which pass to and from Python fastest.
+"""
+
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from streamnb.core.kernel import Hashes
+from streamnb.core.kernel import Floats, kernel
 from streamnb.core.learner import Lesson
+from streamnb.core.token_table import Arrays, find, has_room
+from streamnb.text import spam_learning as learning
+from streamnb.text import spam_scoring as scoring
 from streamnb.text.facts import MAX_CATEGORIES
-from streamnb.text.reporters import MAX_NAME_LENGTH
+from streamnb.text.reporters import MAX_NAME_LENGTH, Reputation
 from streamnb.text.spam_learning import GIVEN, SILENT, SOURCES, Update
-from streamnb.text.spam_tokens import MAX_TOKENS, Message
+from streamnb.text.spam_tokens import MAX_TOKENS, Packed, unpacked
 
 MAX_LESSON_BYTES = 8 * (MAX_TOKENS + MAX_CATEGORIES) + 4 * MAX_NAME_LENGTH + 200
 
 _MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
+_FACT_BYTES = range(0, 8 * MAX_CATEGORIES + 9, 8)
+
+Numbers = tuple[float, float, float, float, float, float]
+"""The fields of an `Update`."""
 
 
 class SpamLesson(Lesson, frozen=True):
-    """A `Message` with its `Update`, and who gave the label.
+    """An `Update` with its `Packed` message, and who gave the label.
 
     The lessons in version 1 of the journal end at `evidence`, and the defaults make them whole.
     """
@@ -30,7 +41,7 @@ class SpamLesson(Lesson, frozen=True):
     own_error: float = 0.0
     credit: float = 1.0
     doubt: float = 0.0
-    patterns: int = 0  # how many of the features, at their end, are patterns
+    patterns: int = 0
     copy: int = 0
     facts: bytes = b""
     source: int = GIVEN
@@ -38,37 +49,34 @@ class SpamLesson(Lesson, frozen=True):
 
     @classmethod
     def of(
-        cls, message: Message, y: bool, w: float, stamp: int, update: Update,
+        cls, message: Packed, y: bool, w: float, stamp: int, update: Sequence[float],
         source: int, reporter: str | None,
     ) -> Self:  # fmt: skip
-        tokens, size, copy, facts = message
-        read = len(tokens) - int(size), int(copy), _packed(facts)
-        return cls(_packed(tokens), y, w, stamp, *update, *read, source, reporter)
+        return cls(message[0], y, w, stamp, *update, *message[1:], source, reporter)  # type: ignore[call-arg, arg-type]
 
     @property
-    def message(self) -> Message:
-        tokens = _hashes(self.features)
-        size = len(tokens) - self.patterns
-        return Message(tokens, size, np.uint64(self.copy), _hashes(self.facts))
+    def message(self) -> Packed:
+        return self.features, self.patterns, self.copy, self.facts
 
     @property
-    def update(self) -> Update:
-        surprise = max(self.surprise, abs(self.error))
-        numbers = self.error, self.evidence, surprise, self.own_error, self.credit, self.doubt
-        return Update(*map(float, numbers))
+    def update(self) -> Numbers:
+        """Adding 0.0 makes a float of an int, for which Numba would compile again."""
+        error, surprise = self.error + 0.0, max(self.surprise, abs(self.error)) + 0.0
+        own_error, credit, doubt = self.own_error + 0.0, self.credit + 0.0, self.doubt + 0.0
+        return error, self.evidence + 0.0, surprise, own_error, credit, doubt
 
     @property
     def is_sound(self) -> bool:
         features, facts, reporter = self.features, self.facts, self.reporter
         return (
-            isinstance(features, bytes)
-            and isinstance(facts, bytes)
-            and all(type(n) is int for n in (self.patterns, self.copy, self.source))
+            type(features) is type(facts) is bytes
+            and type(self.patterns) is type(self.copy) is type(self.source) is int
             and 0 <= 8 * self.patterns < len(features) <= 8 * MAX_TOKENS
-            and len(features) == 8 * np.count_nonzero(_hashes(features))
-            and len(facts) in range(0, 8 * MAX_CATEGORIES + 9, 8)
-            and 0 <= self.copy < 2**64
-            and isinstance(self.label, bool)
+            and len(features)
+            == 8 * np.count_nonzero(np.frombuffer(features, np.uint64, len(features) // 8))
+            and len(facts) in _FACT_BYTES
+            and -(2**63) <= self.copy < 2**63
+            and type(self.label) is bool
             and abs(self.error) <= 1
             and abs(self.own_error) <= 1
             and abs(self.evidence) <= _MAX_EVIDENCE
@@ -81,9 +89,41 @@ class SpamLesson(Lesson, frozen=True):
         )
 
 
-def _packed(hashes: Hashes) -> bytes:
-    return hashes.astype("<u8", copy=False).tobytes()
+@kernel
+def log_odds(packed: Packed, table: Arrays, totals: Floats) -> float:
+    return scoring.explained(unpacked(packed), table, totals)[0]
 
 
-def _hashes(packed: bytes) -> Hashes:
-    return np.frombuffer(packed, "<u8", len(packed) // 8).astype(np.uint64)
+@kernel
+def explained(packed: Packed, table: Arrays, totals: Floats) -> tuple[float, scoring.Score, Floats]:
+    return scoring.explained(unpacked(packed), table, totals)
+
+
+@kernel
+def judged(
+    packed: Packed, y: int, source: int, reputation: Reputation, table: Arrays, totals: Floats
+) -> Numbers:
+    score = scoring.explained(unpacked(packed), table, totals)[1]
+    u = learning.judge(score, y, source, reputation[0], reputation[1], totals)
+    return u.error, u.evidence, u.surprise, u.own_error, u.credit, u.doubt
+
+
+@kernel
+def add(
+    packed: Packed, y: int, w: float, source: int, numbers: Numbers, table: Arrays, totals: Floats
+) -> int:
+    """Returns 0, or else changes nothing and returns the rows that the table must make room for."""
+    message = unpacked(packed)
+    needed = learning.most_rows(len(message.tokens), len(message.facts))
+    if not has_room(table, needed):
+        return needed
+    rows = find(table, message.tokens)
+    learning.add(message, rows, y, w, source, Update(*numbers), table, totals)
+    return 0
+
+
+@kernel
+def subtract(
+    packed: Packed, y: int, w: float, source: int, numbers: Numbers, table: Arrays, totals: Floats
+) -> None:
+    learning.subtract(unpacked(packed), y, w, source, Update(*numbers), table, totals)

@@ -6,6 +6,8 @@ A pattern is a number or a symbol with the kinds of its two neighbours, so `win 
 Stored models and journals hold these hashes: any change to them needs a new `tokens.VERSION`.
 """
 
+from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +43,10 @@ class Message(NamedTuple):
     facts: Hashes  # the tenant and then each fact, with 0 for a missing one; or none at all
 
 
+Packed = tuple[bytes, int, int, bytes]
+"""A `Message` as a lesson holds it: the tokens, how many are patterns, `copy` signed, the facts."""
+
+
 class Messages(NamedTuple):
     """Messages by column: number i has `tokens[bounds[i]:bounds[i + 1]]`."""
 
@@ -51,12 +57,29 @@ class Messages(NamedTuple):
     spaced: Mask  # whether it has letters that are spaced apart
     facts: Hashes
 
-    def at(self, i: int) -> Message:
-        own = self.tokens[self.bounds[i] : self.bounds[i + 1]]
-        return Message(own, self.sizes[i], self.copies[i], self.facts[i])
+    def packed(self, places: Ints) -> Iterator[Packed]:
+        starts, ends = self.bounds[places], self.bounds[places + 1]
+        patterns, copies = ends - starts - self.sizes[places], self.copies[places].view(np.int64)
+        own = (
+            self.tokens[a:b].tobytes() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
+        )
+        facts = map(np.ndarray.tobytes, self.facts[places]) if self.facts.size else repeat(b"")
+        return zip(own, patterns.tolist(), copies.tolist(), facts, strict=False)
 
 
-message_at = inlined(Messages.at)
+@inlined
+def message_at(batch: Messages, i: int) -> Message:
+    own = batch.tokens[batch.bounds[i] : batch.bounds[i + 1]]
+    return Message(own, batch.sizes[i], batch.copies[i], batch.facts[i])
+
+
+@kernel
+def unpacked(packed: Packed) -> Message:
+    features, patterns, copy, facts = packed
+    own = np.frombuffer(features, np.uint64).copy()
+    return Message(
+        own, len(own) - patterns, np.uint64(copy), np.frombuffer(facts, np.uint64).copy()
+    )
 
 
 @lean
@@ -127,10 +150,15 @@ def read(text: bytes) -> tuple[Message, bool]:
     return Message(out[:n], size, copy, out[:0]), spaced
 
 
-def message_of(text: bytes, facts: Hashes) -> tuple[Message, bool]:
-    """`read`, for Python: a kernel hands back a plain int, and would take it in as a signed one."""
-    (own, size, copy, _), spaced = read(text)
-    return Message(own, size, np.uint64(copy), facts), spaced
+def read_packed(text: bytes, facts: bytes) -> tuple[Packed, bool]:
+    own, patterns, copy, spaced = _read_flat(text)
+    return (own.tobytes(), patterns, copy, facts), spaced
+
+
+@kernel
+def _read_flat(text: bytes) -> tuple[Hashes, int, int, bool]:
+    message, spaced = read(text)
+    return message.tokens, len(message.tokens) - message.size, int(np.int64(message.copy)), spaced
 
 
 @kernel

@@ -124,6 +124,13 @@ def test_files_and_workers_learn_the_same_however_the_stream_is_cut():
         assert run(messages, size).to_bytes() == expected.to_bytes()
 
 
+def test_files_and_workers_still_agree_once_it_is_learned_in_larger_steps():
+    messages = stream(20_000, junk_button)
+    served = Served().send(messages, 3000)
+    assert served.silence.step > 100
+    assert run(messages, 777).to_bytes() == served.model.to_bytes()
+
+
 def test_the_grace_follows_the_delay_of_reports():
     messages = stream(4000, junk_button)
     events = [event for batch in offline.delay_labels([messages], 300) for event in batch]

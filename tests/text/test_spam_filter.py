@@ -149,7 +149,7 @@ def test_bad_input_changes_nothing(x, y, w):
         {"doubt": math.nan},
         {"patterns": 99},
         {"patterns": -1},
-        {"copy": -1},
+        {"copy": 2**63},
         {"facts": b"1234567"},
         {"facts": b"x" * 8000},
         {"source": 9},
