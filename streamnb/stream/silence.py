@@ -14,7 +14,7 @@ import msgspec
 
 from streamnb.text.spam_filter import SpamFilter
 
-# Silence is learned once in this many places: often at first, and later in batches, which are faster.
+# Silence is learned once in this many places: often at first, and later in batches, for speed.
 _FIRST_STEP, _LATER_STEP, _FIRST_LESSONS = 32, 512, 5000
 
 _KEPT = 0.97  # of the labels' weights, at each new one: so about thirty count
