@@ -59,7 +59,7 @@ class SpamFilter(Model[SpamLesson]):
     half_life
         After this many more lessons, a lesson counts half. By default nothing is forgotten.
     label_noise
-        How often a label is wrong. At 0, every label is believed.
+        How often a label is wrong. At 0, every label teaches in full.
     categories
         The fields that are facts and not prose, such as the sender.
     tenant
