@@ -16,7 +16,10 @@ def main():
         one, other = SpamFilter(cap), SpamFilter(cap)
         for start in range(0, TRAINED, 2 * BATCH):
             ours, theirs = slice(start, start + BATCH), slice(start + BATCH, start + 2 * BATCH)
-            made = [list(one.study(xs[ours], ys[ours])[1]), other.study(xs[theirs], ys[theirs])[1]]
+            made = [
+                list(one.predict_learn(xs[ours], ys[ours])[1]),
+                other.predict_learn(xs[theirs], ys[theirs])[1],
+            ]
             for model, lessons in zip((other, one), made, strict=True):
                 for lesson in lessons:
                     model.apply(lesson)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 import streamnb
-from streamnb.text.mail import mail_text
+from streamnb.mail.parser import mail_text
 
 ROOT = Path(os.environ.get("STREAMNB_DATA") or Path(__file__).parents[2] / "shared" / "data")
 

@@ -13,56 +13,56 @@ from streamnb.errors import TooLargeError as TooLargeError
 
 if TYPE_CHECKING:
     from streamnb.catalog import load as load
+    from streamnb.engine.layout import Layout as Layout
     from streamnb.kafka.app import App as App
-    from streamnb.kafka.export import export as export
-    from streamnb.kafka.settings import Settings as Settings
-    from streamnb.kafka.worker import serve as serve
-    from streamnb.min_risk import MinRisk as MinRisk
-    from streamnb.naive_bayes.bernoulli import BernoulliNB as BernoulliNB
-    from streamnb.naive_bayes.categorical import CategoricalNB as CategoricalNB
-    from streamnb.naive_bayes.complement import ComplementNB as ComplementNB
-    from streamnb.naive_bayes.gaussian import GaussianNB as GaussianNB
-    from streamnb.naive_bayes.mixed import MixedNB as MixedNB
-    from streamnb.naive_bayes.multinomial import MultinomialNB as MultinomialNB
-    from streamnb.network.classifier import BayesNetClassifier as BayesNetClassifier
+    from streamnb.mail.parser import parse_mail as parse_mail
+    from streamnb.models.min_risk import MinRisk as MinRisk
+    from streamnb.models.naive_bayes.bernoulli import BernoulliNB as BernoulliNB
+    from streamnb.models.naive_bayes.categorical import CategoricalNB as CategoricalNB
+    from streamnb.models.naive_bayes.complement import ComplementNB as ComplementNB
+    from streamnb.models.naive_bayes.gaussian import GaussianNB as GaussianNB
+    from streamnb.models.naive_bayes.mixed import MixedNB as MixedNB
+    from streamnb.models.naive_bayes.multinomial import MultinomialNB as MultinomialNB
+    from streamnb.models.net_classifier import BayesNetClassifier as BayesNetClassifier
+    from streamnb.models.semi_naive.aode import AODE as AODE
+    from streamnb.models.semi_naive.kdb import KDB as KDB
+    from streamnb.models.semi_naive.spode import SPODE as SPODE
+    from streamnb.models.semi_naive.tan import TAN as TAN
+    from streamnb.models.spam.spam_filter import SpamFilter as SpamFilter
+    from streamnb.models.text.cosine_classifier import CosineClassifier as CosineClassifier
+    from streamnb.models.text.text_classifier import TextClassifier as TextClassifier
     from streamnb.network.net import BayesNet as BayesNet
     from streamnb.network.structure import StructureLearner as StructureLearner
-    from streamnb.semi_naive.aode import AODE as AODE
-    from streamnb.semi_naive.kdb import KDB as KDB
-    from streamnb.semi_naive.spode import SPODE as SPODE
-    from streamnb.semi_naive.tan import TAN as TAN
-    from streamnb.stream.layout import Layout as Layout
-    from streamnb.text.cosine_classifier import CosineClassifier as CosineClassifier
-    from streamnb.text.mail import parse_mail as parse_mail
-    from streamnb.text.spam_filter import SpamFilter as SpamFilter
-    from streamnb.text.text_classifier import TextClassifier as TextClassifier
+    from streamnb.service.export import export as export
+    from streamnb.service.settings import Settings as Settings
+    from streamnb.service.worker import serve as serve
 
 # Numba takes a second to import, so each name is imported when it is first used.
 _HOMES = {
     "load": "catalog",
     "App": "kafka.app",
-    "export": "kafka.export",
-    "Settings": "kafka.settings",
-    "serve": "kafka.worker",
-    "MinRisk": "min_risk",
-    "BernoulliNB": "naive_bayes.bernoulli",
-    "CategoricalNB": "naive_bayes.categorical",
-    "ComplementNB": "naive_bayes.complement",
-    "GaussianNB": "naive_bayes.gaussian",
-    "MixedNB": "naive_bayes.mixed",
-    "MultinomialNB": "naive_bayes.multinomial",
-    "BayesNetClassifier": "network.classifier",
+    "export": "service.export",
+    "Settings": "service.settings",
+    "serve": "service.worker",
+    "MinRisk": "models.min_risk",
+    "BernoulliNB": "models.naive_bayes.bernoulli",
+    "CategoricalNB": "models.naive_bayes.categorical",
+    "ComplementNB": "models.naive_bayes.complement",
+    "GaussianNB": "models.naive_bayes.gaussian",
+    "MixedNB": "models.naive_bayes.mixed",
+    "MultinomialNB": "models.naive_bayes.multinomial",
+    "BayesNetClassifier": "models.net_classifier",
     "BayesNet": "network.net",
     "StructureLearner": "network.structure",
-    "AODE": "semi_naive.aode",
-    "KDB": "semi_naive.kdb",
-    "SPODE": "semi_naive.spode",
-    "TAN": "semi_naive.tan",
-    "Layout": "stream.layout",
-    "CosineClassifier": "text.cosine_classifier",
-    "parse_mail": "text.mail",
-    "SpamFilter": "text.spam_filter",
-    "TextClassifier": "text.text_classifier",
+    "AODE": "models.semi_naive.aode",
+    "KDB": "models.semi_naive.kdb",
+    "SPODE": "models.semi_naive.spode",
+    "TAN": "models.semi_naive.tan",
+    "Layout": "engine.layout",
+    "CosineClassifier": "models.text.cosine_classifier",
+    "parse_mail": "mail.parser",
+    "SpamFilter": "models.spam.spam_filter",
+    "TextClassifier": "models.text.text_classifier",
 }
 
 __all__ = [*_HOMES, *(name for name in list(globals()) if name.endswith("Error"))]

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 import streamnb
-from streamnb.core import modelfile
 from streamnb.errors import InputError, ModelFileError
+from streamnb.persistence import modelfile
 from streamnb.wording import brief
 
 # Each kind that `--model` can name, and its public class.

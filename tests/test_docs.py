@@ -29,4 +29,5 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists()
         if anchor:
-            assert f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+            text = target.read_text("utf-8").lower().replace(",", "")
+            assert f"# {anchor.replace('-', ' ')}\n" in text

@@ -9,17 +9,17 @@ import pytest
 from msgspec.structs import replace
 
 from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
-from streamnb.core import modelfile
-from streamnb.files.columns import Wanted
-from streamnb.files.dataset import Dataset
-from streamnb.files.formats import rows_of
-from streamnb.files.schema import Schema
-from streamnb.files.table import Table
-from streamnb.files.text_file import TextFile
+from streamnb.engine.decoder import Decoder
+from streamnb.engine.records import Record
+from streamnb.io.columns import Wanted
+from streamnb.io.dataset import Dataset
+from streamnb.io.formats import rows_of
+from streamnb.io.schema import Schema
+from streamnb.io.table import Table
+from streamnb.io.text_file import TextFile
 from streamnb.network import formats
-from streamnb.stream.decoder import Decoder
-from streamnb.stream.records import Record
-from tests.files import test_readers, test_tables
+from streamnb.persistence import modelfile
+from tests.io import test_readers, test_tables
 from tests.models.zoo import every_model
 from tests.network.test_inference import heart
 from tests.text.test_mail import full_mail

@@ -1,19 +1,26 @@
 """Imports point one way, as docs/architecture.md lists them."""
 
 import ast
+import graphlib
 
 import pytest
 
 from tests.support import REPO
 
-BELOW = {"errors": set(), "wording": set(), "core": {"errors", "wording"}}
-BELOW |= dict.fromkeys(["text", "network"], frozenset(BELOW))
-BELOW["naive_bayes"] = BELOW["text"] | {"text"}
-BELOW["semi_naive"] = BELOW["network"] | {"network"}
-BELOW |= dict.fromkeys(["catalog", "min_risk"], frozenset(BELOW))
-BELOW["stream"] = set(BELOW)
-BELOW |= dict.fromkeys(["report", "files", "kafka"], frozenset(BELOW))
-BELOW["cli"] = set(BELOW)
+LAYERS = [
+    ["errors", "wording"],
+    ["utils"],
+    ["stats", "persistence"],
+    ["base", "features"],
+    ["first_lessons", "mail"],
+    ["network"],
+    ["models", "catalog"],
+    ["engine"],
+    ["evaluation", "io", "kafka"],
+    ["service"],
+    ["cli"],
+]
+HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
 
 
 def imported(path):
@@ -24,13 +31,35 @@ def imported(path):
             yield from (alias.name for alias in node.names)
 
 
+def imports_of(part):
+    paths = [*(REPO / "streamnb").glob(f"{part}.py"), *(REPO / "streamnb" / part).rglob("*.py")]
+    assert paths
+    return [name.split(".") for path in paths for name in imported(path)]
+
+
+def parts_used_by(part):
+    return {name[1] for name in imports_of(part) if name[0] == "streamnb" and name[1:]} - {part}
+
+
 PARTS = [path.stem for path in (REPO / "streamnb").glob("[a-z]*") if path.suffix in ("", ".py")]
 
 
 @pytest.mark.parametrize("part", sorted(PARTS))
 def test_imports_point_down(part):
-    paths = [*(REPO / "streamnb").glob(f"{part}.py"), *(REPO / "streamnb" / part).rglob("*.py")]
-    names = [name.split(".") for path in paths for name in imported(path)]
-    assert paths
-    assert {name[1] for name in names if name[0] == "streamnb" and name[1:]} <= {part, *BELOW[part]}
-    assert part == "kafka" or not {"kafka", "confluent_kafka"} & {name[0] for name in names}
+    assert all(HEIGHT[other] < HEIGHT[part] for other in parts_used_by(part))
+    libraries = {name[0] for name in imports_of(part)}
+    assert part in ("kafka", "service") or not {"kafka", "confluent_kafka"} & libraries
+
+
+def test_the_kafka_clients_know_no_model():
+    assert not {"base", "models", "catalog"} & parts_used_by("kafka")
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    paths = (REPO / "streamnb").rglob("[a-z]*.py")
+    modules = {".".join(path.relative_to(REPO).with_suffix("").parts): path for path in paths}
+    graph = {
+        module: {m for name in imported(path) for m in (name, name.rpartition(".")[0])} & {*modules}
+        for module, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)

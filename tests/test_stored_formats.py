@@ -8,9 +8,9 @@ import pytest
 
 import streamnb
 from streamnb import catalog
-from streamnb.kafka import journal, state
-from streamnb.stream.entries import follow
-from streamnb.stream.records import Record
+from streamnb.engine.entries import follow
+from streamnb.engine.records import Record
+from streamnb.service import journal, state
 
 STORED = Path(__file__).parent / "stored"
 

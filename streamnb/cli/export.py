@@ -21,7 +21,7 @@ def export(out: str, **given: Any) -> None:
     app = options.app_from(given)
 
     from streamnb import catalog
-    from streamnb.kafka import export, state
+    from streamnb.service import export, state
 
     if given["from_checkpoint"]:
         model = state.newest_model(Path(given["from_checkpoint"]) / app.name)

@@ -8,12 +8,12 @@ import click
 
 from streamnb.cli.options import Given
 from streamnb.cli.progress import progress_bar
-from streamnb.core.model import AnyModel
+from streamnb.engine.batch import Batch
+from streamnb.engine.records import BadLabel, Reject
 from streamnb.errors import InputError
-from streamnb.files.columns import Wanted
-from streamnb.files.sources import Sources
-from streamnb.stream.batch import Batch
-from streamnb.stream.records import BadLabel, Reject
+from streamnb.io.columns import Wanted
+from streamnb.io.sources import Sources
+from streamnb.models.classifier import AnyModel
 from streamnb.wording import printable
 
 _REJECTS_SHOWN = 100

@@ -8,10 +8,10 @@ import streamnb
 from streamnb import catalog
 from streamnb.cli.options import Given, pairs
 from streamnb.cli.progress import notice_compiling
-from streamnb.core.model import AnyModel
-from streamnb.core.modelfile import MAGIC
 from streamnb.errors import InputError
-from streamnb.min_risk import MinRisk, model_and_costs, without_costs
+from streamnb.models.classifier import AnyModel
+from streamnb.models.min_risk import MinRisk, model_and_costs, without_costs
+from streamnb.persistence.modelfile import MAGIC
 from streamnb.wording import brief, listing
 
 _NETWORK_SETTINGS = ["ess", "half_life"]

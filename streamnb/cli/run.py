@@ -55,7 +55,7 @@ def demo() -> None:
 
     from streamnb.cli.progress import notice_compiling
     from streamnb.cli.work.run import evaluate
-    from streamnb.text.spam_filter import SpamFilter
+    from streamnb.models.spam.spam_filter import SpamFilter
 
     notice_compiling()
     model, no_options = SpamFilter(), {str(param.name): None for param in run.params}

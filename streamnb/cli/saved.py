@@ -45,7 +45,7 @@ def merge(model_files: tuple[str, ...], out: str, base: str | None) -> None:
         raise click.UsageError("Give two or more models.")
 
     from streamnb import catalog
-    from streamnb.min_risk import without_costs
+    from streamnb.models.min_risk import without_costs
 
     total, shared = catalog.load(model_files[0]), catalog.load(base) if base else None
     for path in model_files[1:]:

@@ -9,9 +9,9 @@ import click
 
 from streamnb.cli import options
 from streamnb.cli.options import option
+from streamnb.engine.layout import Layout
 from streamnb.kafka.app import ROLES
-from streamnb.kafka.settings import Settings
-from streamnb.stream.layout import Layout
+from streamnb.service.settings import Settings
 
 
 class _Amount(click.ParamType[int]):
@@ -83,7 +83,7 @@ def serve(**given: Any) -> None:
     )
     _log_to_stderr()
 
-    from streamnb.kafka import worker
+    from streamnb.service import worker
 
     worker.serve(model, app, settings)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from streamnb.cli.inputs import Inputs
-from streamnb.stream.scorecard import Scorecard
+from streamnb.evaluation.scorecard import Scorecard
 from streamnb.wording import counted, listing, printable
 
 

@@ -1,1 +1,1 @@
-"""The stream on Kafka. The journal is the truth; a worker's disk is a cache of the topics."""
+"""Two Kafka clients behind one interface, and topics. Nothing here knows a model."""

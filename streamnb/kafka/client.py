@@ -9,8 +9,11 @@ from typing import Any, NamedTuple, Protocol
 
 from kafka import TopicPartition
 
+from streamnb.engine.records import Record
 from streamnb.errors import BrokerError, SetupError
-from streamnb.stream.records import Record
+
+BATCH_RECORDS = 12_000
+BATCH_BYTES = 2_000_000  # of input, which also bounds a transaction's output
 
 Headers = list[tuple[str, bytes]]
 

@@ -15,10 +15,10 @@ from typing import Any, Self, TypeVar, cast
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
 
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka import options, pure
+from streamnb.kafka import kafka_python, options
 from streamnb.kafka.app import App
 from streamnb.kafka.client import Consumer, Group, Producer
-from streamnb.kafka.pure import CONNECT_SECONDS, translated
+from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
 from streamnb.kafka.stop import Stop
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class Cluster:
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
-        self.admin = self._connect(partial(pure.connect, KafkaAdminClient))
+        self.admin = self._connect(partial(kafka_python.connect, KafkaAdminClient))
 
     def consumer(self) -> Consumer:
         return cast(Consumer, self._connect(self._library.Consumer, self.app.name))
@@ -61,7 +61,7 @@ class Cluster:
         """How far a reader can get now: the end, or the start of the first open transaction."""
         return self._offsets(partitions, OffsetSpec.LATEST, "read_committed")
 
-    def true_ends(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
+    def high_watermarks(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         """The end of all that was written: committed records may lie past an open transaction."""
         return self._offsets(partitions, OffsetSpec.LATEST, "read_uncommitted")
 
@@ -98,7 +98,7 @@ class Cluster:
 
 def _library(name: str) -> Any:
     if name == "kafka-python":
-        return pure
+        return kafka_python
     try:
         from streamnb.kafka import confluent
     except ImportError:

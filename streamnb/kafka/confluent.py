@@ -11,11 +11,10 @@ import confluent_kafka as rd
 from confluent_kafka import KafkaError
 from kafka import TopicPartition
 
+from streamnb.engine.records import Record
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka.client import Committed, Headers, failure, out_of_range
+from streamnb.kafka.client import BATCH_RECORDS, Committed, Headers, failure, out_of_range
 from streamnb.kafka.options import kcat_settings
-from streamnb.stream.lanes import BATCH_RECORDS
-from streamnb.stream.records import Record
 
 _REFUSALS = {
     *(KafkaError._AUTHENTICATION, KafkaError._INVALID_ARG, KafkaError.MSG_SIZE_TOO_LARGE),

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from kafka import TopicPartition
 
+from streamnb.engine.records import Record
 from streamnb.errors import BrokerError
 from streamnb.kafka.cluster import Cluster
-from streamnb.stream.records import Record
 
 _SILENCE_SECONDS = 3  # after which we ask whether the cluster is still there
 _HANGING_SECONDS = 30  # past its timeout, after which a transaction is not going to be aborted

@@ -11,7 +11,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from streamnb.errors import SetupError
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.pure import translated
+from streamnb.kafka.kafka_python import translated
 
 _ALIGNED = ("messages", "labels", "journal")  # partition p of each belongs to one worker
 _JOURNAL_SETTINGS = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}

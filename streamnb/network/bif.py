@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core.kernel import Floats
 from streamnb.errors import InputError
 from streamnb.network.nodes import MAX_ENTRIES, Written
+from streamnb.utils.kernel import Floats
 from streamnb.wording import brief
 
 _WORD = r'(?:[^\s{}()\[\],;|"/]|/(?![/*]))+'

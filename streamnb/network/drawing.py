@@ -5,10 +5,10 @@ import os
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Container
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
@@ -16,13 +16,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Rectangle
 
-from streamnb.core.atomic import replacing
-from streamnb.errors import InputError, TooLargeError
+from streamnb.errors import InputError
 from streamnb.network import graph
+from streamnb.persistence.atomic import replacing
 from streamnb.wording import clipped, printable
-
-if TYPE_CHECKING:
-    from streamnb.network.net import BayesNet
 
 _WIDTH, _LINE, _GAP_ACROSS, _GAP_DOWN = 1.7, 0.2, 0.25, 0.65  # inches
 _MOST_STATES, _MOST_PIXELS = 8, 12_000
@@ -32,12 +29,15 @@ _DRAWING = threading.Lock()  # Matplotlib's settings and the warning filters are
 Row = tuple[str, str, float]  # a label, a figure, and the length of its bar
 
 
-def draw(net: "BayesNet", path: str | os.PathLike[str], evidence: Mapping[str, Any]) -> None:
+def draw(
+    path: str | os.PathLike[str], parents: dict[str, list[str]],
+    marginal: Callable[[str], dict[Any, float]], discrete: Container[str], observed: Container[str],
+) -> None:  # fmt: skip
     kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in ("svg", "png") or not net.variables:
+    if kind not in ("svg", "png") or not parents:
         raise InputError(f"{os.fspath(path)}: a picture needs a variable, and must be .svg or .png")
-    rows = {name: _rows(net, name, evidence) for name in net.variables}
-    layers, corners, top = _layers(net.parents), {}, 0.1
+    rows = {name: _rows(marginal(name), name in discrete) for name in parents}
+    layers, corners, top = _layers(parents), {}, 0.1
     width = max(map(len, layers)) * (_WIDTH + _GAP_ACROSS)
     for layer in layers:
         for i, name in enumerate(layer):
@@ -51,24 +51,20 @@ def draw(net: "BayesNet", path: str | os.PathLike[str], evidence: Mapping[str, A
         figure = Figure((width, height := top - _GAP_DOWN + 0.1))
         axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         axes.axis("off")
-        for parent, child in net.edges:
+        for parent, child in ((p, name) for name in parents for p in parents[name]):
             (x0, y0), (x1, y1) = corners[parent], corners[child]
             ends = (x0 + _WIDTH / 2, y0 + _LINE * (1 + len(rows[parent]))), (x1 + _WIDTH / 2, y1)
             _arrow(axes, *ends)
         for name, (x, y) in corners.items():
-            _box(axes, x, y, name, rows[name], observed=evidence.get(name) is not None)
+            _box(axes, x, y, name, rows[name], observed=name in observed)
         with replacing(path) as file, warnings.catch_warnings():
             if kind == "svg":  # there the viewer's fonts draw the text
                 warnings.filterwarnings("ignore", "Glyph .* missing")
             figure.savefig(file, format=kind, dpi=min(130, _MOST_PIXELS / max(width, height)))
 
 
-def _rows(net: "BayesNet", name: str, evidence: Mapping[str, Any]) -> list[Row]:
-    try:
-        marginal = net.query(name, evidence)
-    except TooLargeError:
-        marginal = net.estimate(name, evidence, n=20_000)
-    if name not in net.states:
+def _rows(marginal: dict[Any, float], is_discrete: bool) -> list[Row]:
+    if not is_discrete:
         return [(label, f"{value:.4g}", 0) for label, value in marginal.items()]
     shown = set(sorted(marginal, key=lambda state: -marginal[state])[:_MOST_STATES])
     return [(str(state), f"{p:.1%}", p) for state, p in marginal.items() if state in shown]

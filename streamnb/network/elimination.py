@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from streamnb.core.kernel import Floats, Ints, inlined, kernel
-from streamnb.core.moments import CELL, W, log_density, normals
 from streamnb.network.tables import GAUSSIAN, N_MEMBERS, SIZE, START, WIDTH, member
+from streamnb.stats.moments import CELL, W, log_density, normals
+from streamnb.utils.kernel import Floats, Ints, inlined, kernel
 
 
 @kernel

@@ -6,13 +6,13 @@ import os
 import zlib
 from pathlib import Path
 
-from streamnb.core import checks
-from streamnb.core.atomic import replacing
-from streamnb.core.encoding import encoding_of
 from streamnb.errors import InputError
 from streamnb.network import bif, nodes, xmlbif
 from streamnb.network.nodes import Node, Written
 from streamnb.network.tables import Tables
+from streamnb.persistence.atomic import replacing
+from streamnb.utils import checks
+from streamnb.utils.encoding import encoding_of
 from streamnb.wording import brief
 
 MAX_BYTES = 100_000_000

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.core.kernel import Floats, Ints
 from streamnb.errors import TooLargeError
 from streamnb.network import elimination, plan
 from streamnb.network.plan import Plan, bits
 from streamnb.network.tables import Tables, family_sizes
+from streamnb.utils.kernel import Floats, Ints
 
 _MAX_EM_CELLS = 5_000_000  # a record that needs more teaches only the families that it holds whole
 

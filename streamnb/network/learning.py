@@ -11,17 +11,19 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamnb.core import bins, checks, modelfile, sums
-from streamnb.core.checks import Fields
-from streamnb.core.first_lessons import FirstLessons, merged_by_lessons
-from streamnb.core.kernel import Floats, Ints
-from streamnb.core.learner import Learner, Lesson
-from streamnb.core.locking import locked
+from streamnb.base import Learner, Lesson
 from streamnb.errors import InputError
+from streamnb.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.network import inference, nodes, plan
 from streamnb.network.nodes import Node
 from streamnb.network.tables import Tables, count, family_sizes
 from streamnb.network.variables import MAX_STATES, Variables
+from streamnb.persistence import modelfile
+from streamnb.stats import bins, sums
+from streamnb.utils import checks
+from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats, Ints
+from streamnb.utils.locking import locked
 from streamnb.wording import brief
 
 _SETTLE_AFTER = 1000

@@ -10,13 +10,13 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamnb.core import checks
-from streamnb.core.kernel import Floats
-from streamnb.core.locking import locked
-from streamnb.errors import ImpossibleEvidenceError, InputError
+from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
 from streamnb.network import graph, inference, nodes, plan, sampling
 from streamnb.network.inference import Evidence
 from streamnb.network.learning import LearningNet
+from streamnb.utils import checks
+from streamnb.utils.kernel import Floats
+from streamnb.utils.locking import locked
 from streamnb.wording import brief, listing
 
 MAX_JOINT = 1_000_000  # entries in an answer
@@ -114,7 +114,14 @@ class BayesNet(LearningNet):
         """Draw the graph, with each variable's marginal, to an SVG or PNG file."""
         from streamnb.network import drawing
 
-        drawing.draw(self, path, evidence or {})
+        def marginal(name: str) -> dict[Any, float]:
+            try:
+                return self.query(name, evidence)
+            except TooLargeError:
+                return self.estimate(name, evidence, n=20_000)
+
+        observed = [name for name, value in (evidence or {}).items() if value is not None]
+        drawing.draw(path, self.parents, marginal, self.states, observed)
 
     @locked
     def add_node(

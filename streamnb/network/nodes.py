@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.core import bins, checks, sums
-from streamnb.core.kernel import Floats
 from streamnb.errors import InputError, TooLargeError
 from streamnb.network import graph
+from streamnb.stats import bins, sums
+from streamnb.utils import checks
+from streamnb.utils.kernel import Floats
 from streamnb.wording import brief, listing
 
 MAX_ENTRIES = 20_000_000  # in all the tables together

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.core.kernel import Ints
 from streamnb.errors import TooLargeError
+from streamnb.utils.kernel import Ints
 
 MAX_CELLS = 150_000_000  # of all the factors of one elimination: 1.2 GB
 MAX_WORK = 5_000_000_000  # products in one elimination: about a minute

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from streamnb.core.kernel import Floats
 from streamnb.network import graph
 from streamnb.network.inference import Evidence
 from streamnb.network.tables import Tables
+from streamnb.utils.kernel import Floats
 
 _CHUNK = 20_000
 

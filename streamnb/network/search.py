@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.core.kernel import Floats, Ints, kernel
+from streamnb.utils.kernel import Floats, Ints, kernel
 
 Codes = NDArray[np.int16]  # each variable's states, as a row with a column for each record
 Graph = NDArray[np.bool_]  # [parent, child]

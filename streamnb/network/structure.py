@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core import checks
-from streamnb.core.bins import Bins
-from streamnb.core.checks import Fields
-from streamnb.core.kernel import Ints
-from streamnb.core.locking import Guarded, locked
 from streamnb.errors import InputError
 from streamnb.network import graph, nodes, search
 from streamnb.network.net import BayesNet
 from streamnb.network.search import Codes, Graph
 from streamnb.network.variables import MAX_STATES
+from streamnb.stats.bins import Bins
+from streamnb.utils import checks
+from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Ints
+from streamnb.utils.locking import Guarded, locked
 from streamnb.wording import brief
 
 MAX_VARIABLES = 200

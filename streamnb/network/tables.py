@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core import moments, sums
-from streamnb.core.kernel import Floats, Ints, inlined, kernel
-from streamnb.core.moments import CELL, LESSONS, observe
-from streamnb.core.sums import plus
 from streamnb.network.nodes import Node, check_size
 from streamnb.network.plan import Shape
+from streamnb.stats import moments, sums
+from streamnb.stats.moments import CELL, LESSONS, observe
+from streamnb.stats.sums import plus
+from streamnb.utils.kernel import Floats, Ints, inlined, kernel
 
 # A variable's row in `layout`. From `MEMBERS` on, each parent and then itself, with its stride.
 START, SIZE, WIDTH, GAUSSIAN, N_MEMBERS, MEMBERS = range(6)

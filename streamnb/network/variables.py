@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.core import bins, checks
-from streamnb.core.checks import Fields
 from streamnb.errors import InputError, TooLargeError
 from streamnb.network import inference, nodes
 from streamnb.network.inference import Evidence
 from streamnb.network.nodes import Node
 from streamnb.network.tables import Tables
+from streamnb.stats import bins
+from streamnb.utils import checks
+from streamnb.utils.checks import Fields
 from streamnb.wording import brief, listing
 
 MAX_STATES = 200  # discovered, for one variable. Further values are taken as missing.

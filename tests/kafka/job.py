@@ -16,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import streamnb
 from streamnb.kafka.app import CLIENTS
-from streamnb.kafka.state import newest_model
+from streamnb.service.state import newest_model
 from tests.broker import free_port
 from tests.support import REPO
 

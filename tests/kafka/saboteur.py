@@ -11,9 +11,10 @@ import sys
 import time
 
 from streamnb.cli import main
-from streamnb.kafka import confluent, pure, shard, shift, state, writer
+from streamnb.kafka import confluent, kafka_python
+from streamnb.service import session, state, task, writer
 
-CLIENT = confluent if "confluent" in sys.argv else pure
+CLIENT = confluent if "confluent" in sys.argv else kafka_python
 
 STEPS = {
     "begin": (CLIENT.Producer, "begin"),
@@ -21,8 +22,8 @@ STEPS = {
     "flush": (CLIENT.Producer, "confirm"),
     "offsets": (CLIENT.Producer, "send_offsets"),
     "commit": (CLIENT.Producer, "commit"),
-    "ledger": (shard.Shard, "committed"),
-    "after": (shift.Shift, "_lag"),
+    "store": (task.Task, "committed"),
+    "after": (session.Session, "_lag"),
     "checkpoint": (state.os, "fsync"),
 }
 
@@ -60,11 +61,11 @@ def freeze(step, nth):
 
 
 def checkpoint_often():
-    shift.CHECKPOINT_SECONDS = shift.FLUSH_SECONDS = 0.0
+    session.CHECKPOINT_SECONDS = session.FLUSH_SECONDS = 0.0
 
 
 def slow_restore(seconds):
-    _before(shard.journal, "entries_in", lambda: time.sleep(float(seconds)))
+    _before(task.journal, "entries_in", lambda: time.sleep(float(seconds)))
 
 
 def disk_holds(size):
@@ -73,12 +74,14 @@ def disk_holds(size):
 
 def no_fencing():
     """Commit offsets without showing the membership under which their records were read."""
-    send = pure.Producer.send_offsets
-    pure.Producer.send_offsets = lambda self, offsets, ticket: send(self, offsets, ticket.group_id)
+    send = kafka_python.Producer.send_offsets
+    kafka_python.Producer.send_offsets = lambda self, offsets, ticket: send(
+        self, offsets, ticket.group_id
+    )
 
 
 def no_inherited_ids():
-    shard.Shard._restore_standings = lambda self, end: iter(())
+    task.Task._restore_states = lambda self, end: iter(())
 
 
 if __name__ == "__main__":

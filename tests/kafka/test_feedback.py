@@ -8,11 +8,11 @@ import numpy as np
 
 import streamnb
 from benchmarks import data
-from streamnb.stream.silence import is_sampled
+from streamnb.engine.silence import is_sampled
+from tests.engine.test_silence import junk_button, rows_of, stream
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
 from tests.kafka.traffic import Traffic, journalled, silent_lessons
-from tests.stream.test_silence import junk_button, rows_of, stream
 from tests.support import cli, predictions_of, require_data, scores, trained
 from tests.text.test_facts import FLAGS, ROWS, SETTINGS, as_lines
 
@@ -48,7 +48,7 @@ def test_a_junk_button_and_a_liar_improve_the_filter_though_a_worker_is_killed(j
     assert next(iter(model.contents()["Unreliable"])) == "liar"
     assert model.class_counts == Counter(ys[:1000]) + Counter({True: len(reports)})
     assert len({p["id"] for p in job.predictions()}) == len(job.predictions()) == 6000
-    ever = [entry.id for entry in journalled(job) if entry.standing.silent]
+    ever = [entry.id for entry in journalled(job) if entry.state.silent]
     assert len(ever) == len(set(ever)) > 1500
     assert all(map(is_sampled, ever))
     assert silent_lessons(job).keys() == set(ever) - set(map(str, reports))

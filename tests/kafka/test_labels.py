@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 import streamnb
-from streamnb.stream import join, ledger
+from streamnb.engine import join, join_store
+from tests.engine.test_join import learned
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
-from tests.stream.test_join import learned
 from tests.support import ROWS, cli, predictions_of
 from tests.text.test_mail import full_mail
 
@@ -28,13 +28,15 @@ def test_a_label_joins_the_message_with_its_key(job, state):
     assert streamnb.export(job.app).to_bytes() == learned(("win a prize", True))
 
 
-def test_a_ledger_of_another_version_is_rebuilt_from_the_topics(job):
+def test_a_join_store_of_another_version_is_rebuilt_from_the_topics(job):
     job.create("messages", "labels")
     job.send("messages", {"id": 1, "text": "lunch", "label": "spam"}, {"id": 2, "text": "prize"})
     job.drain()
     with closing(sqlite3.connect(job.folder / "state" / job.name / "0" / "ledgers.sqlite")) as db:
         [identity] = db.execute("SELECT identity FROM about").fetchone()
-        db.execute("UPDATE about SET identity = ?", [identity.replace(str(ledger.VERSION), "1", 1)])
+        db.execute(
+            "UPDATE about SET identity = ?", [identity.replace(str(join_store.VERSION), "1", 1)]
+        )
         db.executescript("DROP TABLE labels_0; CREATE TABLE labels_0 (id, waits, time, standing)")
     job.send("labels", {"id": 1, "label": "ham"}, {"id": 2, "label": "spam"})
     job.drain()

@@ -7,7 +7,7 @@ import pytest
 
 import streamnb
 from streamnb import catalog
-from tests.files.test_tables import FORMS
+from tests.io.test_tables import FORMS
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
 from tests.support import REPO, ROWS, SAMPLE, cli, predictions_of

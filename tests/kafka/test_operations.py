@@ -94,7 +94,7 @@ def test_scram_over_tls_with_neither_secrets_nor_text_in_the_log(guarded):
     job.send("messages", b"confidential junk", {"text": "hi", "label": "confidential label"})
     worker = job.start("state", "--exit-at-end")
     assert worker.popen.wait() == 0
-    assert (len(job.predictions()), len(job.causes())) == (1, 2)
+    assert (len(job.predictions()), len(job.causes())) == (2, 1)
     [line] = refused.communicate(timeout=60)[1].splitlines()
     assert "wrong password" in line or "Authentication failed" in line
     for secret in (PASSWORD, "wrong-secret", "confidential"):

@@ -12,7 +12,7 @@ from kafka import KafkaProducer
 import streamnb
 from benchmarks import data
 from streamnb import Layout, SetupError, SpamFilter
-from streamnb.stream import join
+from streamnb.engine import join
 from tests.broker import free_port
 from tests.kafka.job import on_both_clients
 from tests.support import (

@@ -9,8 +9,8 @@ import pytest
 from kafka import OffsetAndMetadata, errors
 
 import streamnb
-from streamnb.kafka import journal, state
-from streamnb.stream.records import Record
+from streamnb.engine.records import Record
+from streamnb.service import journal, state
 from tests.kafka.job import eventually
 from tests.test_stored_formats import STORED, check, expected_beside
 
@@ -28,8 +28,8 @@ def leave_as_version_1_did(job, pages):
     job.create("journal", configs={"retention.ms": "-1"})
     job.send("messages", *({"id": i, "text": f"message {i}"} for i in range(3)))
     job.send("journal", *pages)
-    bookmark = {"streamnb": 1, "clock": 0, "oldest": 0, "journal": len(pages)}
-    metadata = json.dumps(bookmark | {"tally": {"judged": 2, "errors": 1}})
+    fields = {"streamnb": 1, "clock": 0, "oldest": 0, "journal": len(pages)}
+    metadata = json.dumps(fields | {"tally": {"judged": 2, "errors": 1}})
     ends = job.ends("messages") | job.ends("labels")
     offsets = {tp: OffsetAndMetadata(end, metadata, -1) for tp, end in ends.items()}
 

@@ -8,9 +8,9 @@ from collections import Counter
 import numpy as np
 
 import streamnb
-from streamnb.kafka import journal
-from streamnb.stream.entries import Entry, Standing, follow
-from streamnb.stream.records import Record
+from streamnb.engine.entries import Entry, LabelState, follow
+from streamnb.engine.records import Record
+from streamnb.service import journal
 from tests.kafka.job import eventually
 from tests.support import IS_SPAM, TEXTS, UNSPACED, scores
 
@@ -18,13 +18,13 @@ from tests.support import IS_SPAM, TEXTS, UNSPACED, scores
 class Traffic:
     def __init__(self, job, seed, partitions=4):
         self._job, self._random = job, random.Random(seed)
-        self._texts, self._inline, self._firm = [], {}, {}
+        self._texts, self._inline, self._from_topic = [], {}, {}
         job.create("messages", "labels", partitions=partitions)
 
     @property
     def labels(self):
         """Each id's last label. The labels topic outranks a message."""
-        return {id_: label for id_, label in (self._inline | self._firm).items() if label}
+        return {id_: label for id_, label in (self._inline | self._from_topic).items() if label}
 
     def send(self, n):
         """New messages, some sent again, some broken; labels inside, early, late and changed."""
@@ -41,15 +41,19 @@ class Traffic:
                 messages.append(b"not JSON")
         for _ in range(n // 2):
             id_ = rng.randrange(rng.choice([0, first]), first + n)
-            self._firm[id_] = rng.choice(["spam", "ham", "ham", None])
-            labels.append({"id": str(id_), "label": self._firm[id_]})
+            self._from_topic[id_] = rng.choice(["spam", "ham", "ham", None])
+            labels.append({"id": str(id_), "label": self._from_topic[id_]})
         self._job.send("labels", *labels[: n // 4])
         self._job.send("messages", *messages)
         self._job.send("labels", *labels[n // 4 :])
 
     def correct_all(self):
-        self._firm |= {i: "ham" if label == "spam" else "spam" for i, label in self.labels.items()}
-        self._job.send("labels", *({"id": i, "label": label} for i, label in self._firm.items()))
+        self._from_topic |= {
+            i: "ham" if label == "spam" else "spam" for i, label in self.labels.items()
+        }
+        self._job.send(
+            "labels", *({"id": i, "label": label} for i, label in self._from_topic.items())
+        )
 
     def settle(self, *workers):
         """Wait until the workers have read everything, and stop them."""
@@ -72,7 +76,8 @@ class Traffic:
         exported, expected = streamnb.export(self._job.app), streamnb.SpamFilter()
         labelled = copy.deepcopy(exported)  # a run of spam labels can start the silence by chance
         follow(
-            labelled, (Entry("", Standing(0), each) for each in silent_lessons(self._job).values())
+            labelled,
+            (Entry("", LabelState(0), each) for each in silent_lessons(self._job).values()),
         )
         expected.predict_learn_many([self._texts[i] for i in self.labels], self.labels.values())
         assert exported.class_counts == expected.class_counts, "a label did not count once"
@@ -100,8 +105,8 @@ def journalled(job):
 
 def silent_lessons(job):
     """Those that stand, by id."""
-    last = {entry.id: entry.standing for entry in journalled(job)}
-    return {id_: standing.lesson for id_, standing in last.items() if standing.silent}
+    last = {entry.id: entry.state for entry in journalled(job)}
+    return {id_: state.lesson for id_, state in last.items() if state.silent}
 
 
 def _counts(model):

@@ -86,7 +86,7 @@ def test_a_batch_equals_one_record_at_a_time(case, picks, half_life):
         [r[0] for r in records(case, picks)],
         [y if w else None for _, y, w in records(case, picks)],
     )
-    rows, lessons = batch.study(xs, ys)
+    rows, lessons = batch.predict_learn(xs, ys)
     expected = []
     for x, y, row in zip(xs, ys, rows, strict=True):
         proba = single.predict_proba_one(x)

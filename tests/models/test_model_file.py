@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 import streamnb
-from streamnb.core import modelfile
+from streamnb.persistence import modelfile
 from tests.support import scores, trained
 
 

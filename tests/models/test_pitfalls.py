@@ -222,7 +222,7 @@ def test_zeros_in_a_sparse_frame_are_values():
 def test_a_retracted_value_takes_its_bin_with_it_and_an_emptied_model_is_new():
     model = streamnb.AODE(settle_after=50)
     lessons = list(
-        model.study([{"k": i % 4} for i in range(80)], [i % 4 == 3 for i in range(80)])[1]
+        model.predict_learn([{"k": i % 4} for i in range(80)], [i % 4 == 3 for i in range(80)])[1]
     )
     before = model.to_bytes()
     model.apply(odd := model.lesson({"k": 9}, False))

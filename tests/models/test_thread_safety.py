@@ -15,7 +15,7 @@ from river import naive_bayes
 
 import streamnb
 from streamnb import catalog
-from streamnb.core.locking import Guarded, locked
+from streamnb.utils.locking import Guarded, locked
 from tests.models.zoo import CATEGORIES, COUNTS, MIXED, WORDS, ZOO, Case, network
 
 LOSS = {"pass": {True: 1}, "block": {False: 10}}

@@ -64,7 +64,7 @@ def test_an_unreliable_reporter_can_teach_its_own_mailbox_and_no_other():
     start, lessons = model.contents(), []
     for account, texts in (("odd", ham[:60]), ("other", ham[60:90])):
         xs = [{"text": text, "account": account} for text in texts]
-        lessons += model.study(xs, [True] * len(xs), ["odd"] * len(xs))[1]
+        lessons += model.predict_learn(xs, [True] * len(xs), ["odd"] * len(xs))[1]
         assert set(scores(model, xs) > 0.5) == {account == "odd"}
     for lesson in lessons:
         model.retract(lesson)

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from benchmarks import data, feedback
 from streamnb import InputError, MinRisk, SpamFilter, catalog
-from streamnb.text import spam_tokens
-from streamnb.text.characters import plain
+from streamnb.features import spam_tokens
+from streamnb.features.characters import plain
 from tests.support import IS_SPAM, TEXTS, cli, require_data, scores, trained
 
 HAM = [text for text, spam in zip(TEXTS, IS_SPAM, strict=True) if not spam]
@@ -155,11 +155,11 @@ reports = st.lists(
 def test_the_laws_hold_with_reporters_and_silence(reports, half_life, random):
     start = trained(slice(30), trusted=["boss"], half_life=half_life)
     batch, single, shuffled = (copy.deepcopy(start) for _ in range(3))
-    lessons = list(batch.study(*([report[i] for report in reports] for i in range(3)))[1])
+    lessons = list(batch.predict_learn(*([report[i] for report in reports] for i in range(3)))[1])
     for x, y, reporter in (report for report in reports if report[1] is not None):
         single.learn_one(x, y, reporter=reporter)
     assert batch.to_bytes() == single.to_bytes()
-    lessons += batch.study_silence(TEXTS[40:43])
+    lessons += batch.learn_silence(TEXTS[40:43])
     assert catalog.from_bytes(batch.to_bytes(), "it").to_bytes() == batch.to_bytes()
     random.shuffle(lessons)
     for lesson in lessons:
@@ -178,7 +178,7 @@ def test_the_laws_hold_with_reporters_and_silence(reports, half_life, random):
 def test_silent_lessons_are_no_labels_and_do_not_shield_a_campaign():
     model, campaign = trained(), f"{HAM[3]} http://offers.example"
     counts = model.class_counts
-    model.study_silence([campaign] * 50)
+    model.learn_silence([campaign] * 50)
     assert (model.class_counts, model.n_silent, model.n_lessons) == (counts, 50, len(TEXTS) + 50)
     model.predict_learn_many([campaign] * 9, [True] * 9)
     assert model.predict_one(campaign) is True

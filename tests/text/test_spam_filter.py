@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from benchmarks import data
 from benchmarks.accuracy import errors_and_auc
 from streamnb import InputError, SpamFilter
-from streamnb.text import spam_tokens
-from streamnb.text.characters import plain
-from streamnb.text.spam_learning import SILENT
+from streamnb.features import spam_tokens
+from streamnb.features.characters import plain
+from streamnb.models.spam.learning import SILENT
 from tests.support import IS_SPAM, TEXTS, UNSPACED, require_data, scores, trained
 
 

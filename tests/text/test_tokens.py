@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.text import spam_tokens, tokens
-from streamnb.text.characters import plain, plain_many
-from streamnb.text.facts import Facts
+from streamnb.features import spam_tokens, tokens
+from streamnb.features.characters import plain, plain_many
+from streamnb.features.facts import Facts
 
 
 def names(text):

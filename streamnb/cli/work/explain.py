@@ -10,13 +10,13 @@ from typing import Any
 import click
 
 from streamnb.cli.options import pairs
-from streamnb.core.model import AnyModel
+from streamnb.engine.content import Content, mail_record, read_text
+from streamnb.engine.documents import flattened, parse_object
 from streamnb.errors import InputError
-from streamnb.files.schema import Schema
-from streamnb.min_risk import MinRisk, model_and_costs
-from streamnb.stream.content import Content, mail_record, read_text
-from streamnb.stream.documents import flattened, parse_object
-from streamnb.text.mail import is_mail
+from streamnb.io.schema import Schema
+from streamnb.mail.parser import is_mail
+from streamnb.models.classifier import AnyModel
+from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.wording import brief, listing, printable
 
 

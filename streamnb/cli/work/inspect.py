@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from streamnb.cli.models import is_network
-from streamnb.min_risk import without_costs
+from streamnb.models.min_risk import without_costs
 from streamnb.wording import brief, listing, printable
 
 _MOST = 100  # items on a line; --json gives them all

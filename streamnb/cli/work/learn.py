@@ -8,10 +8,10 @@ from streamnb.cli.inputs import Rejects, open_sources, wanted_from
 from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
 from streamnb.cli.progress import notice_compiling, progress_bar
+from streamnb.engine.records import Reject, at_line
 from streamnb.errors import InputError
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
-from streamnb.stream.records import Reject, at_line
 from streamnb.wording import brief, listing
 
 _FLAGS = ("edges", "order", "required", "forbidden")  # parameters that have flags of their own

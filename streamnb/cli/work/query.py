@@ -7,9 +7,9 @@ import click
 
 from streamnb.cli.models import value_of
 from streamnb.cli.options import Given, pairs
-from streamnb.core.checks import spelled
 from streamnb.errors import InputError
 from streamnb.network.net import BayesNet
+from streamnb.utils.checks import spelled
 from streamnb.wording import listing, printable
 
 _BAR = 30  # characters, for a probability of 1

@@ -10,14 +10,14 @@ from streamnb.cli.inputs import BadLabels, Inputs, Rejects, open_sources
 from streamnb.cli.models import model_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
-from streamnb.core.model import AnyModel
+from streamnb.engine.offline import delay_labels
+from streamnb.engine.records import MAX_RECORD_BYTES, BadLabel, Message, Reject
 from streamnb.errors import InputError
-from streamnb.files.sources import Sources
-from streamnb.kafka import export, replay
+from streamnb.io.sources import Sources
 from streamnb.kafka.app import App
-from streamnb.min_risk import model_and_costs
-from streamnb.stream.offline import delay_labels
-from streamnb.stream.records import MAX_RECORD_BYTES, BadLabel, Message, Reject
+from streamnb.models.classifier import AnyModel
+from streamnb.models.min_risk import model_and_costs
+from streamnb.service import export, replay
 from streamnb.wording import counted, printable
 
 

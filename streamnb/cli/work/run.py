@@ -19,18 +19,18 @@ from streamnb.cli.options import Given
 from streamnb.cli.progress import saying_if_compiling
 from streamnb.cli.summary import figures, summary
 from streamnb.cli.threads import ahead
-from streamnb.core.atomic import replacing
-from streamnb.core.model import AnyModel
+from streamnb.engine import offline
+from streamnb.engine.batch import Batch
+from streamnb.engine.records import Reject
+from streamnb.engine.scoring import Scored
 from streamnb.errors import InputError
-from streamnb.files.sources import Sources
-from streamnb.min_risk import MinRisk, model_and_costs
-from streamnb.report.notes import Notes
-from streamnb.report.page import page
-from streamnb.stream import offline
-from streamnb.stream.batch import Batch
-from streamnb.stream.records import Reject
-from streamnb.stream.scorecard import Scorecard
-from streamnb.stream.scoring import Scored
+from streamnb.evaluation.notes import Notes
+from streamnb.evaluation.page import page
+from streamnb.evaluation.scorecard import Scorecard
+from streamnb.io.sources import Sources
+from streamnb.models.classifier import AnyModel
+from streamnb.models.min_risk import MinRisk, model_and_costs
+from streamnb.persistence.atomic import replacing
 from streamnb.wording import counted
 
 

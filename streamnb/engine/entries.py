@@ -1,0 +1,72 @@
+"""What the label join knows of a message, and how that changes. The journal stores these shapes."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamnb.engine.records import Label, Message, Record
+from streamnb.models.classifier import AnyModel
+
+
+class Name(NamedTuple):
+    """What tells a message from the others in its partition. `key` is empty if it has none."""
+
+    id: str
+    key: bytes
+
+    @classmethod
+    def of(cls, event: Message | Label) -> "Name":
+        return cls(event.id, event.record.key or b"")
+
+
+class LabelState(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """Where a message's label stands, since `time`.
+
+    The model holds `lesson` exactly when there is both a lesson and a label. A withdrawn label
+    keeps its lesson, from which a later label makes a new one.
+    """
+
+    time: int
+    label: Any = None
+    from_topic: bool = False  # then no label inside a message overrules it
+    lesson: bytes | None = None
+    verdict: str | None = None  # the first prediction: empty if there was none, None if not known
+    waiting: Record | None = None  # the label's record, until its message comes
+    reporter: str | None = None
+    silent: bool = False  # nobody gave this label: the message was passed, and never reported
+
+    @property
+    def taught(self) -> bytes | None:
+        """The lesson that the model holds for this message, if any."""
+        return None if self.label is None else self.lesson
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it says nothing, which is how the journal says that a label state is gone."""
+        return self.label is None and not self.from_topic
+
+
+class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A message's new label state, and the lesson that the model held for it until now."""
+
+    id: str
+    state: LabelState
+    before: bytes | None
+    key: bytes = b""
+
+    @property
+    def name(self) -> Name:
+        return Name(self.id, self.key)
+
+
+def follow(model: AnyModel, entries: Iterable[Entry]) -> None:
+    """Change a model as the join that made these entries changed its own."""
+    decode = msgspec.msgpack.Decoder(model.lesson_type).decode
+    for entry in entries:
+        after = entry.state.taught
+        if entry.before != after:
+            if entry.before:
+                model.retract(decode(entry.before))
+            if after:
+                model.apply(decode(after))

@@ -1,0 +1,1 @@
+"""From records to features: characters, tokens and facts."""

@@ -1,0 +1,96 @@
+"""What each character is to the tokeniser, and how a message becomes plain characters."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.errors import InputError
+from streamnb.features.disguises import INVISIBLE, TWINS, undisguised
+from streamnb.utils.kernel import Ints
+from streamnb.wording import brief
+
+SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, UNSEEN = range(7)
+
+MAX_CHARACTERS = 1_000_000
+_MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
+
+# Scripts written without spaces, where each character is a word.
+_UNSPACED = [
+    (0x0E00, 0x10A0),  # Thai, Lao, Tibetan, Myanmar
+    (0x1780, 0x1800),  # Khmer
+    (0x1950, 0x1C00),  # Tai Le, New Tai Lue, Buginese, Tai Tham, Balinese, Sundanese, Batak
+    (0x2E80, 0xA4D0),  # ideographs, kana, bopomofo, Yi
+    (0xA980, 0xAA00),  # Javanese, more Myanmar
+    (0xAA60, 0xAAE0),  # more Myanmar, Tai Viet
+    (0xF900, 0xFB00),  # compatibility ideographs
+    (0x11700, 0x11750),  # Ahom
+    (0x11F00, 0x11F60),  # Kawi
+    (0x16FE0, 0x1B300),  # Tangut, Khitan, later kana, Nüshu
+]
+TABLE_END = 0x20000  # past it there are only ideographs, tags and private characters
+
+_ROLES = {"L": LETTER, "N": DIGIT, "M": MARK, "Z": SPACE}
+_CONTROLS = bytes(c for c in range(128) if INVISIBLE.match(chr(c)))
+
+
+def _table() -> NDArray[np.uint8]:
+    """For each character: its role, and the Latin letter that it stands for, or 0."""
+    categories = map(unicodedata.category, map(chr, range(TABLE_END)))
+    roles = np.array([SPACE if c == "Cc" else _ROLES.get(c[0], SYMBOL) for c in categories])
+    for start, end in _UNSPACED:
+        block = roles[start:end]
+        block[block == LETTER] = IDEOGRAPH
+    roles[list(_CONTROLS)] = UNSEEN
+    roles[0x2800] = SPACE  # a Braille cell with no dots
+    twins = np.zeros_like(roles)
+    twins[list(map(ord, TWINS))] = list(map(ord, TWINS.values()))
+    return np.column_stack([roles, twins]).astype(np.uint8)
+
+
+TABLE = _table()
+
+
+def plain(x: object) -> bytes:
+    """A message, given as a string or as text fields, as UTF-8: in lower case, and undisguised.
+
+    ASCII controls may remain, since the tokeniser passes over them for less than it costs here.
+    """
+    text = x if isinstance(x, str) else joined(x)
+    if len(text) > MAX_CHARACTERS:
+        text = text[:MAX_CHARACTERS]
+    if text.isascii():
+        return text.encode().lower()
+    return undisguised(text).encode(errors="replace")
+
+
+def plain_many(xs: list[Any]) -> tuple[bytes, Ints]:
+    """`plain` messages end to end, and their lengths. ASCII is put in lower case all at once."""
+    texts = [
+        x.encode() if type(x) is str and x.isascii() and len(x) < MAX_CHARACTERS else plain(x)
+        for x in xs
+    ]
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    if lengths.sum() > _MAX_BATCH_BYTES:
+        raise InputError(f"a batch may hold {_MAX_BATCH_BYTES:,} bytes of text: split it")
+    return b"".join(texts).lower(), lengths
+
+
+def shown(text: bytes, start: int, end: int) -> str:
+    """A piece of `plain` text as it is read."""
+    return " ".join(text[start:end].translate(None, _CONTROLS).decode().split())
+
+
+def joined(fields: object) -> str:
+    """The shortest field comes first, so that a long body cannot push a subject out of reach."""
+    if not isinstance(fields, Mapping):
+        raise InputError(f"a message must be a string or a dict of strings, got {brief(fields)}")
+    texts = []
+    for name, value in fields.items():
+        if isinstance(value, str):
+            texts.append(value)
+        elif not (value is None or (isinstance(value, float) and np.isnan(value))):
+            raise InputError(f"the field {brief(name)} must be text, got {brief(value)}")
+    return "\n".join(sorted(texts, key=lambda text: (len(text), text)))

@@ -1,0 +1,64 @@
+"""A record's facts: fields such as the sender, whose whole value is one token."""
+
+import hashlib
+from collections.abc import Mapping
+from itertools import starmap
+from typing import Any
+
+import numpy as np
+
+from streamnb.errors import InputError
+from streamnb.utils import checks
+from streamnb.utils.kernel import Hashes
+from streamnb.wording import brief
+
+MAX_CATEGORIES = 100
+
+
+class Facts:
+    """Stored models hold these hashes: any change to them needs a new `tokens.VERSION`."""
+
+    def __init__(self, categories: list[str], tenant: str | None) -> None:
+        if len(categories) > MAX_CATEGORIES:
+            raise InputError(f"there may be {MAX_CATEGORIES} categories at most")
+        if tenant is not None and not (isinstance(tenant, str) and tenant):
+            raise InputError(f"tenant must be the name of a field, got {brief(tenant)}")
+        self.names = tuple(dict.fromkeys(filter(None, (tenant, *categories))))
+        self._columns = (tenant, *categories) if self.names else ()
+
+    def text_of(self, x: Any) -> Any:
+        """The record without its facts."""
+        if not (self.names and isinstance(x, Mapping)):
+            return x
+        return {name: value for name, value in x.items() if name not in self.names}
+
+    def values_of(self, x: Any) -> list[tuple[str | None, str]]:
+        """The tenant and then each category, with its value as text: empty if it is missing."""
+        fields = x if isinstance(x, Mapping) else {}
+        return [(name, _spelled(name, fields.get(name)) if name else "") for name in self._columns]
+
+    def packed(self, x: Any) -> bytes:
+        """`values_of` as tokens of eight bytes each. A missing value is 0."""
+        return b"".join(starmap(_token, self.values_of(x))) if self.names else b""
+
+    def hashes_of(self, xs: list[Any]) -> Hashes:
+        """`packed`, in a row for each record."""
+        data = bytearray().join(map(self.packed, xs) if self.names else ())
+        return np.frombuffer(data, np.uint64).reshape(len(xs), len(self._columns))
+
+    def is_tenant(self, name: str | None, packed: bytes) -> bool:
+        """Whether this is the name of a record's tenant."""
+        tenant = self._columns[0] if self._columns else None
+        return bool(name and tenant and packed.startswith(_token(tenant, name)))
+
+
+def _spelled(name: str, value: object) -> str:
+    if type(value) is str:
+        return value.strip()
+    checked = checks.scalar(value, f"the field {brief(name)}")
+    return "" if checked is None else checks.spelled(checked).strip()
+
+
+def _token(name: str | None, value: str) -> bytes:
+    data = f"{name}\0{value}".encode(errors="surrogatepass")
+    return hashlib.blake2b(data, digest_size=8).digest() if value else bytes(8)

@@ -1,0 +1,134 @@
+"""What a table's cells mean: numbers however they are written, categories, and missing values."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+from unicodedata import normalize
+
+from streamnb.errors import InputError
+from streamnb.utils.checks import is_number, spelled
+from streamnb.wording import brief
+
+MISSING = {"", "?"}
+_NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
+_BOOLEANS = {"true": True, "false": False}
+_FEW_VALUES = 20
+_MOST_SPELLINGS = 10_000
+
+_TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")
+_NEGATIVE = re.compile(r"^(?:\((.*)\)|([\d.,]+)-)$")  # as accountants write it
+_NUMBERS = {
+    decimal: re.compile(
+        rf"[+-]?(?=[.,]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?",
+        re.IGNORECASE,
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+def key(name: str) -> str:
+    """Names match whatever their case, spaces, dashes and underscores."""
+    return re.sub(r"[\s_-]", "", normalize("NFKC", name)).casefold()
+
+
+def number(cell: Any, decimal: str) -> int | float | None:
+    if not isinstance(cell, str):
+        return cell if is_number(cell) else None
+    text = _NEGATIVE.sub(r"-\1\2", normalize("NFKC", cell[:200]).translate(_TIDY))
+    if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
+        return None
+    text = text.replace("," if decimal == "." else ".", "").replace(",", ".")
+    return int(text) if text.lstrip("+-").isdigit() and len(text) < 18 else float(text)
+
+
+def is_numeral(cell: Any) -> bool:
+    return any(number(cell, decimal) is not None for decimal in _NUMBERS)
+
+
+def is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and any(map(str.isalpha, cell)) and not is_numeral(cell)
+
+
+def mostly_numbers(values: list[Any]) -> bool:
+    present = [value for value in values[:200] if not (isinstance(value, str) and value in MISSING)]
+    return 2 * sum(map(is_numeral, present)) > len(present)
+
+
+class Spellings:
+    """`Sunny`, `SUNNY` and `sunny` are one value, spelled as it first was.
+
+    In a value of one or two letters the case is kept, since it may be the point: `Aa`, `mW`.
+    """
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self._first: dict[str, str] = {}
+        for text in known:
+            self(text)
+
+    def __call__(self, text: str) -> str:
+        text = text.strip("\0")
+        key = normalize("NFKC", text)
+        key = key.casefold() if len(key) > 2 or key.lower() == "no" else key
+        if len(self._first) < _MOST_SPELLINGS:
+            return self._first.setdefault(key, text)
+        return self._first.get(key, text)
+
+
+class Column:
+    """Turns a feature's cells into values. `decimal` is `None` if they are categories."""
+
+    def __init__(self, name: Any, decimal: str | None, known: Iterable[Any] = ()) -> None:
+        self.name, self.decimal = name, decimal
+        self._known = {spelled(value): value for value in known}
+        self._spelling = Spellings(self._known)
+
+    def __call__(self, cell: Any) -> Any:
+        if cell is None or isinstance(cell, list) or (self.decimal and isinstance(cell, bool)):
+            return cell
+        if self.decimal is None:
+            text = spelled(cell).strip()
+            if text in self._known or (text := self._spelling(text)) in self._known:
+                return self._known[text]
+            return None if text in MISSING else _BOOLEANS.get(text.lower(), text)
+        if (value := number(cell, self.decimal)) is not None or is_no_value(cell):
+            return value
+        raise InputError(
+            f"{brief(self.name)} holds numbers with a decimal {self.decimal!r}, "
+            f"but here {brief(cell)}"
+        )
+
+
+def decimals_of(samples: Mapping[str, list[Any]]) -> dict[str, tuple[str, bool]]:
+    """Each column's decimal sign, and whether it is numeric at all, by its first cells.
+
+    Where `1,234` could be either, the other columns say.
+    """
+    counts = {
+        name: Counter(c for c in cells if isinstance(c, str | int | float) and not is_no_value(c))
+        for name, cells in samples.items()
+    }
+    numeric = {name for name in counts if _is_numeric(counts[name])}
+    votes = {name: sum(map(_vote, counts[name])) for name in counts}
+    overall, found = sum(votes[name] for name in numeric), {}
+    for name, cells in counts.items():
+        only_commas = all("," in str(c) and "." not in str(c) for c in cells)  # else thousands
+        vote = votes[name] or overall or -bool(cells and only_commas)
+        found[name] = "," if vote < 0 else ".", name in numeric
+    return found
+
+
+def is_no_value(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in _NO_NUMBER
+
+
+def _is_numeric(counts: Counter[Any]) -> bool:
+    """`2`, `4` and `more` are categories. Among many numbers, a word is a slip."""
+    words = sum(n for cell, n in counts.items() if not is_numeral(cell))
+    many = len(counts) > _FEW_VALUES or 2 * len(counts) > counts.total() > _FEW_VALUES
+    return bool(counts) and (not words or (many and 5 * words < counts.total()))
+
+
+def _vote(cell: Any) -> int:
+    """1 if only a decimal point makes sense of the cell, and −1 if only a comma does."""
+    return (number(cell, ".") is not None) - (number(cell, ",") is not None)

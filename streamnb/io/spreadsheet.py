@@ -1,0 +1,32 @@
+"""The rows of an xlsx, xls or ods file."""
+
+import datetime
+import io
+from collections.abc import Iterator
+
+from streamnb.errors import InputError
+from streamnb.io.chunks import Numbered
+from streamnb.io.text_file import TextFile
+from streamnb.utils.checks import spelled
+
+SHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAX_BYTES = 50_000_000  # a sheet is held in memory whole
+
+
+def sheet_rows(file: TextFile) -> Iterator[Numbered]:
+    """The first visible sheet that holds a table: a cover sheet is passed over."""
+    import python_calamine as calamine
+
+    if file.size > MAX_BYTES:
+        raise InputError(f"{file.name}: over {MAX_BYTES:,} bytes; save it as CSV")
+    try:
+        with file.binary() as data:
+            book = calamine.load_workbook(io.BytesIO(data.read()))
+        visible = calamine.SheetVisibleEnum.Visible
+        shown = [each.name for each in book.sheets_metadata if each.visible == visible]
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+        sheet = max(sheets, key=lambda s: (min(s.width, 2), min(s.height, 5)), default=None)
+    except calamine.CalamineError as error:
+        raise InputError(f"{file.name}: not a spreadsheet that can be read: {error}") from None
+    for number, row in enumerate(sheet.iter_rows() if sheet and sheet.height else (), 1):
+        yield number, [c.isoformat() if isinstance(c, datetime.date) else spelled(c) for c in row]

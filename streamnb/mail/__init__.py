@@ -1,0 +1,1 @@
+"""From a raw e-mail to fields of text."""

@@ -1,0 +1,1 @@
+"""The classifiers, one to a file, and what they share."""

@@ -1,0 +1,300 @@
+"""A classifier on the lesson contract, with River's verbs for one record and for mini-batches."""
+
+import abc
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Self
+
+import numpy as np
+from river import base
+
+from streamnb.base import L, Learner
+from streamnb.errors import InputError
+from streamnb.models.explanation import Explanation
+from streamnb.persistence import modelfile
+from streamnb.utils import checks, frames
+from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats
+from streamnb.utils.locking import locked
+
+
+class Model(Learner[L], base.Classifier):
+    reads: Literal["text", "fields", "either"]
+    """What a record is to this model: a message's text, or features by name."""
+
+    label_field = "label"
+    """Where a stream's records keep the label, unless the user says otherwise."""
+
+    has_reporters = False
+    """Whether it heeds who gave a label. A model that believes every label does not."""
+
+    adjustable: frozenset[str] = frozenset()
+    """The settings that may change on a model that holds lessons."""
+
+    @property
+    @abc.abstractmethod
+    def classes(self) -> list[Any]:
+        """The classes, in the order of the columns of `predict_learn_many`."""
+
+    @property
+    @abc.abstractmethod
+    def class_counts(self) -> dict[Any, float]:
+        """The weight of the lessons held for each class that has any."""
+
+    @property
+    @abc.abstractmethod
+    def fill(self) -> float:
+        """How near the model is to its memory cap, from 0 to 1."""
+
+    @property
+    def can_predict(self) -> bool:
+        return self.n_lessons > 0
+
+    @property
+    def variables(self) -> set[str] | None:
+        """The features' names, if the model reads no others."""
+        return None
+
+    @property
+    def features(self) -> dict[Any, list[Any] | None]:
+        """The features that it knows by name: each one's categories, or `None` if numeric."""
+        return {}
+
+    @property
+    def n_silent(self) -> int:
+        """How many of its lessons were learned from silence, and not from a label."""
+        return 0
+
+    def trusts(self, reporter: str | None) -> bool:
+        """Whether this reporter's labels outrank those of others."""
+        return False
+
+    @property
+    def facts(self) -> tuple[str, ...]:
+        """The fields that a model of text reads beside the text."""
+        return ()
+
+    def knows(self, x: Fields) -> bool:
+        """Whether the model has ever met any of these features."""
+        return False
+
+    @property
+    def largest_lesson(self) -> int:
+        """In bytes, for a record within a stream's limits."""
+        return 65_000
+
+    @property
+    def recipe(self) -> modelfile.Recipe:
+        return modelfile.Recipe(self.kind, self._get_params(), self.features_version)
+
+    @abc.abstractmethod
+    def contents(self) -> dict[str, Any]:
+        """What the model holds besides its classes, as plain data under headings."""
+
+    @abc.abstractmethod
+    def warm_up(self) -> None:
+        """Compile or load the kernels now, which can take seconds. Changes nothing."""
+
+    @abc.abstractmethod
+    def as_class(self, y: object) -> Any:
+        """The class that the label `y` stands for. Raises `InputError` if there is none."""
+
+    def class_name(self, y: Any) -> str:
+        """How a class is written in predictions."""
+        return checks.spelled(y)
+
+    @property
+    @locked
+    def class_names(self) -> list[str]:
+        return list(map(self.class_name, self.classes))
+
+    def read_label(self, label: object) -> Any:
+        """The class for a label from a file or a topic, where 1 and "1" are one label."""
+        return self.as_class(label)
+
+    @locked
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """The same as `apply(lesson(x, y, w))`."""
+        self._apply(self._checked_lesson(x, y, w))
+
+    @locked
+    def lesson(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> L:
+        """What this record would add to the counts. Changes nothing."""
+        return self._checked_lesson(x, y, w, reporter)
+
+    @locked
+    def relabel(self, lesson: L, y: Any, reporter: Any = None) -> L:
+        """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
+        self._check(lesson)
+        self._check_room([features := self._features_in(lesson)], [y := self.as_class(y)])
+        return self._reported_lesson(features, y, lesson.weight, reporter)
+
+    @locked
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """Each class's probability, or `{}` while the model holds no lesson."""
+        features = self._features(x)
+        if not self.can_predict:
+            return {}
+        return dict(zip(self.classes, self._proba(features).tolist(), strict=True))
+
+    def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        """The most probable class, or `None` while the model holds no lesson."""
+        return super().predict_one(x, **kwargs)
+
+    @locked
+    def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
+        """Each class's score, of which the probabilities are the softmax."""
+        features = self._features(x)
+        if not self.can_predict:
+            return {}
+        return dict(zip(self.classes, self._log_joint(features).tolist(), strict=True))
+
+    @abc.abstractmethod
+    def debug_one(self, x: Any) -> Explanation:
+        """Why this record gets its probabilities: named parts that add up to the log-odds."""
+
+    def predict_learn_many(
+        self,
+        xs: Iterable[Any],
+        ys: Iterable[Any] | None = None,
+        reporters: Iterable[Any] | None = None,
+    ) -> Floats:
+        """Score each record and then learn it, in order. A missing label only scores.
+
+        Returns a row of probabilities for each record, with a column for each of `classes`. A row
+        is uniform if the model held no lesson. If any record is bad, none is learned.
+        """
+        return self.predict_learn(xs, ys, reporters)[0]
+
+    @locked
+    def predict_learn(
+        self,
+        xs: Iterable[Any],
+        ys: Iterable[Any] | None = None,
+        reporters: Iterable[Any] | None = None,
+    ) -> tuple[Floats, Iterator[L]]:
+        """`predict_learn_many`, which also hands out the lessons that it applied."""
+        records = self._records(xs)
+        labels = [None] * len(records) if ys is None else _one_each(records, ys, "labels")
+        try:
+            given = (y for y in dict.fromkeys(labels) if checks.scalar(y, "a label") is not None)
+            classes = {y: self.as_class(y) for y in given}
+        except TypeError:
+            raise InputError("a label must be text, a number or a boolean") from None
+        by = None if reporters is None else _one_each(records, reporters, "reporters")
+        return self._predict_learn(records, list(map(classes.get, labels)), by)
+
+    def read_ahead(self, xs: list[Any]) -> list[Any]:
+        """The same records, readied for `predict_learn`. It reads no count, and needs no lock."""
+        return xs
+
+    @locked
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """`learn_one` for each row of a frame. If any row is bad, none is learned."""
+        records = [self._features(x) for x in self._records(X)]
+        labels = [self.as_class(label) for label in _one_each(records, y, "labels")]
+        if w is None or np.isscalar(w):
+            w = [1.0 if w is None else w] * len(records)
+        weights = [checks.weight(each) for each in _one_each(records, w, "weights")]
+        self._check_room(records, labels)
+        for features, label, weight in zip(records, labels, weights, strict=True):
+            self._apply(self._lesson(features, label, weight))
+
+    @locked
+    def predict_proba_many(self, X: Any) -> Any:
+        return self._frame(self.predict_learn_many(X), X)
+
+    @locked
+    def predict_many(self, X: Any) -> Any:
+        return frames.series([self.predict_one(x) for x in self._records(X)], like=X)
+
+    @locked
+    def joint_log_likelihood_many(self, X: Any) -> Any:
+        rows = [list(self.joint_log_likelihood(x).values()) for x in self._records(X)]
+        return self._frame(np.array(rows), X)
+
+    @locked
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A model with the same settings. With `include_attributes`, River copies the counts."""
+        return super().clone(new_params, include_attributes)
+
+    def _checked_lesson(self, x: Any, y: Any, w: float, reporter: Any = None) -> L:
+        features, y = self._features(x), self.as_class(y)
+        self._check_room([features], [y])
+        return self._reported_lesson(features, y, checks.weight(w), reporter)
+
+    def _records(self, data: Any) -> list[Any]:
+        return frames.items(data, skip_zeros=self.reads == "either")  # no count is no token
+
+    def _frame(self, rows: Floats, like: Any) -> Any:
+        classes = self.classes if self.can_predict else []
+        shape = len(rows), len(classes)
+        return frames.frame(rows if all(shape) else np.empty(shape), classes, like)
+
+    def _predict_learn(
+        self, xs: list[Any], ys: list[Any], reporters: list[Any] | None
+    ) -> tuple[Floats, Iterator[L]]:
+        records = [self._features(x) for x in xs]
+        labelled = [i for i, y in enumerate(ys) if y is not None]
+        self._check_room([records[i] for i in labelled], [ys[i] for i in labelled])
+        classes = self._classes_after([ys[i] for i in labelled])
+        rows, lessons = np.zeros((len(xs), len(classes))), []
+        by = reporters or [None] * len(xs)
+        for row, features, y, reporter in zip(rows, records, ys, by, strict=True):
+            if not self.can_predict:
+                row[:] = 1 / max(len(classes), 1)
+            elif len(held := self.classes) == len(classes):
+                row[:] = self._proba(features)
+            else:
+                row[[classes.index(c) for c in held]] = self._proba(features)
+            if y is not None:
+                lessons.append(self._reported_lesson(features, y, 1.0, reporter))
+                self._apply(lessons[-1])
+        return rows, iter(lessons)
+
+    def _classes_after(self, labels: list[Any]) -> list[Any]:
+        """What `classes` will be once these labels are learned."""
+        return self.classes
+
+    def _check_room(self, records: list[Any], labels: list[Any]) -> None:
+        """Refuse records that would take the model past a limit that eviction cannot keep."""
+
+    def _features_in(self, lesson: L) -> Any:
+        return lesson.features
+
+    def _reported_lesson(self, features: Any, y: Any, w: float, reporter: Any) -> L:
+        return self._lesson(features, y, w)
+
+    @abc.abstractmethod
+    def _features(self, x: Any) -> Any:
+        """Check a record, and return the plain data that a lesson keeps of it."""
+
+    @abc.abstractmethod
+    def _lesson(self, features: Any, y: Any, w: float) -> L: ...
+
+    @abc.abstractmethod
+    def _log_joint(self, features: Any) -> Floats: ...
+
+    @abc.abstractmethod
+    def _proba(self, features: Any) -> Floats: ...
+
+    def _more_tags(self) -> set[str]:
+        return {base.tags.TEXT_INPUT} if self.reads == "text" else set()
+
+
+AnyModel = Model[Any]
+
+
+def label_named(label: object, classes: Iterable[Any]) -> Any:
+    """The class that is spelled like the label, or else that spelling."""
+    value = checks.scalar(label, "a label")
+    name = "" if value is None else checks.spelled(value).strip()
+    return next((y for y in classes if checks.spelled(y) == name), name or None)
+
+
+def _one_each(records: list[Any], values: Any, what: str) -> list[Any]:
+    listed = frames.items(values)
+    if len(listed) != len(records):
+        raise InputError(f"got {len(records)} records but {len(listed)} {what}")
+    return listed

@@ -1,0 +1,56 @@
+"""Why a model gave a score."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamnb.utils.kernel import Floats
+from streamnb.wording import printable
+
+_SHOWN = 15
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """Named parts that add up to the log-odds of `towards` against `against`, strongest first."""
+
+    towards: str = ""
+    against: str = ""
+    probability: float = 0.0
+    parts: tuple[tuple[str, float], ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        names: list[str],
+        proba: Floats,
+        terms: Iterable[tuple[str, Floats]],
+        towards: int | None = None,
+    ) -> "Explanation":
+        """From terms that add up to each class's score. By default, the best against the next."""
+        ranked = np.argsort(-proba, kind="stable").tolist()
+        a = ranked[0] if towards is None else towards
+        b = next((c for c in ranked if c != a), a)
+        parts = [(name, float(term[a] - term[b])) for name, term in terms if term[a] != term[b]]
+        parts.sort(key=lambda part: -abs(part[1]))
+        return cls(names[a], names[b], float(proba[a]), tuple(parts))
+
+    @property
+    def log_odds(self) -> float:
+        return sum(value for _, value in self.parts)
+
+    def strongest(self, n: int) -> list[tuple[str, float]]:
+        """The first n parts, and the sum of any others."""
+        rest = [value for _, value in self.parts[n:]]
+        return list(self.parts[:n]) + ([(f"({len(rest):,} more)", sum(rest))] if rest else [])
+
+    def __repr__(self) -> str:
+        if not self.towards:
+            return "The model holds no lesson."
+        lines = [
+            f"P({self.towards}) = {self.probability:.4f}; "
+            f"log-odds against {self.against} {self.log_odds:+.3f}"
+        ]
+        lines += [f"{value:+8.3f}  {name}" for name, value in self.strongest(_SHOWN)]
+        return "\n".join(map(printable, lines))

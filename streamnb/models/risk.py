@@ -1,0 +1,52 @@
+"""Decisions by least expected loss."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from streamnb.errors import InputError
+from streamnb.utils import checks
+from streamnb.wording import brief, listing
+
+Loss = Mapping[Any, float | Mapping[Any, float]]
+
+
+class Costs:
+    """`loss[action][class]`. A cell that is left out is 0, and a bare number is a whole row."""
+
+    def __init__(self, loss: Loss, as_class: Callable[[Any], Any] = lambda y: y) -> None:
+        if not isinstance(loss, Mapping) or len(loss) < 2:
+            raise InputError(f"a loss matrix needs two or more actions, got {brief(loss)}")
+        self.loss: dict[Any, float | dict[Any, float]] = {
+            checks.scalar(action, "an action"): {as_class(y): _cost(c) for y, c in row.items()}
+            if isinstance(row, Mapping)
+            else _cost(row)
+            for action, row in loss.items()
+        }
+
+    def risks(self, proba: Mapping[Any, float]) -> dict[Any, float]:
+        """Each action's expected loss. A class may be spelled as text, in any letter case."""
+        by_name = {checks.loosely(y): p for y, p in proba.items()}
+
+        def risk(row: dict[Any, float]) -> float:
+            return sum(c * proba.get(y, by_name.get(checks.loosely(y), 0)) for y, c in row.items())
+
+        return {a: risk(row) if isinstance(row, dict) else row for a, row in self.loss.items()}
+
+    def check(self, classes: Collection[Any]) -> None:
+        """Refuse a cost for any other class: if it is misspelt, the real one would cost nothing."""
+        known = set(map(checks.loosely, classes))
+        costed = (y for row in self.loss.values() if isinstance(row, dict) for y in row)
+        if unknown := [y for y in costed if checks.loosely(y) not in known]:
+            raise InputError(
+                f"there is a cost for {brief(unknown[0])}, but the model has no such class; "
+                f"it has: {listing(map(brief, classes))}"
+            )
+
+    def decide(self, proba: Mapping[Any, float]) -> Any:
+        """The action of least risk. A tie goes to the one that was listed first."""
+        risks = self.risks(proba)
+        return min(risks, key=risks.__getitem__)
+
+
+def _cost(value: object) -> float:
+    return checks.number("a cost", value, -checks.LARGEST)

@@ -1,0 +1,1 @@
+"""The model file, and how it is written safely."""

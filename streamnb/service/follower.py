@@ -1,0 +1,93 @@
+"""A model that follows the journal."""
+
+from collections.abc import Iterator, Mapping
+
+from kafka import TopicPartition
+
+from streamnb.engine.entries import follow
+from streamnb.engine.records import Record
+from streamnb.errors import SetupError
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.reader import Reader
+from streamnb.kafka.topics import Topic
+from streamnb.models.classifier import AnyModel
+from streamnb.service import journal
+
+_RESCUE = (
+    "save what a worker still holds with `streamnb export FILE --from-checkpoint STATE_DIR`, "
+    "and start a new --app with --load FILE"
+)
+
+
+def gone(topic: Topic, partition: int) -> SetupError:
+    return SetupError(f"entries of {topic.name} partition {partition} are gone: {_RESCUE}")
+
+
+def stored_header(cluster: Cluster, reader: Reader, topic: Topic) -> journal.Header | None:
+    """The header of the journal, unless that is empty. Refuses one that has lost its start."""
+    for partition, start in cluster.starts(topic.partitions).items():
+        if start > 0:
+            raise gone(topic, partition.partition)
+    for partition, end in cluster.high_watermarks(topic.partitions).items():
+        for records in reader.between(partition, 0, end):
+            if records:
+                return journal.header_in(records[0])
+    return None
+
+
+def check_header(stored: journal.Header | None, ours: journal.Header, topic: Topic) -> None:
+    if stored and stored != ours:
+        raise SetupError(
+            f"{topic.name} belongs to {stored}, but this is {ours}: "
+            f"give the same --model, --set and --load as before; {journal.NEW_APP}"
+        )
+
+
+class JournalFollower:
+    """`model` holds exactly the pages before `offsets`, which has one offset for each partition."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        topic: Topic,
+        header: journal.Header,
+        model: AnyModel,
+        offsets: Mapping[int, int],
+    ) -> None:
+        self.model = model
+        self.offsets = {p: offsets.get(p, 0) for p in range(topic.n_partitions)}
+        self._reader, self._topic, self._fingerprint = reader, topic, header.fingerprint
+        reader.start({topic[p]: offset for p, offset in self.offsets.items()})
+
+    def poll(self) -> bool:
+        """Apply the pages that have arrived, and return whether there were any."""
+        records = self._reader.poll(0)
+        self._apply(records)
+        return bool(records)
+
+    def check(self, high_watermarks: Mapping[TopicPartition, int]) -> None:
+        """Refuse a journal that is shorter than what was read of it.
+
+        The stable end will not do: it moves only a moment after a commit has returned.
+        """
+        for partition, end in high_watermarks.items():
+            if self.offsets[partition.partition] > end:
+                raise gone(self._topic, partition.partition)
+
+    def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
+        """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
+        for records in self._reader.until(ends):
+            for record in records:
+                self._apply([record])
+                yield
+            yield
+
+    def lag(self, ends: Mapping[TopicPartition, int]) -> int:
+        partitions = self._topic.partitions
+        return sum(max(ends[tp] - self._reader.position(tp), 0) for tp in partitions)
+
+    def _apply(self, records: list[Record]) -> None:
+        for record in records:
+            if record.offset >= self.offsets[record.partition]:  # else this worker wrote it
+                follow(self.model, journal.entries_in(record, self._fingerprint))
+                self.offsets[record.partition] = record.offset + 1

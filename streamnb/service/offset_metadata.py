@@ -1,0 +1,25 @@
+"""What a partition's next owner must know. It is committed as the metadata of the input offsets."""
+
+import msgspec
+
+from streamnb.engine.join import Tally
+from streamnb.engine.silence import Silence
+
+
+class OffsetMetadata(msgspec.Struct, tag_field="streamnb", tag=1):
+    clock: int = 0
+    oldest: int = 0  # the first message that a label can still name
+    journal: int = 0  # the offset after the partition's last page
+    tally: Tally = msgspec.field(default_factory=Tally)
+    silence: Silence = msgspec.field(default_factory=Silence)
+
+    def __str__(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def parse(cls, metadata: str | None) -> "OffsetMetadata":
+        """An offset that an operator set has no metadata, and gives blank values."""
+        try:
+            return msgspec.json.decode(metadata or "", type=cls)
+        except msgspec.DecodeError:
+            return cls()

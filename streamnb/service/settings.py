@@ -1,0 +1,43 @@
+"""What one worker is told."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from streamnb.engine.layout import Layout
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A worker's settings. The workers of an app should agree on the first three and the last.
+
+    Parameters
+    ----------
+    layout
+        Where records keep their id, text and label.
+    label_window
+        How long a message and its label wait for each other, and a label can be corrected.
+    cache_bytes
+        The cap on messages kept for their labels, shared evenly among the app's partitions.
+    state_dir
+        Where to keep checkpoints and the message cache. The default is `~/.cache/streamnb`.
+    exit_at_end
+        Stop once the inputs are read to their end.
+    metrics_port, metrics_host
+        Where to serve `/metrics`, `/healthz` and `/readyz`. Without a port, they are off.
+    silence
+        Whether a spam filter learns unreported messages as ham, while its labels are all spam.
+    """
+
+    layout: Layout = field(default_factory=Layout)
+    label_window: timedelta = timedelta(days=7)
+    cache_bytes: int = 10**9
+    state_dir: Path | str | None = None
+    exit_at_end: bool = False
+    metrics_port: int | None = None
+    metrics_host: str = "127.0.0.1"
+    silence: bool = True
+
+    @property
+    def window_ms(self) -> int:
+        return self.label_window // timedelta(milliseconds=1)

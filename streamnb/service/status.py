@@ -1,0 +1,61 @@
+"""A worker's figures, for its log and its metrics. None of them holds any text of a message."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from streamnb.engine.join import Output
+from streamnb.wording import counted
+
+
+@dataclass
+class PartitionStatus:
+    message_lag: int
+    label_lag: int
+    waiting_labels: int
+    cache_bytes: int
+    window_seconds: float  # how far back a label really finds its message
+    judged: int
+    errors: int
+
+
+@dataclass
+class Status:
+    """Written by the worker's thread. Other threads only read it."""
+
+    ready: bool = False
+    alive_at: float = field(default_factory=time.monotonic)
+    predictions: Counter[str] = field(default_factory=Counter)
+    rejects: int = 0
+    bad_labels: int = 0
+    lessons_applied: int = 0
+    lessons_retracted: int = 0
+    silent_lessons: int = 0
+    silent_retracted: int = 0
+    commits: int = 0
+    recoveries: int = 0
+    lessons: int = 0
+    table_fill: float = 0.0
+    journal_lag: int = 0
+    partitions: dict[int, PartitionStatus] = field(default_factory=dict)
+
+    def count(self, output: Output) -> None:
+        """Count what was committed."""
+        verdicts = Counter(verdict or "none" for each in output.scored for verdict in each.verdicts)
+        self.predictions = self.predictions + verdicts
+        self.rejects += len(output.rejects)
+        self.bad_labels += len(output.bad_labels)
+        changes = [entry for entry in output.entries if entry.before != entry.state.taught]
+        silent = sum(entry.state.silent for entry in changes)
+        self.silent_lessons += silent
+        self.silent_retracted += output.silent_retracted
+        self.lessons_applied += sum(bool(entry.state.taught) for entry in changes) - silent
+        self.lessons_retracted += sum(bool(e.before) for e in changes) - output.silent_retracted
+
+    def __str__(self) -> str:
+        bad = f", {counted(self.bad_labels, 'bad label')}" if self.bad_labels else ""
+        silent = f" and {self.silent_lessons:,} from silence" if self.silent_lessons else ""
+        return (
+            f"{self.predictions.total():,} scored, {self.lessons_applied:,} learned{silent}, "
+            f"{self.rejects:,} rejected{bad}; the model holds {self.lessons:,} lessons"
+        )

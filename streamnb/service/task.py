@@ -1,0 +1,160 @@
+"""One owned partition: its two inputs, its label join, and how both are restored."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from kafka import TopicPartition
+
+from streamnb.engine.batch import Batch
+from streamnb.engine.decoder import Decoder
+from streamnb.engine.join import Join
+from streamnb.engine.join_store import JoinStore, Progress
+from streamnb.engine.records import Message
+from streamnb.errors import SetupError
+from streamnb.kafka.client import out_of_range
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.member import Member
+from streamnb.kafka.reader import Reader
+from streamnb.kafka.topics import Topic
+from streamnb.models.risk import Costs
+from streamnb.service import buffers, journal
+from streamnb.service.buffers import InputBuffer
+from streamnb.service.follower import JournalFollower, gone
+from streamnb.service.offset_metadata import OffsetMetadata
+from streamnb.service.settings import Settings
+from streamnb.service.writer import Step
+
+
+@dataclass
+class Context:
+    """What the tasks of one worker share."""
+
+    cluster: Cluster
+    topics: dict[str, Topic]
+    member: Member
+    reader: Reader
+    follower: JournalFollower
+    db: Connection
+    header: journal.Header
+    settings: Settings
+    costs: Costs | None
+
+
+class Task:
+    def __init__(self, partition: int, context: Context) -> None:
+        self.partition, self._context = partition, context
+        topics, settings, model = context.topics, context.settings, context.follower.model
+        self._messages, self._labels, self._journal = (
+            topics[role][partition] for role in ("messages", "labels", "journal")
+        )
+        self._decoder = Decoder(settings.layout, model)
+        self._committed, self._metadata = self._read_offsets()
+        self.buffers = self._open_buffers()
+        share = settings.cache_bytes // topics["messages"].n_partitions
+        store = JoinStore(context.db, partition, share)
+        clock, tally = self._metadata.clock, self._metadata.tally
+        silence = self._metadata.silence if settings.silence else None
+        self.join = Join(model, context.costs, store, settings.window_ms, clock, tally, silence)
+
+    def restore(self) -> Iterator[None]:
+        """Bring the model and the join store up to the committed state, yielding between steps.
+
+        The group's offsets were read first. From then on no former owner can commit, so the end
+        of the journal that is read here is final.
+        """
+        context, partition = self._context, self.partition
+        ends = context.cluster.high_watermarks([self._journal])
+        context.follower.check(ends)
+        yield from context.follower.catch_up(ends)
+        written = context.follower.offsets[partition]
+        if written < max(self._metadata.journal, self.join.store.progress.journal):
+            raise gone(context.topics["journal"], partition)
+        if written and self._messages not in self._committed:
+            raise self._offsets_expired()
+        self._metadata.journal = written
+        yield from self._restore_messages()
+        yield from self._restore_states(written)
+
+    def step(self, asked_at: int, most: int) -> Step | None:
+        """Handle the next batch. Returns what must be committed, if anything."""
+        inputs = self.buffers[self._messages], self.buffers[self._labels]
+        batch = buffers.take(*inputs, most)
+        decoder, messages = self._decoder, self._messages.topic
+        events = [decoder.message(r) if r.topic == messages else decoder.label(r) for r in batch]
+        output = self.join.process(events, buffers.clock(*inputs, batch, asked_at))
+        offsets = {partition: buffer.next_offset for partition, buffer in self.buffers.items()}
+        if offsets == self._committed and self._metadata.journal and not output.entries:
+            return None
+        oldest = self.join.store.oldest_offset
+        self._metadata.oldest = offsets[self._messages] if oldest is None else oldest
+        self._metadata.clock = self.join.clock
+        return Step(self.partition, output, offsets, self._metadata)
+
+    def committed(self, step: Step) -> None:
+        self._committed = step.offsets
+        self._context.follower.offsets[self.partition] = step.metadata.journal
+        self.join.store.progress = Progress(step.offsets[self._messages], step.metadata.journal)
+
+    def _read_offsets(self) -> tuple[dict[TopicPartition, int], OffsetMetadata]:
+        found = {tp: self._context.member.committed(tp) for tp in (self._messages, self._labels)}
+        metadata = next((each.metadata for each in found.values() if each and each.metadata), None)
+        return {tp: each.offset for tp, each in found.items() if each}, OffsetMetadata.parse(
+            metadata
+        )
+
+    def _open_buffers(self) -> dict[TopicPartition, InputBuffer]:
+        cluster, inputs = self._context.cluster, [self._messages, self._labels]
+        starts, ends = cluster.starts(inputs), cluster.ends(inputs)
+        high_watermarks = cluster.high_watermarks(inputs)
+        opened = {}
+        for partition in inputs:
+            offset = self._committed.get(partition, starts[partition])
+            if not starts[partition] <= offset <= high_watermarks[partition]:
+                raise out_of_range(partition, offset)
+            opened[partition] = InputBuffer(offset, ends[partition])
+        return opened
+
+    def _restore_messages(self) -> Iterator[None]:
+        """Cache the committed messages that the store lacks. Their first verdicts are unknown."""
+        context, join, store = self._context, self.join, self.join.store
+        end = self.buffers[self._messages].position
+        store.rewind(end)
+        first = context.cluster.starts([self._messages])[self._messages]
+        start = max(store.progress.messages, self._metadata.oldest, first)
+        horizon = join.clock - join.window
+        for records in context.reader.between(self._messages, start, end):
+            if records:
+                decoded = map(self._decoder.message, records)
+                batch = Batch.of([each for each in decoded if isinstance(each, Message)])
+                # One that is older than the window was held because it arrived late.
+                times = [r.time if r.time >= horizon else join.clock for r in batch.records]
+                store.remember(batch, times, [None] * len(batch))
+                store.prune_messages(horizon)
+                store.progress = store.progress._replace(messages=records[-1].offset + 1)
+                context.db.commit()
+            yield
+        store.progress = store.progress._replace(messages=end)
+        context.db.commit()
+
+    def _restore_states(self, end: int) -> Iterator[None]:
+        context, store = self._context, self.join.store
+        fingerprint = context.header.fingerprint
+        for records in context.reader.between(self._journal, store.progress.journal, end):
+            for record in records:
+                for entry in journal.entries_in(record, fingerprint):
+                    store.put(entry.name, entry.state)
+                store.prune_states(self.join.clock - self.join.window)
+                store.progress = store.progress._replace(journal=record.offset + 1)
+                context.db.commit()
+                yield
+            yield
+
+    def _offsets_expired(self) -> SetupError:
+        app = self._context.cluster.app
+        return SetupError(
+            f"the group {app.name} has no offset for {self._messages.topic} partition "
+            f"{self.partition}, though its journal has entries (Kafka expires an idle group's "
+            "offsets). Say where to go on with kafka-consumer-groups.sh --reset-offsets: one past "
+            "the source.offset of the partition's last prediction repeats nothing"
+        )

@@ -1,0 +1,108 @@
+"""One transaction for a batch: predictions, rejects, journal pages and input offsets."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+from kafka import TopicPartition
+
+from streamnb.engine.join import Output
+from streamnb.engine.records import MAX_KEY_BYTES, Reject
+from streamnb.errors import SetupError
+from streamnb.kafka.client import Committed, Headers
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.topics import Topic, largest_record
+from streamnb.service import journal
+from streamnb.service.offset_metadata import OffsetMetadata
+
+_MAX_RECORD_BYTES = 1 << 20
+_MAX_BATCH_BYTES = 256 << 10
+_REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
+_ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
+
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass
+class Step:
+    """One partition's share of a transaction."""
+
+    partition: int
+    output: Output
+    offsets: dict[TopicPartition, int]
+    metadata: OffsetMetadata
+
+
+class Writer:
+    def __init__(
+        self, cluster: Cluster, topics: dict[str, Topic], header: journal.Header,
+        writer_id: str, largest_lesson: int = 0,
+    ) -> None:  # fmt: skip
+        self._cluster, self._topics, self._header = cluster, topics, header
+        outputs = {role: topics[role] for role in ("predictions", "rejected", "journal")}
+        self._max_bytes = min(largest_record(cluster, outputs), _MAX_RECORD_BYTES)
+        if (needed := 2 * largest_lesson + _ENTRY_OVERHEAD) > self._max_bytes:
+            raise SetupError(
+                f"a correction to this model can take {needed:,} bytes in the journal, and the "
+                f"output topics take {self._max_bytes:,} (max.message.bytes, and at most 1 MiB)"
+            )
+        # The client mishandles a batch that the broker makes it split, so none may be too large.
+        self._batch_bytes = min(self._max_bytes - 1000, _MAX_BATCH_BYTES)
+        self._producer = cluster.producer(writer_id, self._batch_bytes)
+        cluster.call("starting transactions", self._producer.start_transactions, seconds=30)
+
+    def commit(self, steps: list[Step], ticket: Any) -> None:
+        """Write all or nothing, and move each step's metadata past the pages that it wrote."""
+        seconds = 5 + self._cluster.settings["transaction_timeout_ms"] / 1000
+        self._cluster.call("committing", partial(self._transact, steps, ticket), seconds)
+
+    def _transact(self, steps: list[Step], ticket: Any) -> None:
+        self._producer.begin()
+        for step in steps:
+            self._send_outputs(step)
+            self._send_pages(step)
+        ends, offsets = self._producer.confirm(), dict[TopicPartition, Committed]()
+        for step in steps:
+            metadata = step.metadata
+            metadata.journal = ends.get(self._partition("journal", step), metadata.journal)
+            offsets |= {tp: Committed(at, str(metadata)) for tp, at in step.offsets.items()}
+        self._producer.send_offsets(offsets, ticket)
+        self._producer.commit()
+
+    def _send_outputs(self, step: Step) -> None:
+        send, scored = self._producer.send, step.output.scored
+        values = [_encode(prediction) for each in scored for prediction in each.predictions()]
+        keys = [record.key for each in scored for record in each.batch.records]
+        send(self._partition("predictions", step), values, keys)
+        for reject in step.output.rejects:
+            value, key, headers = _dead_letter(reject, self._max_bytes)
+            send(self._partition("rejected", step), [value], [key], headers)
+
+    def _send_pages(self, step: Step) -> None:
+        opening = step.metadata.journal == 0
+        pages = list(journal.pages(self._header, step.output.entries, opening, self._batch_bytes))
+        self._producer.send(self._partition("journal", step), pages, [None] * len(pages))
+
+    def _partition(self, role: str, step: Step) -> TopicPartition:
+        return self._topics[role][step.partition % self._topics[role].n_partitions]
+
+
+def _dead_letter(reject: Reject, max_bytes: int) -> tuple[bytes | None, bytes | None, Headers]:
+    """The original value and key, cut to fit if need be, with Kafka Connect's error headers."""
+    record = reject.record
+    headers = {
+        "__connect.errors.topic": record.topic,
+        "__connect.errors.partition": record.partition,
+        "__connect.errors.offset": record.offset,
+        "__connect.errors.stage": "VALUE_CONVERTER",
+        "__connect.errors.exception.class.name": "streamnb.InputError",
+        "__connect.errors.exception.message": reject.cause,
+    }
+    value = record.value and record.value[: max_bytes - _REJECT_OVERHEAD]
+    key = record.key and record.key[:MAX_KEY_BYTES]
+    if value != record.value or key != record.key:
+        headers["streamnb.truncated"] = "true"
+    if value is None and key is None:  # the client sends no record that has neither
+        value = b""
+    return value, key, [(name, str(text).encode()) for name, text in headers.items()]

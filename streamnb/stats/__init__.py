@@ -1,0 +1,1 @@
+"""Stores of counts, and the clock that makes them fade."""

@@ -1,0 +1,154 @@
+"""Numbers as categories. A bin is named by its least value, and the first also takes all below.
+
+Bins are fitted to a model's first lessons, which are kept until it settles. A feature with few
+distinct values, or one that first comes later, stays open: each new value gets a bin of its own,
+until there are twice as many as were asked for.
+"""
+
+import math
+from bisect import bisect, insort
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamnb.errors import InputError
+from streamnb.utils import checks
+from streamnb.utils.checks import Fields
+from streamnb.wording import brief
+
+Setting = int | Mapping[Any, int | Sequence[float]] | None
+
+BELOW_ALL = -checks.LARGEST
+
+
+class Fitted(msgspec.Struct):
+    starts: list[float]
+    room: int = 0  # for further bins
+
+
+def checked(bins: Setting) -> Any:
+    """A number of bins for every feature, or by name a number or a list of cut points."""
+    if not isinstance(bins, Mapping):
+        return None if bins is None else checks.whole("bins", bins, 2, 1000)
+    return {
+        name: sorted({checks.number("a cut point", cut, -1e74, 1e74) for cut in each})
+        if isinstance(each, Iterable)
+        else checks.whole(f"the bins of {brief(name)}", each, 2, 1000)
+        for name, each in bins.items()
+    }
+
+
+class Bins:
+    """`others` is the number of bins for features that a dict does not name; `None` skips them."""
+
+    def __init__(self, setting: Any, others: int | None = None) -> None:
+        self.setting = setting
+        self._named = setting if isinstance(setting, dict) else {}
+        self._others = setting if isinstance(setting, int) else others
+        self._given = {
+            name: Fitted([BELOW_ALL, *cuts])
+            for name, cuts in self._named.items()
+            if isinstance(cuts, list)
+        }
+        self.fitted: dict[Any, Fitted] = dict(self._given)
+
+    def wanted(self, name: Any) -> int | None:
+        """How many bins the feature should have, if it is to have any."""
+        wanted = self._named.get(name, self._others)
+        return len(wanted) + 1 if isinstance(wanted, list) else wanted
+
+    def binned(self, x: Fields) -> Fields:
+        """The record with its bins in place of its numbers."""
+        binned = dict(x)
+        for name in self.fitted.keys() & x.keys():
+            if checks.is_number(x[name]):
+                binned[name] = self.fitted[name].starts[self.index(name, x[name])]
+        return binned
+
+    def index(self, name: Any, value: float) -> int:
+        return max(bisect(self.fitted[name].starts, float(value)) - 1, 0)
+
+    def admit(self, x: Fields) -> None:
+        """Give each new value of an open feature its bin."""
+        for name, value in x.items():
+            if checks.is_number(value) and (wanted := self.wanted(name)):
+                fitted = self.fitted.setdefault(name, Fitted([], 2 * wanted))
+                if fitted.room and float(value) not in fitted.starts:
+                    insort(fitted.starts, float(value))
+                    fitted.room -= 1
+
+    def fit(self, records: Iterable[Fields]) -> bool:
+        """Choose the bins afresh. Returns whether they changed."""
+        columns = defaultdict(list)
+        for x in records:
+            for name, value in x.items():
+                if checks.is_number(value) and name not in self._given:
+                    columns[name].append(float(value))
+        before, self.fitted = self.fitted, dict(self._given)
+        for name, values in columns.items():
+            if wanted := self.wanted(name):
+                self.fitted[name] = _fit(values, wanted)
+        return self.fitted != before
+
+    def release(self, x: Fields, held: Container[tuple[Any, Any]]) -> None:
+        """Undo `admit` for those of the record's values that no lesson holds any more."""
+        for name in self.fitted.keys() & x.keys():
+            fitted = self.fitted[name]
+            if fitted.room and x[name] in fitted.starts and (name, x[name]) not in held:
+                fitted.starts.remove(x[name])
+                fitted.room += 1
+                if not fitted.starts:
+                    del self.fitted[name]
+
+    def keep(self, names: Iterable[Any]) -> None:
+        """Forget the bins of all other features, whose values were evicted."""
+        self.fitted = {name: self.fitted[name] for name in self.fitted.keys() & names} | self._given
+
+    def united(self, other: "Bins", base: "Bins | None" = None) -> dict[Any, Fitted]:
+        """Bins in which the counts of both are right, less those of the base."""
+        if base is not None:
+            other.united(base)
+        united = {name: Fitted(list(f.starts), f.room) for name, f in other.fitted.items()}
+        for name, ours in self.fitted.items():
+            theirs = united.get(name, ours)
+            starts = sorted({*ours.starts, *theirs.starts})
+            rooms = [len(f.starts) + f.room - len(starts) for f in (ours, theirs)]
+            if min(rooms) < 0:
+                raise InputError(
+                    f"cannot merge models that settled on different bins for {brief(name)}: give "
+                    "each the same cut points in bins=, or start both from one that has settled"
+                )
+            united[name] = Fitted(starts, min(rooms))
+        return united
+
+    def dump(self) -> list[tuple[Any, Fitted]]:
+        return sorted(self.fitted.items(), key=lambda item: checks.order(item[0]))
+
+    def load(self, dumped: list[tuple[Any, Fitted]]) -> None:
+        for name, fitted in dumped:
+            ordered = fitted.starts and fitted.starts == sorted(set(fitted.starts))
+            if not (isinstance(name, checks.Value) and ordered and self.wanted(name)):
+                raise InputError("its bins are not in order")
+            self.fitted[name] = fitted
+
+
+def _fit(values: list[float], wanted: int) -> Fitted:
+    """Bins of about equal weight. A value that fills one alone, as 0 often does, is kept apart."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= min(2 * wanted, max(len(values) / 2, 2)):
+        return Fitted(distinct.tolist(), 2 * wanted - len(distinct))
+    bins = min(wanted, max(math.ceil(math.sqrt(len(values)) / 2), 2))
+    size = len(values) / bins
+    for _ in range(bins):
+        spikes = counts >= size
+        size = max(counts[~spikes].sum(), 1) / max(bins - spikes.sum(), 1)
+    starts, filled = [], math.inf
+    for value, count in zip(distinct.tolist(), counts.tolist(), strict=True):
+        if filled >= size or count >= size:
+            starts.append(value)
+            filled = 0
+        filled += count
+    return Fitted(starts)

@@ -1,1 +1,0 @@
-"""Models of text, and the tokens that they share."""

@@ -1,0 +1,83 @@
+"""Where a file's blocks fall, and whether they are read by row or by column, changes nothing."""
+
+import json
+
+import pytest
+
+from streamnb import SpamFilter
+from streamnb.io import chunks, text_file
+from streamnb.io.columns import Wanted
+from streamnb.io.dataset import Dataset
+from streamnb.io.sources import Sources
+from tests.support import cli
+
+HEADER = ["", "id", "label", "text"]
+ODD_ROWS = [
+    [],
+    HEADER,
+    ["\ufeff", *HEADER[1:]],
+    ["", "", "ham", "no id"],
+    ["", "a", "", "no label"],
+    ["", "b", " SPAM", "loud"],
+    ["", "c", "ham", ""],
+    ["", "d", "ham"],
+    ["", "e", "ham", "one", "more"],
+    ["", "f", "eggs", "bad label"],
+]
+
+
+def read(path, wanted=Wanted(), own_ids=True):  # noqa: B008 (it is frozen)
+    with Sources([str(path)], [], None) as opened:
+        [source] = opened.for_model(SpamFilter(), wanted, own_ids)
+        parts = list(source)
+    return [m for batch, _ in parts for m in batch], [r for _, rejects in parts for r in rejects]
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(text_file, "_BLOCK_CHARACTERS", 101)
+    monkeypatch.setattr(chunks, "CHUNK_ROWS", 3)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("delimiter", ["\t", ","])
+@pytest.mark.parametrize("own_ids", [True, False])
+@pytest.mark.parametrize("ignored", [(), ("label",)])
+def test_by_column_is_the_same_as_by_row(
+    tmp_path, monkeypatch, small_blocks, delimiter, end, own_ids, ignored
+):
+    rows = [[str(i), f"m{i}", "ham" if i % 3 else "spam", f" note {i % 7} é"] for i in range(250)]
+    for i, row in enumerate(ODD_ROWS):
+        rows.insert(20 * i + 50, row)
+    path, wanted = tmp_path / "data", Wanted(ignored=ignored)
+    path.write_bytes(end.join(map(delimiter.join, [HEADER, *rows])).encode())
+    by_column, taken = Dataset._by_column, []
+    monkeypatch.setattr(Dataset, "_by_column", lambda *both: taken.append(by_column(*both)))
+    messages, rejects = read(path, wanted, own_ids)
+    assert sum(len(batch) for batch in taken if batch) > 150
+    monkeypatch.setattr(Dataset, "_by_column", by_column)
+    assert read(path, wanted, own_ids) == (messages, rejects)
+    assert (len(messages), len(rejects)) == (255, 2)
+    assert [m.x for m in messages if m.label_fault] == ([] if ignored else ["bad label"])
+    assert any(message.label is not None for message in messages) != bool(ignored)
+    assert all(message.id[16:17] == "-" for message in messages) != own_ids
+
+
+def test_joined_files_may_each_start_with_a_byte_order_mark(tmp_path, small_blocks):
+    for one in ("text\n" + "hello there\n" * 50, '{"text": "hello there"}\n' * 50):
+        (tmp_path / "data").write_bytes(2 * one.encode("utf-8-sig"))
+        messages, rejects = read(tmp_path / "data")
+        assert ([message.x for message in messages], rejects) == (["hello there"] * 100, [])
+
+
+def test_an_ignored_label_is_not_learned_from_objects_either(tmp_path):
+    (tmp_path / "data").write_text('{"text": "hello", "label": "ham"}\n' * 3)
+    messages, _ = read(tmp_path / "data", Wanted(ignored=("label",)))
+    assert [message.label for message in messages] == [None] * 3
+
+
+def test_bad_rows_do_not_shorten_the_sample():
+    rows = ['"a"b,1,x'] * 20 + [f"c,{2 + i % 2},x" for i in range(200)] + ["c,more,y"] * 9
+    content = "\n".join(["kind,size,class", *rows])
+    figures = json.loads(cli("run", "-", "--model", "nb", "--json", input=content).stdout)
+    assert (figures["records"], figures["rejected"]) == (209, 20)
