@@ -2,7 +2,7 @@
 
 from streamnb.engine.content import Content, mail_record
 from streamnb.engine.documents import Document, field, parse_object, without
-from streamnb.engine.inline_labels import inline_label, inline_reporter
+from streamnb.engine.inline_labels import inline_label
 from streamnb.engine.layout import Layout
 from streamnb.engine.records import (
     MAX_KEY_BYTES,
@@ -30,8 +30,7 @@ class Decoder:
         self._label_field = layout.label_field or model.label_field
         not_features = {layout.id_field, self._label_field, *layout.ignored}
         self._content = Content(model, layout.text_fields, not_features, journalled=True)
-        heeded = model.has_reporters and layout.reporter_field not in layout.ignored
-        self._reporter_field = layout.reporter_field if heeded else None
+        self._reporter_field = layout.heeded_reporter_field(model.has_reporters)
         if layout.values == "text" and model.facts:
             raise InputError("facts and tenants are fields, so values must be JSON or mail")
         if layout.values != "json" and model.reads == "fields":
@@ -59,8 +58,8 @@ class Decoder:
             return Message(self._id({}, record) or position(record), x, None, record)
         document = parse_object(value)
         label = field(document, self._label_field) if self._layout.inline_labels else None
-        y, fault = inline_label(label, self._read_label)
-        y, fault, by = inline_reporter(None if y is None else self._reporter(document), y, fault)
+        reporter = None if label is None else self._reporter(document)
+        y, fault, by = inline_label(label, reporter, self._read_label)
         read = self._content.required(without(document, self._label_field) if fault else document)
         return Message(self._id(document, record) or position(record), read, y, record, fault, by)
 

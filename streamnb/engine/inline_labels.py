@@ -9,22 +9,18 @@ from streamnb.errors import InputError
 from streamnb.stats.reporters import reporter_name
 
 
-def inline_label(value: object, read: Callable[[object], Any]) -> tuple[Any, LabelFault | None]:
-    """The class that `read` finds for a label, or else the fault. No label gives neither."""
+def inline_label(
+    value: object, reporter: object, read: Callable[[object], Any]
+) -> tuple[Any, LabelFault | None, str | None]:
+    """The class that `read` finds for a label and who gave it, or else the fault."""
     try:
-        return None if value is None else read(value), None
+        label = None if value is None else read(value)
     except InputError as error:
         is_scalar = not isinstance(value, list | dict)
         cause = "it names no class of the model" if is_scalar else f"it is {json_type(value)}"
-        return None, LabelFault(cause, str(error))
-
-
-def inline_reporter(
-    value: object, label: Any, fault: LabelFault | None
-) -> tuple[Any, LabelFault | None, str | None]:
-    """An `inline_label` with who gave it. It cannot be used if that is no name."""
+        return None, LabelFault(cause, str(error)), None
     try:
-        return label, fault, None if label is None else reporter_name(value)
+        return label, None, None if label is None else reporter_name(reporter)
     except InputError as error:
         return None, LabelFault("its reporter is not a name", str(error)), None
 

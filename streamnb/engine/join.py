@@ -25,7 +25,7 @@ from streamnb.engine.inline_labels import refusal
 from streamnb.engine.join_store import Cached, JoinStore
 from streamnb.engine.records import BadLabel, Label, Message, Record, Reject, position
 from streamnb.engine.scoring import Scored, score
-from streamnb.engine.silence import Silence, is_sampled, was_passed
+from streamnb.engine.silence import Silence, is_silent
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
@@ -124,15 +124,8 @@ class Join:
         model = self._model
         assert isinstance(model, SpamFilter)
         self._score_queue()
-        quiet = {
-            name: message
-            for name, message in self.store.unlabelled(
-                silence.due(offset, self.store.offsets.start)
-            )
-            if is_sampled(name.id)
-            and not message.had_bad_label
-            and was_passed(model, message.x, message.verdict)
-        }
+        due = self.store.unlabelled(silence.due(offset, self.store.offsets.start))
+        quiet = {n: m for n, m in due if is_silent(model, n.id, m.x, m.verdict, m.had_bad_label)}
         silence.spend(len(quiet))
         lessons = model.learn_silence([message.x for message in quiet.values()])
         for (name, (time, _, verdict, *_)), lesson in zip(quiet.items(), lessons, strict=True):

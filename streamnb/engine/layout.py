@@ -37,3 +37,8 @@ class Layout:
     id_from_key: bool = False
     inline_labels: bool = True
     reporter_field: str = "reporter"
+
+    def heeded_reporter_field(self, has_reporters: bool) -> str | None:
+        """`reporter_field`, unless it is ignored or the model has no use for it."""
+        is_heeded = has_reporters and self.reporter_field not in self.ignored
+        return self.reporter_field if is_heeded else None

@@ -89,7 +89,7 @@ def _run_joined(
 
     with closing(sqlite3.connect("")) as db:  # a temporary database, which spills to disk
         store = JoinStore(db, 0, max_bytes=2**62)
-        window = 3 * delay + REACH if silence and model.has_reporters else delay + 1
+        window = 3 * delay + REACH if silence and isinstance(model, SpamFilter) else delay + 1
         join = Join(model, costs, store, window, 0, Tally(), silence)
         renumbered = (list(map(numbered, batch)) for batch in batches)
         for events in filter(None, delay_labels(renumbered, delay)):

@@ -87,6 +87,11 @@ def is_sampled(id_: str) -> bool:
     return zlib.crc32(id_.encode(errors="replace")) % 1001 < 500
 
 
-def was_passed(model: SpamFilter, x: Any, verdict: str | None) -> bool:
-    """Nobody sees what was blocked. A verdict of `None` is not known, so the model is asked."""
+def is_silent(model: SpamFilter, id_: str, x: Any, verdict: str | None, bad_label: bool) -> bool:
+    """Whether to learn a message that has no usable label.
+
+    Nobody sees what was blocked. A verdict of `None` is not known, so the model is asked.
+    """
+    if bad_label or not is_sampled(id_):
+        return False
     return not model.predict_one(x) if verdict is None else verdict != model.class_name(True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import Reject
 from streamnb.engine.scoring import Scored, score
-from streamnb.engine.silence import REACH, Silence, is_sampled, was_passed
+from streamnb.engine.silence import REACH, Silence, is_silent
 from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
 
@@ -59,9 +59,9 @@ class _Rows:
         for start, scored in self._held:
             batch = scored.batch
             for i in range(max(due.start - start, 0), min(due.stop - start, len(batch))):
-                is_bare = batch.labels[i] is None and not batch.label_faults[i]
-                x, verdict = batch.xs[i], scored.verdicts[i] or ""
-                if is_bare and is_sampled(batch.ids[i]) and was_passed(self._model, x, verdict):
+                id_, x, verdict = batch.ids[i], batch.xs[i], scored.verdicts[i] or ""
+                bad = bool(batch.label_faults[i])
+                if batch.labels[i] is None and is_silent(self._model, id_, x, verdict, bad):
                     quiet.append(x)
         self._silence.spend(len(quiet))
         if quiet:

@@ -53,10 +53,9 @@ class Facts:
 
 
 def _spelled(name: str, value: object) -> str:
-    if type(value) is str:
-        return value.strip()
-    checked = checks.scalar(value, f"the field {brief(name)}")
-    return "" if checked is None else checks.spelled(checked).strip()
+    return (
+        value.strip() if type(value) is str else checks.as_name(value, f"the field {brief(name)}")
+    )
 
 
 def _token(name: str | None, value: str) -> bytes:

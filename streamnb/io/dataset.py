@@ -6,7 +6,7 @@ from typing import Any
 from streamnb.engine.batch import Batch, Lines
 from streamnb.engine.content import Content, read_texts
 from streamnb.engine.documents import Document
-from streamnb.engine.inline_labels import inline_label, inline_reporter
+from streamnb.engine.inline_labels import inline_label
 from streamnb.engine.records import (
     MAX_ID_LENGTH,
     LabelFault,
@@ -42,9 +42,7 @@ class Dataset:
             model.read_label,
         )
         self._facts = {name: exactly(table.sample, name) or name for name in model.facts}
-        reporter = table.layout.reporter_field
-        heeded = model.has_reporters and reporter not in table.layout.ignored
-        self._reporter_field = reporter if heeded else None
+        self._reporter_field = table.layout.heeded_reporter_field(model.has_reporters)
 
     def __str__(self) -> str:
         layout, columns = self._table.layout, self._table.columns.values()
@@ -131,7 +129,7 @@ class Dataset:
     def _class_in(
         self, cell: Any, reporter: Any = None
     ) -> tuple[Any, LabelFault | None, str | None]:
-        return inline_reporter(reporter, *inline_label(self._table.label(cell), self._read_label))
+        return inline_label(self._table.label(cell), reporter, self._read_label)
 
 
 def _looked_up(keys: list[Any], found: dict[Any, tuple[Any, ...]], part: int) -> list[Any]:

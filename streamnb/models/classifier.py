@@ -288,8 +288,7 @@ AnyModel = Model[Any]
 
 def label_named(label: object, classes: Iterable[Any]) -> Any:
     """The class that is spelled like the label, or else that spelling."""
-    value = checks.scalar(label, "a label")
-    name = "" if value is None else checks.spelled(value).strip()
+    name = checks.as_name(label, "a label")
     return next((y for y in classes if checks.spelled(y) == name), name or None)
 
 

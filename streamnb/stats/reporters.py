@@ -28,8 +28,7 @@ def excess_noise(n: float, doubts: float, usual: float) -> float:
 
 def reporter_name(value: object) -> str | None:
     """A reporter as text, so that 7 and "7" are one. A blank one is `None`."""
-    given = checks.scalar(value, "a reporter")
-    name = "" if given is None else checks.spelled(given).strip()
+    name = checks.as_name(value, "a reporter")
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"a reporter's name may have {MAX_NAME_LENGTH} characters at most")
     return name or None

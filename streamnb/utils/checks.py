@@ -55,11 +55,16 @@ def scalar(value: Any, what: str) -> Value | None:
     raise InputError(f"{what} must be text, a number or a boolean, got {brief(value)}")
 
 
+def as_name(value: Any, what: str) -> str:
+    """A `scalar` as trimmed text, so that 7 and " 7" are one. It is empty if it is missing."""
+    checked = scalar(value, what)
+    return "" if checked is None else spelled(checked).strip()
+
+
 def names(name: str, values: Any) -> list[str]:
     """One name or several, as text, sorted and distinct."""
     listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    checked = [scalar(value, f"each of {name}") for value in listed]
-    texts = {"" if value is None else spelled(value).strip() for value in checked}
+    texts = {as_name(value, f"each of {name}") for value in listed}
     if "" in texts:
         raise InputError(f"{name} must be a list of names, got {brief(values)}")
     return sorted(texts)

@@ -72,7 +72,7 @@ def tenant_of(message: Message) -> np.uint64:
 
 @lean
 def bias(totals: Floats) -> float:
-    """b = 0.5·Σe/√(Σe² + 0.1), but at most 0: it takes evidence to call a message spam."""
+    """b = 0.5·Σe/√(Σ surprise² + 0.1), but at most 0: it takes evidence to call a message spam."""
     f = totals[FADE]
     return min(float(0.5 * f * totals[E] / math.sqrt(f * totals[E2] + 0.1)), 0.0)
 

@@ -202,11 +202,12 @@ class SpamFilter(Model[SpamLesson]):
     @locked
     def debug_one(self, x: Text) -> Explanation:
         """Each known token's and fact's share of the message's log-odds of being spam."""
-        read = self._features(x)
+        message, spaced = self._features(x)
         if not self.n_lessons:
             return Explanation()
-        text = self._counts.rejoined(read[1]) if read[1] else plain(self._facts.text_of(x))
-        message, table, totals = self._message(read), self._counts.table.arrays, self._counts.totals
+        text = self._counts.rejoined(spaced) if spaced else plain(self._facts.text_of(x))
+        message = spam_tokens.read_packed(text, message[-1])[0] if spaced else message
+        table, totals = self._counts.table.arrays, self._counts.totals
         _, score, terms = spam_lesson.explained(message, table, totals)
         facts = zip(self._facts.values_of(x)[1:], self._facts.hashes_of([x])[0, 1:], strict=True)
         q = 1 / math.sqrt(len(terms) - message[1])
@@ -220,7 +221,7 @@ class SpamFilter(Model[SpamLesson]):
             ("(this tenant's own labels)", score.tenant),
         ]
         parts = [(name, np.array([0, share])) for name, share in shares]
-        return Explanation.of(["ham", "spam"], self._proba(read), parts, towards=1)
+        return Explanation.of(["ham", "spam"], self._proba((message, None)), parts, towards=1)
 
     def read_ahead(self, xs: list[Text]) -> SpamBatch:
         return xs if isinstance(xs, SpamBatch) else SpamBatch(xs, self._facts)
