@@ -1,5 +1,6 @@
 """What flows through a stream, and its limits."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from streamnb.engine.documents import json_type
 from streamnb.errors import InputError
 from streamnb.utils import checks
+from streamnb.utils.columns import Columns
 
 MAX_RECORD_BYTES = 1_000_000  # just under Kafka's own default, so such a record can be copied
 MAX_KEY_BYTES = 4096
@@ -22,6 +24,18 @@ class Record(Struct, array_like=True, gc=False):
     time: int
     key: bytes | None
     value: bytes | None
+
+
+@dataclass
+class Records(Columns[Record]):
+    row = Record
+
+    topics: list[str]
+    partitions: list[int]
+    offsets: list[int]
+    times: list[int]
+    keys: list[bytes | None]
+    values: list[bytes | None]
 
 
 class Source(Struct, gc=False):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from kafka import TopicPartition
 
-from streamnb.engine.records import Record
+from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
 
 BATCH_RECORDS = 12_000
@@ -31,7 +31,7 @@ class Consumer(Protocol):
     def pause(self, partitions: Collection[TopicPartition]) -> None:
         """Fetch from every assigned partition but these."""
 
-    def poll(self, seconds: float) -> dict[TopicPartition, list[Record]]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Records]:
         """Wait that long for the first record. A missing or future time is taken as now."""
 
     def position(self, partition: TopicPartition) -> int:
@@ -63,7 +63,7 @@ class Producer(Protocol):
 
     def send(
         self, partition: TopicPartition, values: Sequence[bytes | None],
-        keys: Sequence[bytes | None], headers: Headers | None = None,
+        keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
         """Partition −1 is chosen by key, as Java's producer would."""
 

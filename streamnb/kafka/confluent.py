@@ -11,7 +11,7 @@ import confluent_kafka as rd
 from confluent_kafka import KafkaError
 from kafka import TopicPartition
 
-from streamnb.engine.records import Record
+from streamnb.engine.records import Record, Records
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka.client import BATCH_RECORDS, Committed, Headers, failure, out_of_range
 from streamnb.kafka.options import kcat_settings
@@ -67,7 +67,7 @@ class Consumer:
                 self._consumer.incremental_assign(again)
         self._paused = set(partitions)
 
-    def poll(self, seconds: float) -> dict[TopicPartition, list[Record]]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Records]:
         with _translated("reading records"):
             first = self._consumer.consume(1, seconds)
             fetched = first and first + self._consumer.consume(BATCH_RECORDS, 0)
@@ -83,7 +83,7 @@ class Consumer:
                 )
         for place, records in grouped.items():
             self._advance(TopicPartition(*place), records[-1].offset + 1)
-        return {TopicPartition(*place): records for place, records in grouped.items()}
+        return {TopicPartition(*place): Records.of(records) for place, records in grouped.items()}
 
     def position(self, partition: TopicPartition) -> int:
         return self._positions[partition]
@@ -167,7 +167,7 @@ class Producer:
 
     def send(
         self, partition: TopicPartition, values: Sequence[bytes | None],
-        keys: Sequence[bytes | None], headers: Headers | None = None,
+        keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
         """Any record that fails dooms its transaction, so there only the last needs a report."""
         produce, (topic, number) = self._producer.produce, partition
@@ -178,8 +178,9 @@ class Producer:
                 self._topics.add(topic)
             for value, key in zip(values[:unreported], keys, strict=False):
                 produce(topic, value, key, number)
-            for value, key in zip(values[unreported:], keys[unreported:], strict=True):
-                produce(topic, value, key, number, on_delivery=self._report, headers=headers)
+            for i in range(unreported, len(values)):
+                own = headers[i] if headers else None
+                produce(topic, values[i], keys[i], number, on_delivery=self._report, headers=own)
 
     def confirm(self) -> dict[TopicPartition, int]:
         with _translated("writing records"):

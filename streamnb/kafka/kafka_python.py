@@ -17,7 +17,7 @@ from kafka import errors as kafka_errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import MemberState
 
-from streamnb.engine.records import Record
+from streamnb.engine.records import Record, Records
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import patches
 from streamnb.kafka.client import (
@@ -87,7 +87,7 @@ class Consumer:
         self._consumer.resume(*self._paused - set(partitions))
         self._paused = set(partitions)
 
-    def poll(self, seconds: float) -> dict[TopicPartition, list[Record]]:
+    def poll(self, seconds: float) -> dict[TopicPartition, Records]:
         with translated("reading records"):
             try:
                 fetched = self._consumer.poll(timeout_ms=1000 * seconds)
@@ -95,17 +95,19 @@ class Consumer:
                 raise out_of_range(*next(iter(error.args[0].items()))) from error
         now = int(time.time() * 1000)
         return {
-            partition: [
-                Record(
-                    r.topic,
-                    r.partition,
-                    r.offset,
-                    r.timestamp if 0 <= r.timestamp < now else now,
-                    r.key,
-                    r.value,
-                )
-                for r in records
-            ]
+            partition: Records.of(
+                [
+                    Record(
+                        r.topic,
+                        r.partition,
+                        r.offset,
+                        r.timestamp if 0 <= r.timestamp < now else now,
+                        r.key,
+                        r.value,
+                    )
+                    for r in records
+                ]
+            )
             for partition, records in fetched.items()
         }
 
@@ -166,13 +168,20 @@ class Producer:
 
     def send(
         self, partition: TopicPartition, values: Sequence[bytes | None],
-        keys: Sequence[bytes | None], headers: Headers | None = None,
+        keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
         send, (topic, number), now = self._producer.send, partition, int(time.time() * 1000)
         with translated("writing records"):
             sends = [
-                send(topic, value, key, headers, None if number < 0 else number, now)
-                for value, key in zip(values, keys, strict=True)
+                send(
+                    topic,
+                    value,
+                    key,
+                    headers[i] if headers else None,
+                    None if number < 0 else number,
+                    now,
+                )
+                for i, (value, key) in enumerate(zip(values, keys, strict=True))
             ]
         self._sends.append((partition, sends))
 

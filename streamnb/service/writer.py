@@ -77,7 +77,7 @@ class Writer:
         send(self._partition("predictions", step), values, keys)
         for reject in step.output.rejects:
             value, key, headers = _dead_letter(reject, self._max_bytes)
-            send(self._partition("rejected", step), [value], [key], headers)
+            send(self._partition("rejected", step), [value], [key], [headers])
 
     def _send_pages(self, step: Step) -> None:
         opening = step.metadata.journal == 0
