@@ -9,6 +9,7 @@ import abc
 import copy
 import hashlib
 import os
+from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
@@ -69,6 +70,15 @@ class Learner(Guarded, abc.ABC, Generic[L]):
         """Add a lesson: the posterior becomes the next prior."""
         self._check(lesson)
         self._apply(lesson)
+
+    @locked
+    def apply_many(self, lessons: Iterable[L]) -> None:
+        """`apply` for each lesson, in order. If any is bad, none is applied."""
+        lessons = list(lessons)
+        for lesson in lessons:
+            self._check(lesson)
+        for lesson in lessons:
+            self._apply(lesson)
 
     @locked
     def retract(self, lesson: L) -> None:

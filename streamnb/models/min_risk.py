@@ -16,7 +16,8 @@ from streamnb.utils import frames
 from streamnb.utils.locking import Guarded, all_locked, locked
 
 _PASSED_ON = {
-    *("lesson", "relabel", "apply", "retract", "predict_learn", "predict_learn_many", "debug_one"),
+    *("lesson", "relabel", "apply", "apply_many", "retract"),
+    *("predict_learn", "predict_learn_many", "debug_one"),
     *("classes", "class_counts", "n_lessons", "half_life"),
     *("joint_log_likelihood", "joint_log_likelihood_many"),
 }
