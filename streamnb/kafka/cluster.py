@@ -15,7 +15,7 @@ from typing import Any, Self, TypeVar, cast
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
 
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka import kafka_python, options
+from streamnb.kafka import kafka_python, options, wire
 from streamnb.kafka.app import App
 from streamnb.kafka.client import Consumer, Group, Producer
 from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
@@ -98,6 +98,7 @@ class Cluster:
 
 def _library(name: str) -> Any:
     if name == "kafka-python":
+        wire.compile_kernels()  # now, while no time limit runs and no group waits
         return kafka_python
     try:
         from streamnb.kafka import confluent

@@ -6,33 +6,23 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from kafka import (
-    ConsumerRebalanceListener,
-    KafkaConsumer,
-    KafkaProducer,
-    OffsetAndMetadata,
-    TopicPartition,
-)
+from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka import errors as kafka_errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.structs import MemberState
 
-from streamnb.engine.records import Record, Records
+from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka import patches
-from streamnb.kafka.client import (
-    BATCH_BYTES,
-    BATCH_RECORDS,
-    Committed,
-    Headers,
-    describe,
-    failure,
-    out_of_range,
-)
-
-patches.install()
+from streamnb.kafka import wire
+from streamnb.kafka.client import BATCH_BYTES, Committed, Headers, describe, failure, out_of_range
+from streamnb.kafka.fetched import HEADER_BYTES
+from streamnb.kafka.seams import BatchFetcher, BatchProducer
 
 CONNECT_SECONDS = 7
+
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 0.5  # of a fetch at the broker, in seconds
+_BACKLOG_RECORDS = 1000
+_GROUP_POLL_SECONDS = 0.2
 
 _REFUSALS = (
     kafka_errors.AuthorizationError,
@@ -59,10 +49,8 @@ _DEFAULTS = {
     "isolation_level": "read_committed",
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
-    "fetch_max_wait_ms": 50,
     "fetch_max_bytes": 8 << 20,
     "max_partition_fetch_bytes": BATCH_BYTES,
-    "max_poll_records": BATCH_RECORDS,
     # Producers
     "linger_ms": 20,
     "max_block_ms": 10_000,
@@ -70,50 +58,63 @@ _DEFAULTS = {
 
 
 class Consumer:
+    """A broker holds a fetch until it has a record, and meanwhile no partition can join it.
+
+    So the wait is short while partitions come and go, and grows as they stay the same.
+    """
+
     def __init__(self, settings: Mapping[str, Any], name: str) -> None:
         self._consumer = connect(KafkaConsumer, settings)
+        self._fetcher = BatchFetcher(self._consumer)
         self._paused: set[TopicPartition] = set()
+        self._positions: dict[TopicPartition, int] = {}
+        self._changed_at = self._due_at = 0.0
 
     def assign(self, offsets: Mapping[TopicPartition, int]) -> None:
-        self._consumer.pause(*self._consumer.assignment())  # so that what was fetched is dropped
         self._consumer.assign([])
         self._consumer.assign(list(offsets))
-        self._paused = set()
         for partition, offset in offsets.items():
             self._consumer.seek(partition, offset)
+        self._paused, self._positions = set(), dict(offsets)
+        self._changed_at = self._due_at = time.monotonic()
 
     def pause(self, partitions: Collection[TopicPartition]) -> None:
-        self._consumer.pause(*set(partitions) - self._paused)
-        self._consumer.resume(*self._paused - set(partitions))
-        self._paused = set(partitions)
+        if (paused := set(partitions)) != self._paused:
+            self._consumer.pause(*paused - self._paused)
+            self._consumer.resume(*self._paused - paused)
+            self._paused = paused
+            self._changed_at = self._due_at = time.monotonic()
 
     def poll(self, seconds: float) -> dict[TopicPartition, Records]:
-        with translated("reading records"):
-            try:
-                fetched = self._consumer.poll(timeout_ms=1000 * seconds)
-            except kafka_errors.OffsetOutOfRangeError as error:
-                raise out_of_range(*next(iter(error.args[0].items()))) from error
-        now = int(time.time() * 1000)
-        return {
-            partition: Records.of(
-                [
-                    Record(
-                        r.topic,
-                        r.partition,
-                        r.offset,
-                        r.timestamp if 0 <= r.timestamp < now else now,
-                        r.key,
-                        r.value,
-                    )
-                    for r in records
-                ]
-            )
-            for partition, records in fetched.items()
-        }
+        deadline, answered = time.monotonic() + seconds, self._fetcher.answered
+        while True:
+            if (answered.is_set() or time.monotonic() >= self._due_at) and (taken := self._take()):
+                self._positions |= {partition: at for partition, (_, at) in taken.items()}
+                return {partition: records for partition, (records, _) in taken.items() if records}
+            if (now := time.monotonic()) >= deadline:
+                return {}
+            answered.wait(min(deadline, self._due_at) - now)
 
     def position(self, partition: TopicPartition) -> int:
+        return self._positions[partition]
+
+    def _take(self) -> dict[TopicPartition, tuple[Records, int]]:
+        """Only a backlog is fetched ahead. Else the next poll would get old news, and no more."""
+        fetcher, now = self._fetcher, time.monotonic()
+        fetcher.answered.clear()
         with translated("reading records"):
-            return int(self._consumer.position(partition, timeout_ms=0))
+            try:
+                taken = fetcher.take()
+            except kafka_errors.OffsetOutOfRangeError as error:
+                raise out_of_range(*next(iter(error.args[0].items()))) from error
+            if self._paused or fetcher.holds_more:
+                self._changed_at = now
+            wait = min(max((now - self._changed_at) / 4, _SHORTEST_WAIT), _LONGEST_WAIT)
+            backlog = sum(len(records) for records, _ in taken.values()) >= _BACKLOG_RECORDS
+            if not taken or (backlog and not fetcher.holds_more):
+                fetcher.ask(wait)
+        self._due_at = now if taken else now + 2 * wait  # in case no broker could be asked
+        return taken
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)
@@ -126,6 +127,7 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         own = {"group_id": name, "partition_assignment_strategy": [RangePartitionAssignor]}
         self._consumer = connect(KafkaConsumer, {**settings, **own})
         self._assigned: set[TopicPartition] | None = None
+        self._due_at = 0.0
         self._consumer.subscribe(topics, listener=self)
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
@@ -138,8 +140,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         self._assigned = set(assigned)
 
     def poll(self, seconds: float) -> tuple[set[TopicPartition], Any] | None:
-        with translated("keeping the group's membership"):
-            self._consumer.poll(timeout_ms=1000 * seconds)
+        """Heartbeats need no poll, and an eviction shows without one, so most are left out."""
+        if seconds or time.monotonic() >= self._due_at:
+            with translated("keeping the group's membership"):
+                self._consumer.poll(timeout_ms=1000 * seconds)
+            self._due_at = time.monotonic() + _GROUP_POLL_SECONDS
         assigned, ticket = self._assigned, self._consumer.group_metadata()
         # An evicted member has generation −1, with which a broker would accept any commit.
         is_member = ticket.generation_id > 0 and ticket.member_id
@@ -157,8 +162,9 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
 class Producer:
     def __init__(self, settings: Mapping[str, Any], name: str | None, batch_bytes: int) -> None:
         own = {"transactional_id": name, "batch_size": batch_bytes}
-        self._producer = connect(KafkaProducer, {**settings, **own})
-        self._sends: list[tuple[TopicPartition, list[Any]]] = []
+        self._producer = connect(BatchProducer, {**settings, **own})
+        self._room = batch_bytes - HEADER_BYTES
+        self._sends: list[tuple[TopicPartition, Any]] = []
 
     def start_transactions(self) -> None:
         self._producer.init_transactions()
@@ -170,31 +176,28 @@ class Producer:
         self, partition: TopicPartition, values: Sequence[bytes | None],
         keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
-        send, (topic, number), now = self._producer.send, partition, int(time.time() * 1000)
+        producer, (topic, number), now = self._producer, partition, int(time.time() * 1000)
+        if not values:
+            return
         with translated("writing records"):
-            sends = [
-                send(
-                    topic,
-                    value,
-                    key,
-                    headers[i] if headers else None,
-                    None if number < 0 else number,
-                    now,
-                )
-                for i, (value, key) in enumerate(zip(values, keys, strict=True))
-            ]
-        self._sends.append((partition, sends))
+            if number < 0:  # the client's own batches gather these, each for its partition
+                rows = zip(values, keys, headers or [[]] * len(values), strict=True)
+                sends = [producer.send(topic, *row, timestamp_ms=now) for row in rows]
+            elif number in producer.partitions_for(topic):
+                batches = wire.pack(values, keys, headers, self._room)
+                sends = [producer.send_batch(partition, *batch, now) for batch in batches]
+            else:
+                raise BrokerError(f"{topic} has no partition {number}")
+        self._sends += [(partition, send) for send in sends]
 
     def confirm(self) -> dict[TopicPartition, int]:
-        """The client would commit even if a record had failed, so each is checked."""
+        """The client would commit even if a batch had failed, so each is checked."""
         self._producer.flush()
-        sent, self._sends = self._sends, []
-        for send in (send for _, sends in sent for send in sends):
-            while not send.is_done:
-                time.sleep(0.001)
-            if not send.succeeded():
-                raise send.exception or BrokerError("a record was not delivered")
-        return {partition: sends[-1].value.offset + 1 for partition, sends in sent if sends}
+        sends, self._sends = self._sends, []
+        ends = {partition: send.get().offset + 1 for partition, send in sends}
+        if 0 in ends.values():
+            raise BrokerError("the broker did not say where it put a batch that was sent twice")
+        return ends
 
     def send_offsets(self, offsets: Mapping[TopicPartition, Committed], ticket: Any) -> None:
         listed = {partition: OffsetAndMetadata(*each, -1) for partition, each in offsets.items()}
@@ -204,12 +207,7 @@ class Producer:
         self._producer.commit_transaction()
 
     def close(self) -> None:
-        """The client gives up half-way if it cannot flush, and would leave its sender retrying."""
-        try:
-            self._producer.close(timeout=1)
-        finally:
-            self._producer._sender.force_close()
-            self._producer._closed = True
+        self._producer.discard()
 
 
 def connect(client: Any, settings: Mapping[str, Any]) -> Any:

@@ -1,0 +1,120 @@
+"""Every use of kafka-python's private parts. `tests/kafka/test_seams.py` notices if they change.
+
+Whole record batches are taken from its fetcher and given to its accumulator. The client still
+owns the connections, fetch sessions, leader epochs, sequence numbers, retries and transactions.
+"""
+
+import threading
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.consumer.fetcher import Fetcher
+from kafka.producer.future import FutureRecordMetadata
+from kafka.producer.producer_batch import ProducerBatch
+from kafka.record.memory_records import MemoryRecordsBuilder
+
+from streamnb.engine.records import Records
+from streamnb.kafka.client import BATCH_RECORDS
+from streamnb.kafka.fetched import Fetched
+
+
+class _PartitionRecords:
+    """What the fetcher asks of its class of that name. Its one "record" is a `Records`."""
+
+    def __init__(
+        self, offset: int, partition: TopicPartition, records: Any, *,
+        aborted_transactions: Any, on_drain: Any, **_: Any,
+    ) -> None:  # fmt: skip
+        aborted = [(each.first_offset, each.producer_id) for each in aborted_transactions or ()]
+        self._fetched = Fetched(partition, offset, records._buffer, aborted)
+        self.topic_partition, self.next_fetch_offset, self.leader_epoch = partition, offset, -1
+        self.bytes_read, self._on_drain = records.size_in_bytes(), on_drain
+        self._left = bool(self._fetched)
+
+    def __bool__(self) -> bool:
+        return self._left
+
+    def take(self, _: int) -> list[tuple[Records, int]]:
+        records = self._fetched.take()
+        self.next_fetch_offset = self._fetched.position
+        self.leader_epoch = self._fetched.leader_epoch
+        if not self._fetched:
+            self.drain()
+        return [(records, self.next_fetch_offset)]
+
+    def drain(self) -> None:
+        self._left = False
+        self._on_drain(self)  # which gives the other partitions their turn in the next fetch
+
+
+class BatchFetcher(Fetcher):  # type: ignore[misc]
+    """It takes the place of the consumer's own fetcher, and of its `poll`."""
+
+    PartitionRecords = _PartitionRecords
+
+    def __init__(self, consumer: KafkaConsumer) -> None:
+        super().__init__(consumer._client, consumer._subscription, **consumer.config)
+        consumer._fetcher = self
+        self.answered = threading.Event()
+        """Set whenever a fetch ends, well or not."""
+
+    @property
+    def holds_more(self) -> bool:
+        return bool(self._next_partition_records or self._completed_fetches)
+
+    def take(self) -> dict[TopicPartition, tuple[Records, int]]:
+        """About a batch of what has arrived, with the positions after it."""
+        taken, count = dict[TopicPartition, tuple[Records, int]](), 0
+        while count < BATCH_RECORDS and (found := self.fetched_records(1)[0]):
+            [(partition, [(records, position)])] = found.items()
+            count += len(records)
+            if partition in taken:  # from two brokers, as its leader moved
+                records = Records.of([*taken[partition][0], *records])
+            taken[partition] = records, position
+            if self._next_partition_records:
+                break
+        return taken
+
+    def ask(self, seconds: float) -> None:
+        """Fetch from each broker that has no fetch yet. It may wait that long for a record."""
+        self.config["fetch_max_wait_ms"] = int(1000 * seconds)
+        self.maybe_validate_positions()
+        self.validate_offsets_if_needed()
+        self.send_fetches()
+
+    def _clear_pending_fetch_request(self, *arguments: Any) -> None:
+        super()._clear_pending_fetch_request(*arguments)
+        self.answered.set()
+
+
+class BatchProducer(KafkaProducer):  # type: ignore[misc]
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # To split a batch that the broker refuses, it would need a future for each record.
+        self._sender._can_split = lambda *_: False
+
+    def send_batch(self, partition: TopicPartition, body: memoryview, count: int, time: int) -> Any:
+        """Queue encoded records, and return the last one's future. The sender adds the header."""
+        records = MemoryRecordsBuilder(2, self.config["compression_attrs"], 0)  # so it is full
+        builder = records._builder
+        builder._buffer += body
+        builder._first_timestamp = builder._max_timestamp = time
+        builder._num_records, builder._last_offset, records._next_offset = count, count - 1, count
+        batch, accumulator = ProducerBatch(partition, records), self._accumulator
+        sent = FutureRecordMetadata(batch.produce_future, count - 1, time, None, -1, -1, -1)
+        if transactional := self.config["transactional_id"]:
+            self._transaction_manager.maybe_add_partition_to_transaction(partition)
+        with accumulator._tp_lock(partition):
+            accumulator._batches[partition].append(batch)
+            accumulator._incomplete.add(batch)
+        if not transactional:  # else at the flush, so that one request adds all the partitions
+            self._sender.wakeup()
+        return sent
+
+    def discard(self) -> None:
+        """`close` gives up half-way if it cannot flush, and would leave the sender retrying."""
+        try:
+            self.close(timeout=1)
+        finally:
+            self._sender.force_close()
+            self._closed = True
