@@ -2,16 +2,18 @@
 
 import logging
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import compress, groupby, repeat
+from operator import not_
 from typing import Any
 
 import confluent_kafka as rd
-from confluent_kafka import KafkaError
+from confluent_kafka import KafkaError, Message
 from kafka import TopicPartition
 
-from streamnb.engine.records import Record, Records
+from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka.client import BATCH_RECORDS, Committed, Headers, failure, out_of_range
 from streamnb.kafka.options import kcat_settings
@@ -69,21 +71,19 @@ class Consumer:
 
     def poll(self, seconds: float) -> dict[TopicPartition, Records]:
         with _translated("reading records"):
-            first = self._consumer.consume(1, seconds)
-            fetched = first and first + self._consumer.consume(BATCH_RECORDS, 0)
-        now, grouped = int(time.time() * 1000), defaultdict(list)
-        for each in fetched:
-            if error := each.error():
-                self._on_event(each, error)
-            else:
-                place, stamp = (each.topic(), each.partition()), each.timestamp()[1]
-                stamp = stamp if 0 <= stamp < now else now
-                grouped[place].append(
-                    Record(*place, each.offset(), stamp, each.key(), each.value())
-                )
-        for place, records in grouped.items():
-            self._advance(TopicPartition(*place), records[-1].offset + 1)
-        return {TopicPartition(*place): Records.of(records) for place, records in grouped.items()}
+            fetched: list[Any] = self._consumer.consume(1, seconds)
+            fetched += fetched and self._consumer.consume(BATCH_RECORDS, 0)
+        errors = list(map(Message.error, fetched))
+        for event in compress(fetched, errors):
+            self._on_event(event, event.error())
+        grouped: dict[TopicPartition, list[Any]] = defaultdict(list)
+        for topic, same_topic in groupby(compress(fetched, map(not_, errors)), Message.topic):
+            for number, run in groupby(same_topic, Message.partition):
+                grouped[TopicPartition(topic, number)] += run
+        found = {partition: _records(partition, some) for partition, some in grouped.items()}
+        for partition, records in found.items():
+            self._advance(partition, records.offsets[-1] + 1)
+        return found
 
     def position(self, partition: TopicPartition) -> int:
         return self._positions[partition]
@@ -171,13 +171,16 @@ class Producer:
     ) -> None:  # fmt: skip
         """Any record that fails dooms its transaction, so there only the last needs a report."""
         produce, (topic, number) = self._producer.produce, partition
-        unreported = max(len(values) - 1, 0) if self._transactional and not headers else 0
+        unreported = max(len(values) - 1, 0) if self._transactional else 0
         with _translated("writing records"):
             if topic not in self._topics:  # or its first record would wait a second for this
                 self._producer.list_topics(topic, 10)
                 self._topics.add(topic)
-            for value, key in zip(values[:unreported], keys, strict=False):
-                produce(topic, value, key, number)
+            if headers:
+                for value, key, some in zip(values[:unreported], keys, headers, strict=False):
+                    produce(topic, value, key, number, headers=some)
+            else:
+                deque(map(produce, repeat(topic, unreported), values, keys, repeat(number)), 0)
             for i in range(unreported, len(values)):
                 own = headers[i] if headers else None
                 produce(topic, values[i], keys[i], number, on_delivery=self._report, headers=own)
@@ -204,6 +207,14 @@ class Producer:
 
     def _report(self, error: Any, message: Any) -> None:
         self._reports.append((error, message))
+
+
+def _records(partition: TopicPartition, messages: list[Any]) -> Records:
+    now, n = int(time.time() * 1000), len(messages)
+    times = [stamp if 0 <= stamp < now else now for _, stamp in map(Message.timestamp, messages)]
+    getters = Message.offset, Message.key, Message.value
+    offsets, keys, values = (list[Any](map(getter, messages)) for getter in getters)
+    return Records([partition.topic] * n, [partition.partition] * n, offsets, times, keys, values)
 
 
 def _place(partition: TopicPartition, *offset_and_metadata: Any) -> rd.TopicPartition:
