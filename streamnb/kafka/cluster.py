@@ -1,15 +1,17 @@
 """A connection to a cluster: its clients, with time limits on their calls.
 
-Several calls can wait for ever, so each runs in a thread that can be abandoned. After any error
+Several calls can wait for ever, so they run in a thread that can be abandoned. After any error
 the whole connection is discarded: a client that has failed once can skip records (a producer keeps
 offsets from an aborted transaction) or hang (a consumer).
 """
 
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, Self, TypeVar, cast
 
 from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
@@ -22,6 +24,7 @@ from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
 from streamnb.kafka.stop import Stop
 
 T = TypeVar("T")
+_Call = tuple[Callable[[], Any], Future[Any]]
 
 _CALL_SECONDS = 10
 _CLOSE_SECONDS = 1.5
@@ -43,6 +46,7 @@ class Cluster:
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
+        self._caller = _Caller()
         self.admin = self._connect(partial(kafka_python.connect, KafkaAdminClient))
 
     def consumer(self) -> Consumer:
@@ -67,10 +71,11 @@ class Cluster:
 
     def call(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
         """Call the client, and wait only so long."""
-        result = _in_thread(function)
+        result = self._caller.submit(function)
         deadline = time.monotonic() + seconds
         while not wait([result], timeout=0.1).done:
             if time.monotonic() > deadline or self.stop.overdue:
+                self._caller = _Caller()
                 raise BrokerError(f"Kafka at {self.app.brokers} gave no answer while {doing}")
         with translated(doing):
             return result.result()
@@ -79,7 +84,7 @@ class Cluster:
         return self
 
     def __exit__(self, *error: object) -> None:
-        wait([_in_thread(close) for close in self._closers], timeout=_CLOSE_SECONDS)
+        wait([_Caller().submit(close) for close in self._closers], timeout=_CLOSE_SECONDS)
 
     def _offsets(
         self, partitions: Iterable[TopicPartition], which: Any, isolation: str
@@ -107,14 +112,27 @@ def _library(name: str) -> Any:
     return confluent
 
 
-def _in_thread(function: Callable[[], T]) -> Future[T]:
-    result: Future[T] = Future()
+class _Caller:
+    """A thread that lives as long as this object. To start one for each call would add latency.
 
-    def run() -> None:
-        try:
-            result.set_result(function())
-        except BaseException as error:
-            result.set_exception(error)
+    It is a daemon, as an executor's are not, so a call that hangs does not keep the process alive.
+    """
 
-    threading.Thread(target=run, daemon=True).start()
-    return result
+    def __init__(self) -> None:
+        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+        threading.Thread(target=self._serve, args=[self._calls], daemon=True).start()
+        weakref.finalize(self, self._calls.put, None)
+
+    def submit(self, function: Callable[[], T]) -> Future[T]:
+        result: Future[T] = Future()
+        self._calls.put((function, result))
+        return result
+
+    @staticmethod
+    def _serve(calls: SimpleQueue[_Call | None]) -> None:
+        for function, result in iter(calls.get, None):
+            try:
+                result.set_result(function())
+            except BaseException as error:
+                result.set_exception(error)
+            del function, result  # which may refer to this object
