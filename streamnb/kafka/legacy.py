@@ -1,16 +1,15 @@
 """Message formats v0 and v1, which a topic from before Kafka 0.11 can still hold."""
 
 import struct
+from collections.abc import Iterator
 from typing import Any
 
-from kafka.errors import KafkaError
-from kafka.record import MemoryRecords
 from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatch
 
 from streamnb.kafka.compression import inflate
 
-_ATTRIBUTES = 17
+_LENGTH, _ATTRIBUTES = slice(8, 12), 17
 
 
 class _Message(LegacyRecordBatch):  # type: ignore[misc]
@@ -29,19 +28,26 @@ def as_v2(message: memoryview, magic: int) -> memoryview:
         for offset, time, record in records:
             batch.append(offset - base, -1 if time is None else time, record.key, record.value, [])
         return memoryview(struct.pack(">qii", base, batch.size() - 12, -1) + batch.build()[16:])
-    except (KafkaError, struct.error, AssertionError, IndexError) as error:
+    except (struct.error, AssertionError, IndexError) as error:
         raise ValueError(f"it is no message of format {magic}") from error
 
 
 def _unwrapped(message: memoryview, magic: int) -> list[tuple[int, int | None, Any]]:
     """Each record, with its true offset and time."""
-    [outer] = _Message(message, magic)
-    if not outer.validate_crc():
-        raise ValueError("its checksum is wrong")
+    [outer] = _messages(message, magic)
     if not (codec := message[_ATTRIBUTES] & _Message.CODEC_MASK):
         return [(outer.offset, outer.timestamp, outer)]
-    wrapped = MemoryRecords(inflate(codec, memoryview(outer.value or b"")))
-    inner = [record for each in wrapped for record in each]
+    inner = list(_messages(memoryview(inflate(codec, memoryview(outer.value or b""))), magic))
     # In v1 their offsets are relative, and the wrapper has that of the last.
     shift = max(outer.offset - inner[-1].offset, 0) if magic else 0
     return [(r.offset + shift, (outer if outer.timestamp_type else r).timestamp, r) for r in inner]
+
+
+def _messages(data: memoryview, magic: int) -> Iterator[Any]:
+    while data:
+        stop = _LENGTH.stop + int.from_bytes(data[_LENGTH])
+        [record] = _Message(data[:stop], magic)
+        if not record.validate_crc():
+            raise ValueError("its checksum is wrong")
+        yield record
+        data = data[stop:]
