@@ -1,6 +1,7 @@
 """The client interface on kafka-python, with guards against the faults of its 3.0 series."""
 
 import logging
+import selectors
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,9 +21,9 @@ from streamnb.kafka.seams import BatchFetcher, BatchProducer
 
 CONNECT_SECONDS = 7
 
-_SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 0.5  # of a fetch at the broker, in seconds
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 1.0  # of a fetch at the broker, in seconds
 _BACKLOG_RECORDS = 1000
-_GROUP_POLL_SECONDS = 0.2
+_GROUP_POLL_SECONDS = 0.25
 
 _REFUSALS = (
     kafka_errors.AuthorizationError,
@@ -38,7 +39,17 @@ _REFUSALS = (
     kafka_errors.PolicyViolationError,
 )
 
+
+class _Selector(selectors.DefaultSelector):
+    def get_key(self, fileobj: Any) -> selectors.SelectorKey:
+        """The client misses twice in each request, and the usual error makes system calls."""
+        if fileobj.fileno() not in (-1, *self.get_map()):
+            raise KeyError
+        return super().get_key(fileobj)
+
+
 _DEFAULTS = {
+    "selector": _Selector,
     "bootstrap_timeout_ms": CONNECT_SECONDS * 1000,
     "retry_backoff_ms": 10,
     "reconnect_backoff_max_ms": 1000,
@@ -107,7 +118,7 @@ class Consumer:
                 taken = fetcher.take()
             except kafka_errors.OffsetOutOfRangeError as error:
                 raise out_of_range(*next(iter(error.args[0].items()))) from error
-            if self._paused or fetcher.holds_more:
+            if self._paused or fetcher.holds_more or fetcher.seeks_leaders:
                 self._changed_at = now
             wait = min(max((now - self._changed_at) / 4, _SHORTEST_WAIT), _LONGEST_WAIT)
             backlog = sum(len(records) for records, _ in taken.values()) >= _BACKLOG_RECORDS
@@ -201,7 +212,7 @@ class Producer:
 
     def send_offsets(self, offsets: Mapping[TopicPartition, Committed], ticket: Any) -> None:
         listed = {partition: OffsetAndMetadata(*each, -1) for partition, each in offsets.items()}
-        self._producer.send_offsets_to_transaction(listed, ticket)
+        self._producer.send_offsets(listed, ticket)
 
     def commit(self) -> None:
         self._producer.commit_transaction()

@@ -11,7 +11,9 @@ from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
+from kafka.producer.transaction_manager import AddOffsetsToTxnHandler, TxnOffsetCommitHandler
 from kafka.record.memory_records import MemoryRecordsBuilder
+from kafka.structs import ConsumerGroupMetadata
 
 from streamnb.engine.records import Records
 from streamnb.kafka.client import BATCH_RECORDS
@@ -62,6 +64,10 @@ class BatchFetcher(Fetcher):  # type: ignore[misc]
     def holds_more(self) -> bool:
         return bool(self._next_partition_records or self._completed_fetches)
 
+    @property
+    def seeks_leaders(self) -> bool:
+        return bool(self._manager.cluster.need_update)
+
     def take(self) -> dict[TopicPartition, tuple[Records, int]]:
         """About a batch of what has arrived, with the positions after it."""
         taken, count = dict[TopicPartition, tuple[Records, int]](), 0
@@ -92,6 +98,16 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         super().__init__(**settings)
         # To split a batch that the broker refuses, it would need a future for each record.
         self._sender._can_split = lambda *_: False
+        self._group: str | None = None  # that of the last offsets
+        self._group_added: Any = None  # the answer to adding it to this transaction
+        self._produce_requests = self._sender._create_produce_requests
+        self._sender._create_produce_requests = self._add_group_meanwhile
+
+    def begin_transaction(self) -> None:
+        # The broker says to retry until it has written the last one's markers, which is quick.
+        self._sender.config["retry_backoff_ms"] = 1
+        self._group_added = None
+        super().begin_transaction()
 
     def send_batch(self, partition: TopicPartition, body: memoryview, count: int, time: int) -> Any:
         """Queue encoded records, and return the last one's future. The sender adds the header."""
@@ -111,6 +127,19 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
             self._sender.wakeup()
         return sent
 
+    def send_offsets(self, offsets: dict[TopicPartition, Any], ticket: Any) -> None:
+        """This takes one round trip fewer if the broker has already agreed to add the group."""
+        added, manager = self._group_added, self._transaction_manager
+        same, self._group = self._group == ticket.group_id, ticket.group_id
+        if not (same and added and added.succeeded() and not added.value.error_code):
+            self.send_offsets_to_transaction(offsets, ticket)
+            return
+        with manager._lock:
+            manager._pending_txn_offset_commits |= offsets
+            manager._enqueue_request(step := TxnOffsetCommitHandler(manager, ticket, offsets, None))
+        self._sender.wakeup()
+        step.result.wait()
+
     def discard(self) -> None:
         """`close` gives up half-way if it cannot flush, and would leave the sender retrying."""
         try:
@@ -118,3 +147,11 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         finally:
             self._sender.force_close()
             self._closed = True
+
+    def _add_group_meanwhile(self, batches: dict[int, list[Any]]) -> Any:
+        """On the sender's thread: add the group while the first records are on their way."""
+        manager, client = self._transaction_manager, self._sender._client
+        if self._group and not self._group_added and any(batches.values()):
+            step = AddOffsetsToTxnHandler(manager, ConsumerGroupMetadata(self._group), {})
+            self._group_added = client.send(manager._transaction_coordinator, step.request)
+        return self._produce_requests(batches)

@@ -76,7 +76,7 @@ def no_fencing():
     """Commit offsets without showing the membership under which their records were read."""
     send = kafka_python.Producer.send_offsets
     kafka_python.Producer.send_offsets = lambda self, offsets, ticket: send(
-        self, offsets, ticket.group_id
+        self, offsets, type(ticket)(ticket.group_id)
     )
 
 
