@@ -46,7 +46,7 @@ class Cluster:
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
-        self._caller = _Caller()
+        self._idle: list[_Caller] = []
         self.admin = self._connect(partial(kafka_python.connect, KafkaAdminClient))
 
     def consumer(self) -> Consumer:
@@ -71,12 +71,16 @@ class Cluster:
 
     def call(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
         """Call the client, and wait only so long."""
-        result = self._caller.submit(function)
+        try:
+            caller = self._idle.pop()
+        except IndexError:
+            caller = _Caller()
+        result = caller.submit(function)
         deadline = time.monotonic() + seconds
         while not wait([result], timeout=0.1).done:
             if time.monotonic() > deadline or self.stop.overdue:
-                self._caller = _Caller()
                 raise BrokerError(f"Kafka at {self.app.brokers} gave no answer while {doing}")
+        self._idle.append(caller)
         with translated(doing):
             return result.result()
 
