@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
 from streamnb.engine.decoder import Decoder
-from streamnb.engine.records import Record
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
 from streamnb.io.formats import rows_of
@@ -19,6 +18,7 @@ from streamnb.io.table import Table
 from streamnb.io.text_file import TextFile
 from streamnb.network import formats
 from streamnb.persistence import modelfile
+from tests.engine.test_decoder import decoded
 from tests.io import test_readers, test_tables
 from tests.models.zoo import every_model
 from tests.network.test_inference import heart
@@ -94,8 +94,8 @@ def test_records(make):
     for value in damaged(
         '{"id": 7, "text": "é", "a": {"b": NaN, "c": 123456789012345678}, "label": 1}', 3000
     ):
-        for decode in (decoder.message, decoder.label):
-            assert msgspec.msgpack.encode(decode(Record("in", 0, 0, 0, None, value)))
+        for role in ("message", "label"):
+            assert msgspec.msgpack.encode(decoded(decoder, role, value))
 
 
 @every_model

@@ -1,11 +1,15 @@
 """What a model is given of a parsed record: its text with any facts, or its features."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import msgspec
 
-from streamnb.engine.documents import Document, field, flattened, json_type
+from streamnb.engine.documents import Document, field, flattened, json_type, without
+from streamnb.engine.parsed import Parsed
 from streamnb.errors import InputError
 from streamnb.features.characters import joined
 from streamnb.mail.parser import is_mail, mail_text, parse_mail
@@ -24,60 +28,80 @@ _OPENS_AS_MAIL = re.compile(r"[\s\ufeff\xef\xbb\xbf]*+(?:From |[!-9;-~]++[ \t]*+
 
 
 class Content:
-    """If lessons are `journalled`, each must fit in a record."""
+    """The one way from a record to a model's input.
+
+    If lessons are `journalled`, each must fit in a record. A file says in which `columns` it keeps
+    the facts, and how its cells are `typed` as features.
+    """
 
     def __init__(
-        self,
-        model: AnyModel,
-        text_fields: Sequence[str],
-        not_features: Collection[str] = (),
-        journalled: bool = False,
-    ) -> None:
+        self, model: AnyModel, text_fields: Sequence[str], label_field: str,
+        ignored: Collection[str] = (), journalled: bool = False,
+        columns: Mapping[str, str] | None = None, typed: Callable[[Document], Fields] | None = None,
+    ) -> None:  # fmt: skip
         self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
-        self._text_fields, self._not_features, self._facts = text_fields, not_features, model.facts
-        used = {"text", model.label_field, *text_fields, *not_features}
+        self._text_fields, self._label_field, self._typed = text_fields, label_field, typed
+        self._not_features = {label_field, *ignored}
+        self._facts = columns or {name: name for name in model.facts}
+        used = {"text", model.label_field, *text_fields, *self._not_features}
         if taken := [name for name in model.facts if name in used]:
             raise InputError(
                 f"{brief(taken[0])} holds the text, the label or the id, or is ignored, "
                 "so it cannot be a fact"
             )
 
-    def of(self, document: Document) -> str | Fields | None:
-        text = None if self._reads == "fields" else self._text(document)
-        if text is not None and self._facts:
-            return _with_facts(text, document, self._facts)
-        if text is not None or self._reads == "text":
-            return text
-        return self._features(document) or None
+    def of(self, parsed: Parsed) -> list[Any]:
+        """For each record: its text, its text and facts, its features, or `None`."""
+        xs = self._texts(parsed)
+        if self._facts:
+            facts = map(parsed.column, self._facts.values())
+            return parsed.each(partial(_with_facts, self._facts), xs, *facts)
+        if self._reads == "text" or None not in xs:
+            return xs
+        return parsed.each(self._text_or_features, xs, parsed.documents)
 
-    def required(self, document: Document) -> str | Fields:
+    def required(self, parsed: Parsed, xs: list[Any]) -> list[Any]:
         """A model of text needs some. To any other, a record may be empty."""
-        if (x := self.of(document)) is not None:
-            return x
-        if self._reads == "text":
+        return parsed.each(self._required, xs) if None in xs else xs
+
+    def _required(self, x: str | Fields | None) -> str | Fields:
+        if x is None and self._reads == "text":
             fields = " or ".join(map(brief, self._text_fields))
             raise InputError(f"no text: the record has no {fields} field")
-        return {}
+        return {} if x is None else x
 
-    def _text(self, document: Document) -> str | None:
-        texts = []
-        for name in self._text_fields:
-            value = field(document, name)
-            if isinstance(value, str):
-                texts.append(read_text(value))
-            elif value is not None and self._reads == "text":
-                raise InputError(f"no text: {brief(name)} holds {json_type(value)}")
-        return "\n".join(texts) if texts else None
+    def _texts(self, parsed: Parsed) -> list[Any]:
+        names = () if self._reads == "fields" else self._text_fields
+        columns = [self._texts_in(parsed, name) for name in names] or [parsed.column(None)]
+        return columns[0] if len(columns) == 1 else list(map(_as_lines, *columns))
 
-    def _features(self, document: Document) -> Fields:
+    def _texts_in(self, parsed: Parsed, name: str) -> list[Any]:
+        """Texts of one line, the common case, are told from mail all at once."""
+        column = parsed.column(name)
+        with suppress(TypeError):
+            if not _has_lines("".join(column)):
+                return column
+        return parsed.each(partial(self._text, name), column)
+
+    def _text(self, name: str, value: object) -> str | None:
+        if isinstance(value, str):
+            return read_text(value)
+        if value is not None and self._reads == "text":
+            raise InputError(f"no text: {brief(name)} holds {json_type(value)}")
+        return None
+
+    def _text_or_features(self, text: str | None, document: Document) -> str | Fields | None:
+        if text is not None:
+            return text
+        document = self._typed(document) if self._typed else document
         is_nested = dict in map(type, document.values())
-        items = flattened(document) if is_nested else document.items()
+        items = flattened(without(document, self._label_field)) if is_nested else document.items()
         skipped, only = self._not_features, self._variables
         wanted = {n: v for n, v in items if n not in skipped and (only is None or n in only)}
         x = checks.fields(wanted)
         if (size := len(msgspec.msgpack.encode(x))) > MAX_VALUE_LENGTH:
             self._check_size(x, size)
-        return x
+        return x or None
 
     def _check_size(self, x: Fields, size: int) -> None:
         if self._journalled and (len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES):
@@ -98,28 +122,29 @@ def mail_record(raw: bytes, facts: Sequence[str]) -> str | Fields:
     if not facts:
         return mail_text(raw)
     fields = parse_mail(raw)
-    return _with_facts(joined({n: v for n, v in fields.items() if n not in facts}), fields, facts)
+    text = joined({name: value for name, value in fields.items() if name not in facts})
+    return _with_facts(facts, text, *(field(fields, name) for name in facts)) or text
 
 
-def _with_facts(text: str, document: Document, facts: Sequence[str]) -> Fields:
+def _with_facts(names: Iterable[str], text: str | None, *values: object) -> Fields | None:
     """Each fact is text, so that no value can cost a message its verdict."""
     x = {"text": text}
-    for name in facts:
-        if isinstance(value := field(document, name), list | dict):
+    for name, value in zip(names, values, strict=True):
+        if isinstance(value, list | dict):
             x[name] = msgspec.json.encode(value, order="sorted").decode()
         elif value is not None:
             x[name] = checks.spelled(value)
-    return x
+    return None if text is None else x
+
+
+def _as_lines(*texts: str | None) -> str | None:
+    present = [text for text in texts if text is not None]
+    return "\n".join(present) if present else None
 
 
 def read_text(text: str) -> str:
     """A text as a model is given it: parsed if it is a raw e-mail, and otherwise as it is."""
     return mail_text(_raw(text)) if _holds_mail(text) else text
-
-
-def read_texts(texts: list[str]) -> list[str]:
-    """`read_text` for each. Texts of one line, the common case, are told all at once."""
-    return list(map(read_text, texts)) if _has_lines("".join(texts)) else texts
 
 
 def verbatim(text: str) -> str:

@@ -34,9 +34,21 @@ def parse_object(data: bytes) -> Document:
         raise InputError(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
     if not isinstance(document, dict):
         raise InputError(f"not a JSON object, but {json_type(document)}")
-    if data.find(b"{", 1) > 0 or b"[" in data:
+    if _brackets(data) > MAX_DEPTH:
         _check_depth(document)
     return document
+
+
+def plain_objects(values: list[Any]) -> list[Document] | None:
+    """`parse_object` for each, with no call in Python; or `None` if any of them needs one."""
+    try:
+        documents = list(map(_decode, values))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    if set(map(type, documents)) != {dict}:
+        return None
+    is_flat = _brackets(b"".join(values)) < len(values) + MAX_DEPTH
+    return documents if is_flat or max(map(_brackets, values)) <= MAX_DEPTH else None
 
 
 def field(document: Document, name: str, default: object = None) -> Any:
@@ -67,6 +79,11 @@ def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]
 def json_type(value: object) -> str:
     names = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
     return "null" if value is None else names.get(type(value), "a number")
+
+
+def _brackets(data: bytes) -> int:
+    """JSON is nested no deeper than this."""
+    return data.count(b"{") + data.count(b"[")
 
 
 def _parse(data: bytes) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.engine.records import Label, Message, Record
+from streamnb.engine.records import Label, Record
 from streamnb.models.classifier import AnyModel
 
 
@@ -16,8 +16,12 @@ class Name(NamedTuple):
     key: bytes
 
     @classmethod
-    def of(cls, event: Message | Label) -> "Name":
-        return cls(event.id, event.record.key or b"")
+    def of(cls, label: Label) -> "Name":
+        return cls(label.id, label.record.key or b"")
+
+    def matches(self, key: bytes) -> bool:
+        """Whether it matches the name that has its id and this key."""
+        return key == self.key or not key or not self.key
 
 
 class LabelState(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -63,10 +67,14 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
 def follow(model: AnyModel, entries: Iterable[Entry]) -> None:
     """Change a model as the join that made these entries changed its own."""
     decode = msgspec.msgpack.Decoder(model.lesson_type).decode
+    due: list[bytes] = []  # lessons are applied by batch, up to the next that must be retracted
     for entry in entries:
-        after = entry.state.taught
-        if entry.before != after:
-            if entry.before:
-                model.retract(decode(entry.before))
-            if after:
-                model.apply(decode(after))
+        before, state = entry.before, entry.state
+        after = None if state.label is None else state.lesson
+        if before and before != after:
+            model.apply_many(list(map(decode, due)))
+            model.retract(decode(before))
+            due.clear()
+        if after and before != after:
+            due.append(after)
+    model.apply_many(list(map(decode, due)))

@@ -1,30 +1,49 @@
 """The label inside a message. One that cannot be used never costs the message its verdict."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from streamnb.engine.documents import json_type
+from streamnb.engine.parsed import once_each
 from streamnb.engine.records import LabelFault
 from streamnb.errors import InputError
 from streamnb.stats.reporters import reporter_name
 
 
-def inline_label(
-    value: object, reporter: object, read: Callable[[object], Any]
-) -> tuple[Any, LabelFault | None, str | None]:
-    """The class that `read` finds for a label and who gave it, or else the fault."""
-    try:
-        label = None if value is None else read(value)
-    except InputError as error:
-        is_scalar = not isinstance(value, list | dict)
-        cause = "it names no class of the model" if is_scalar else f"it is {json_type(value)}"
-        return None, LabelFault(cause, str(error)), None
-    try:
-        return label, None, None if label is None else reporter_name(reporter)
-    except InputError as error:
-        return None, LabelFault("its reporter is not a name", str(error)), None
+def inline_labels(
+    values: list[Any], reporters: list[Any], read: Callable[[object], Any]
+) -> tuple[list[Any], list[LabelFault | None], list[str | None]]:
+    """For each label, the class that `read` finds and who gave it, or else the fault."""
+    labels, faults = once_each(partial(_class_or_fault, read), values), [None] * len(values)
+    if reporters.count(None) == len(reporters) and LabelFault not in map(type, labels):
+        return labels, list(faults), list(faults)
+    outcomes = map(_outcome, labels, once_each(_name_or_fault, reporters))
+    return tuple(map(list, zip(*outcomes, strict=True)))  # type: ignore[return-value]
 
 
 def refusal(detail: str) -> LabelFault:
     """The fault of a label that names a class, but that the model would not learn."""
     return LabelFault("the model refused to learn it", detail)
+
+
+def _class_or_fault(read: Callable[[object], Any], value: object) -> Any:
+    try:
+        return None if value is None else read(value)
+    except InputError as error:
+        is_scalar = not isinstance(value, list | dict)
+        cause = "it names no class of the model" if is_scalar else f"it is {json_type(value)}"
+        return LabelFault(cause, str(error))
+
+
+def _name_or_fault(reporter: object) -> str | LabelFault | None:
+    try:
+        return reporter_name(reporter)
+    except InputError as error:
+        return LabelFault("its reporter is not a name", str(error))
+
+
+def _outcome(label: Any, reporter: Any) -> tuple[Any, LabelFault | None, str | None]:
+    if label is None or type(label) is LabelFault:
+        return None, label, None
+    return (None, reporter, None) if type(reporter) is LabelFault else (label, None, reporter)

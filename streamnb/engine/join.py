@@ -10,28 +10,34 @@
 - All of this holds inside the window, which runs on record time.
 """
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from itertools import compress, count, repeat
+from operator import is_not, itemgetter
+from typing import Any
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
-from streamnb.base import Lesson
 from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Entry, LabelState, Name
 from streamnb.engine.inline_labels import refusal
-from streamnb.engine.join_store import Cached, JoinStore
-from streamnb.engine.records import BadLabel, Label, Message, Record, Reject, position
-from streamnb.engine.scoring import Scored, score
+from streamnb.engine.output import Output, Tally
+from streamnb.engine.records import Label, Reject, position
+from streamnb.engine.scoring import Refused
 from streamnb.engine.silence import Silence, is_silent
+from streamnb.engine.store.join_store import JoinStore
+from streamnb.engine.store.messages import REFUSED, Cached, Found
+from streamnb.engine.teaching import Queue, Teaching, encode
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
 
-Event = Message | Label | Reject
+Placed = tuple[int, Label]
+"""A label, after the offset of the first message that it comes before."""
 
 _MAX_EXPIRIES = 1000  # in one batch, which bounds its transaction
 _MAX_WAITING_BYTES = 16_384  # of a waiting label's value, which is kept only to be rejected
@@ -42,35 +48,6 @@ ORPHANED = (
     "no message with this key and id was seen in the label's partition within the label window; "
     "a label needs the same key as its message"
 )
-
-
-class Tally(msgspec.Struct):
-    """How the first predictions compare with the labels as they now stand."""
-
-    judged: int = 0
-    errors: int = 0
-
-
-@dataclass
-class Output:
-    """All that a batch gave. It is committed whole, or not at all."""
-
-    scored: list[Scored] = field(default_factory=list)
-    rejects: list[Reject] = field(default_factory=list)
-    entries: list[Entry] = field(default_factory=list)
-    silent_retracted: int = 0  # of the entries, those where silence gave way
-
-    @property
-    def bad_labels(self) -> list[BadLabel]:
-        return [bad for scored in self.scored for bad in scored.batch.bad_labels()]
-
-
-class _Teaching(NamedTuple):
-    """A queued message that is to teach."""
-
-    place: int  # in the queue
-    state: LabelState
-    waited: LabelState | None = None  # the label's state until now, if it came first
 
 
 class Join:
@@ -87,102 +64,110 @@ class Join:
         self._model, self._costs = model, costs
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._silence = silence if isinstance(model, SpamFilter) else None
-        self._output = Output()
-        # Messages are queued, so that a run of them is scored and learned in one compiled call.
-        self._queue: list[Message] = []
-        self._teaching: dict[Name, _Teaching] = {}
+        self._messages, self._states = store.messages, store.states
 
-    def process(self, events: Iterable[Event], clock: int) -> Output:
-        """Handle events in order, then move the clock on to `clock` and expire what is past."""
-        for event in events:
-            if isinstance(event, Message):
-                if self._silence:
-                    self._move_to(event.record.offset, self._silence)
-                self._on_message(event)
-            elif isinstance(event, Label):
-                self._score_queue()
-                try:
-                    self._on_label(event)
-                except InputError as error:  # the model refused it, and nothing has changed
-                    self._output.rejects.append(Reject(event.record, str(error)))
+    def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
+        """Handle messages and labels in order, then move the clock on and expire what is past."""
+        now, offsets = self.clock, batch.records.offsets
+        times = [time if time > now else now for time in batch.records.times]
+        self._arrivals = arrivals = self._messages.arrive(batch, times)
+        self._queue, self._output = Queue(self._model, self._costs, arrivals), Output()
+        self._features: set[Any] = set()  # of the queue's labelled records
+        events: list[tuple[int, Any]] = [(bisect_left(offsets, at), each) for at, each in labels]
+        events += zip(self._with_labels(batch, labels), repeat(None))
+        for place, label in sorted(events, key=itemgetter(0)):
+            self._advance(place, place + (label is None))
+            if label:
+                self._on_label(label)
             else:
-                self._output.rejects.append(event)
+                self._on_message(place)
+                arrivals.come = place + 1
+        self._advance(len(batch), len(batch))
         self._score_queue()
-        self.clock = max(self.clock, clock)
-        for name, state in self.store.waiting_since(self.clock - self.window, _MAX_EXPIRIES):
-            self._give_up(name, state, ORPHANED)
-        self.store.prune_messages(self.clock - self.window)
-        self.store.prune_states(self.clock - self.window)
-        output, self._output = self._output, Output()
-        return output
+        self._messages.settle()
+        self._expire(clock)
+        return self._output
 
-    def _move_to(self, offset: int, silence: Silence) -> None:
-        """At each step of the stream, learn the silence that is due."""
-        before, silence.place = silence.place, offset
-        if not silence.is_telling or before // silence.step == offset // silence.step:
-            return
+    def _with_labels(self, batch: Batch, labels: Sequence[Placed]) -> list[int]:
+        """The messages that hold a label, or that one may wait for. No other is looked at."""
+        places = set(compress(count(), map(is_not, batch.labels, repeat(None))))
+        if self._states.n_waiting:
+            places.update(np.flatnonzero(self._states.may_match(self._arrivals.hashes)).tolist())
+        if first := {label.id: at for at, label in reversed(labels)}:
+            ids, offsets = batch.ids, batch.records.offsets
+            named = compress(count(), map(first.__contains__, ids))
+            places.update(i for i in named if first[ids[i]] <= offsets[i])
+        return list(places)
+
+    def _advance(self, place: int, heard: int) -> None:
+        """Let the messages before `place` come. At each step up to `heard`, learn the silence."""
+        arrivals, silence = self._arrivals, self._silence
+        if silence and arrivals.come < heard:
+            offsets = arrivals.batch.records.offsets
+            while silence.is_telling:
+                step, i = silence.place // silence.step, arrivals.come
+                if offsets[i] // silence.step == step:
+                    i = bisect_left(offsets, (step + 1) * silence.step, i)
+                if i >= heard:
+                    break
+                arrivals.come, silence.place = i, offsets[i]
+                self._learn_silence(silence)
+            silence.place = offsets[heard - 1]
+        arrivals.come = place
+
+    def _learn_silence(self, silence: Silence) -> None:
         model = self._model
         assert isinstance(model, SpamFilter)
         self._score_queue()
-        due = self.store.unlabelled(silence.due(offset, self.store.offsets.start))
-        quiet = {n: m for n, m in due if is_silent(model, n.id, m.x, m.verdict, m.had_bad_label)}
+        due = self._messages.at(silence.due(silence.place, self._messages.oldest_offset or 0))
+        passed = (m for m in due if is_silent(model, m.id, m.x, m.verdict, bool(m.bad_label)))
+        quiet = {m.name: m for m in passed if not self._states.matching(m.name)}
         silence.spend(len(quiet))
         lessons = model.learn_silence([message.x for message in quiet.values()])
-        for (name, (time, _, verdict, *_)), lesson in zip(quiet.items(), lessons, strict=True):
-            new = LabelState(time, False, lesson=_encode(lesson), verdict=verdict, silent=True)
+        for (name, message), lesson in zip(quiet.items(), map(encode, lessons), strict=True):
+            new = LabelState(message.time, False, False, lesson, message.verdict, silent=True)
             self._record(name, None, new)
 
-    def _hear(self, label: Any, about: int | None) -> None:
-        """Tell the silence of a new label, on the message at that offset, if there is one."""
-        if self._silence and label is not None and about is not None:
+    def _hear(self, label: Any, about: int) -> None:
+        """Tell the silence of a new label, on the message at that offset."""
+        if self._silence and label is not None:
             self._silence.hear(label, max(self._silence.place, about), about)
 
-    def _on_message(self, message: Message) -> None:
-        if message.label is None and not self.store.n_waiting:
-            self._queue.append(message)
-            return
-        name, time = Name.of(message), self._time(message.record)
-        if name in self._teaching:
-            self._score_queue()
-        found = self.store.states(name)
-        if message.label is None:
+    def _on_message(self, i: int) -> None:
+        arrivals, batch = self._arrivals, self._arrivals.batch
+        name, time = Name(batch.ids[i], arrivals.keys[i]), arrivals.times[i]
+        label, reporter, found = batch.labels[i], batch.reporters[i], self._matching(name)
+        if label is None:
             found = {other: state for other, state in found.items() if state.waiting}
-        old = self._claim(name, found, time)
+        old, new = self._claim(name, found, time), LabelState(time, label, reporter=reporter)
         if old and old.waiting and time - old.time > self.window:
             self._give_up(name, old, ORPHANED)
             old = None
-        if old and old.waiting and old.label is None:
-            self._score_queue()
-            self._record(name, old, LabelState(time, from_topic=True))
-        elif old and old.waiting:
+        if old and old.waiting:
             new = LabelState(time, old.label, from_topic=True, reporter=old.reporter)
-            self._teaching[name] = _Teaching(len(self._queue), new, old)
-            self._hear(old.label, message.record.offset)
-        elif message.label is not None and not old:
-            new = LabelState(time, message.label, reporter=message.reporter)
-            self._teaching[name] = _Teaching(len(self._queue), new)
-            self._hear(message.label, message.record.offset)
-        elif old and not old.from_topic and self._changes(old, message):
-            self._correct_inline(name, old, message)
-            return
-        self._queue.append(message)
+        if new.label is not None and (not old or old.waiting):
+            self._teach(Teaching(name, old, new, i), batch.xs[i])
+            self._hear(new.label, batch.records.offsets[i])
+        elif old and old.waiting:
+            self._record(name, old, LabelState(time, from_topic=True))
+        elif old and not old.from_topic and self._changes(old, new):
+            self._correct_inline(i, name, old, new)
 
-    def _correct_inline(self, name: Name, old: LabelState, message: Message) -> None:
+    def _correct_inline(self, i: int, name: Name, old: LabelState, new: LabelState) -> None:
         """A message has come again, with another label inside. It is scored first."""
         assert old.lesson
         self._score_queue()
+        self._arrivals.come, batch = i + 1, self._arrivals.batch
         try:
-            self._model.relabel(self._decode(old.lesson), message.label)
+            self._model.relabel(self._decode(old.lesson), new.label)
         except InputError as error:
-            self._queue.append(message.with_fault(refusal(str(error))))
+            batch.labels[i], batch.reporters[i] = None, None
+            batch.label_faults[i] = refusal(str(error))
             return
-        self._queue.append(message)
-        self._score_queue()
-        new = LabelState(self._time(message.record), message.label, reporter=message.reporter)
         with suppress(InputError):  # the message is answered, so its label has no reject
-            self._relabel(name, old, new)
+            self._relabel(name, old, new, self._messages.match(name, new.time - self.window))
 
-    def _changes(self, old: LabelState, new: Message | Label) -> bool:
+    def _changes(self, old: LabelState, new: LabelState) -> bool:
         """Whether a label says something new, and comes from someone who may say it."""
         was_trusted, is_trusted = map(self._model.trusts, (old.reporter, new.reporter))
         if old.label is not None and was_trusted != is_trusted:
@@ -190,34 +175,42 @@ class Join:
         return old.silent or old.label != new.label
 
     def _on_label(self, label: Label) -> None:
-        new = LabelState(
-            self._time(label.record), label.label, from_topic=True, reporter=label.reporter
-        )
-        name, old = self._subject(Name.of(label), new.time)
-        brings_message = label.x is not None and new.label is not None
+        time = max(label.record.time, self.clock)
+        new = LabelState(time, label.label, from_topic=True, reporter=label.reporter)
+        name, old, message = self._subject(Name.of(label), time)
         repeats = old and old.label == new.label
-        if (
-            old
-            and not self._changes(old, label)
-            and not (repeats and old.waiting and brings_message)
-        ):
+        brings_message = repeats and old and old.waiting and None not in (label.x, new.label)
+        if old and not self._changes(old, new) and not brings_message:
             if repeats and not old.from_topic:
-                self._record(name, old, replace(old, time=new.time, from_topic=True))
+                self._record(name, old, replace(old, time=time, from_topic=True))
         elif old and old.lesson:
-            self._relabel(name, old, new)
+            try:
+                self._relabel(name, old, new, message)
+            except InputError as error:  # the model refused it, and nothing has changed
+                self._output.rejects.append(Reject(label.record, str(error)))
         elif old and new.label is None:
             self._record(name, old, new)
         else:
-            self._first_label(name, label, old, new)
+            self._first_label(Teaching(name, old, new, self._arrivals.come, label), message)
 
-    def _subject(self, name: Name, time: int) -> tuple[Name, LabelState | None]:
-        """The message that a label of this name is about, and its label state."""
-        found = self.store.states(name)
-        if name not in found:
+    def _subject(self, name: Name, time: int) -> tuple[Name, LabelState | None, Found]:
+        """The message that a label of this name is about: its name, its label state, and itself."""
+        found = self._matching(name)
+        message = self._messages.match(name, time - self.window)
+        if message and message.key == name.key:
+            meant = name
+        elif name in found:
+            meant, message = name, None
+        else:
             unseen = name if name.key else next(iter(found), name)
-            if (meant := self.store.match(name, time - self.window) or unseen) != name:
-                name, found = meant, self.store.states(meant)
-        return name, self._claim(name, found, time)
+            meant = Name(name.id, message.key) if message else unseen
+        found = found if meant == name else self._matching(meant)
+        return meant, self._claim(meant, found, time), message
+
+    def _matching(self, name: Name) -> dict[Name, LabelState]:
+        if self._queue.teaches(name):
+            self._score_queue()
+        return self._states.matching(name)
 
     def _claim(self, name: Name, found: dict[Name, LabelState], time: int) -> LabelState | None:
         """A message's own label state among those found, or else one that is no other message's.
@@ -226,29 +219,27 @@ class Join:
         """
         if name in found or not found:
             return found.get(name)
-        self._score_queue()  # a queued message may be the one that a label state belongs to
         for other, state in found.items():
-            if self.store.match(other, time - self.window) in (None, name):
+            owner = self._messages.match(other, time - self.window)
+            if not owner or owner.key == name.key:
                 self._record(other, None, LabelState(state.time))
                 self._record(name, state, state)
                 return state
         return None
 
-    def _first_label(
-        self, name: Name, label: Label, old: LabelState | None, new: LabelState
-    ) -> None:
-        horizon = new.time - self.window
-        message = self.store.message(name, since=horizon)
-        in_time = message if message and message.time >= horizon else None
+    def _first_label(self, teaching: Teaching, found: Found) -> None:
+        name, old, new, label = teaching.name, teaching.old, teaching.new, teaching.label
+        assert label
+        message = found if isinstance(found, Cached) else None
+        in_time = message if message and message.time >= new.time - self.window else None
         if new.label is None and in_time:
             self._record(name, old, new)
         elif new.label is not None and (x := self._content(label, message, in_time)) is not None:
-            lesson = self._model.lesson(x, new.label, reporter=new.reporter)
-            self._model.apply(lesson)
-            self._hear(new.label, message.offset if message else None)
-            verdict = message.verdict if message else None
-            self._record(name, old, replace(new, lesson=_encode(lesson), verdict=verdict))
-        elif message or self.store.was_dropped(name):
+            teaching.x, teaching.message = x, message
+            self._teach(teaching, x)
+            if message:
+                self._hear(new.label, message.offset)
+        elif found:
             self._output.rejects.append(Reject(label.record, LATE if message else DROPPED))
         else:
             value = (label.record.value or b"")[:_MAX_WAITING_BYTES]
@@ -256,17 +247,21 @@ class Join:
 
     def _content(self, label: Label, message: Cached | None, in_time: Cached | None) -> Any:
         """What a label teaches on: its message, or its own text or fields, or else `None`."""
-        x = label.x
-        if self._model.reads == "text" or (in_time and str in (type(x), type(in_time.x))):
+        x, model = label.x, self._model
+        if model.reads == "text" or (in_time and str in (type(x), type(in_time.x))):
             return in_time.x if in_time else x  # a label's own text may be only a comment
         if isinstance(x, dict) and label.id != position(label.record):
             # Fields that the model has never met are notes on the label, such as who gave it.
-            x = x if self._model.knows(x) or not (message or self._model.n_lessons) else None
+            if not (message or model.n_lessons):
+                self._score_queue()
+            is_known = not self._features.isdisjoint(x) or model.knows(x)
+            x = x if is_known or not (message or model.n_lessons) else None
         return in_time.x if x is None and in_time else x
 
-    def _relabel(self, name: Name, old: LabelState, new: LabelState) -> None:
+    def _relabel(self, name: Name, old: LabelState, new: LabelState, message: Found) -> None:
         """Retract the old label's lesson, and teach the new label on the same features."""
         assert old.lesson
+        self._score_queue()
         lesson = self._decode(old.lesson)
         if new.label is not None:
             self._model.relabel(lesson, new.label)  # if the model refuses, let that come first
@@ -275,66 +270,66 @@ class Join:
         if new.label is not None:
             lesson = self._model.relabel(lesson, new.label, new.reporter)
             self._model.apply(lesson)
-        if self._silence and (message := self.store.message(name, new.time - self.window)):
+        if isinstance(message, Cached) and message.key == name.key:
             self._hear(new.label, message.offset)
         self._output.silent_retracted += old.silent
-        self._record(name, old, replace(new, lesson=_encode(lesson), verdict=old.verdict))
+        self._record(name, old, replace(new, lesson=encode(lesson), verdict=old.verdict))
+
+    def _teach(self, teaching: Teaching, x: Any) -> None:
+        self._queue.add(teaching)
+        if type(x) is dict:
+            self._features.update(x)
+
+    def _score_queue(self) -> None:
+        while self._queue:
+            self._features.clear()
+            for teaching, lesson in list(self._queue.score(self._output)):
+                verdict = self._verdict(teaching)
+                if isinstance(lesson, bytes):
+                    verdict = None if verdict is REFUSED else verdict
+                    new = replace(teaching.new, lesson=lesson, verdict=verdict)
+                    self._record(teaching.name, teaching.old, new)
+                else:
+                    self._on_refusal(teaching, lesson, verdict is REFUSED)
+
+    def _verdict(self, teaching: Teaching) -> Any:
+        """The first verdict on a label's message, which may have been in the queue with it."""
+        arrivals, message = self._arrivals, teaching.message
+        offsets = arrivals.batch.records.offsets
+        if not teaching.label:
+            return arrivals.verdicts[teaching.place]
+        if message and offsets and message.offset >= offsets[0]:
+            return arrivals.verdicts[bisect_left(offsets, message.offset)]
+        return message and message.verdict
+
+    def _on_refusal(self, teaching: Teaching, why: Refused | str, of_message: bool) -> None:
+        name, old, label = teaching.name, teaching.old, teaching.label
+        if label and of_message:  # then the label is as if that message had not come
+            again = Teaching(name, old, teaching.new, self._arrivals.come, label)
+            self._first_label(again, self._messages.match(name, again.new.time - self.window))
+        elif label:
+            self._output.rejects.append(Reject(label.record, why if type(why) is str else why[1]))
+        elif old and isinstance(why, str):
+            self._give_up(name, old, why)
+
+    def _expire(self, clock: int) -> None:
+        self._states.settle(self._messages.latest)
+        self.clock = max(self.clock, clock)
+        self._messages.prune(self.clock - self.window)
+        for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES):
+            self._give_up(name, state, ORPHANED)
+        self._states.settle(self.clock)
 
     def _give_up(self, name: Name, old: LabelState, cause: str) -> None:
         assert old.waiting
         self._output.rejects.append(Reject(old.waiting, cause))
         self._record(name, old, LabelState(old.time))
 
-    def _score_queue(self) -> None:
-        if not self._queue:
-            return
-        messages = self._queue
-        teaching = {each.place: (name, each) for name, each in self._teaching.items()}
-        self._queue, self._teaching = [], {}
-        labels: list[Any] = [None] * len(messages)
-        batch = Batch.of(messages)
-        for place, (_, each) in teaching.items():
-            labels[place], batch.reporters[place] = each.state.label, each.state.reporter
-        start = 0
-        for result in score(self._model, self._costs, batch, labels):
-            if isinstance(result, Reject):
-                self._output.rejects.append(result)
-                start += 1
-                continue
-            if labels[start] is not None and result.taught[0] is None:
-                self._on_refusal(result, messages[start], *teaching[start])
-            self._output.scored.append(result)
-            taught = [i for i, label in enumerate(result.taught) if label is not None]
-            self._remember(result, {i: teaching[start + i] for i in taught})
-            start += len(result.batch)
-
-    def _on_refusal(self, scored: Scored, message: Message, name: Name, was: _Teaching) -> None:
-        """If the label that the model refused had waited, the fault is not the message's."""
-        [fault] = scored.batch.label_faults
-        if was.waited and fault:
-            scored.batch = Batch.of([message])
-            self._give_up(name, was.waited, fault.detail)
-
-    def _remember(self, scored: Scored, taught: dict[int, tuple[Name, _Teaching]]) -> None:
-        clock, verdicts = self.clock, [verdict or "" for verdict in scored.verdicts]
-        times = [record.time if record.time > clock else clock for record in scored.batch.records]
-        self.store.remember(scored.batch, times, verdicts)
-        for (i, (name, each)), lesson in zip(taught.items(), scored.lessons, strict=True):
-            new = replace(each.state, lesson=_encode(lesson), verdict=verdicts[i])
-            self._record(name, None, new)
-
     def _record(self, name: Name, old: LabelState | None, new: LabelState) -> None:
-        self.store.put(name, new)
+        self._states.put(name, new)
         self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
         for state, sign in ((old, -1), (new, 1)):
             if state and state.taught and state.verdict is not None and not state.silent:
                 wrong = state.verdict != self._model.class_name(state.label)
                 self.tally.judged += sign
                 self.tally.errors += sign * wrong
-
-    def _time(self, record: Record) -> int:
-        return max(record.time, self.clock)
-
-
-def _encode(lesson: Lesson) -> bytes:
-    return msgspec.msgpack.encode(lesson)

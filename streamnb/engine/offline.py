@@ -1,22 +1,21 @@
 """Test-then-train without a broker, on the same code that a worker runs."""
 
 import math
-import sqlite3
+import tempfile
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
-from itertools import count
-
-from msgspec.structs import replace
+from dataclasses import replace
+from pathlib import Path
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.inline_labels import refusal
-from streamnb.engine.join import ORPHANED, Join, Tally
-from streamnb.engine.join_store import JoinStore
-from streamnb.engine.records import Label, Message, Record, Reject
+from streamnb.engine.join import ORPHANED, Join, Placed
+from streamnb.engine.output import Tally
+from streamnb.engine.records import Label, Message, Reject
 from streamnb.engine.scoring import Scored, score
 from streamnb.engine.silence import REACH, Silence
 from streamnb.engine.silent_rows import run_with_silence
+from streamnb.engine.store.join_store import JoinStore
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
@@ -24,27 +23,29 @@ from streamnb.models.spam.spam_filter import SpamFilter
 Batches = Iterable[Batch]
 
 
-def delay_labels(
-    batches: Iterable[Iterable[Message]], delay: int
-) -> Iterator[list[Message | Label]]:
-    """Take each label out of its message, and send it `delay` messages later."""
-    due: deque[tuple[int, Label]] = deque()
-    numbers = count()
+def delay_labels(batches: Batches, delay: int) -> Iterator[tuple[Batch, list[Placed]]]:
+    """Take each label out of its message, and place it `delay` messages later, counting from 0."""
+    due: deque[Placed] = deque()
+    n = 0
     for batch in batches:
-        events: list[Message | Label] = []
-        for message, i in zip(batch, numbers, strict=False):
-            events.append(replace(message, label=None, reporter=None))
-            if message.label is not None:
-                due.append(
-                    (
-                        i + delay,
-                        Label(message.id, None, message.label, message.record, message.reporter),
-                    )
-                )
-            if due and due[0][0] == i:
-                events.append(due.popleft()[1])
-        yield events
-    yield [label for _, label in due]
+        for i, y in enumerate(batch.labels):
+            if y is not None:
+                label = Label(batch.ids[i], None, y, batch.records.at(i), batch.reporters[i])
+                due.append((n + i + delay + 1, label))
+        n, labels = n + len(batch), []
+        while due and due[0][0] <= n:
+            labels.append(due.popleft())
+        yield replace(batch, labels=[None] * len(batch), reporters=[None] * len(batch)), labels
+    yield Batch.of([]), list(due)
+
+
+def in_order(batches: Iterable[tuple[Batch, list[Placed]]]) -> Iterator[Message | Label]:
+    """What `delay_labels` gives, as one stream."""
+    n = 0
+    for batch, labels in batches:
+        events: list[tuple[int, Message | Label]] = [*labels, *enumerate(batch, n)]
+        yield from (event for _, event in sorted(events, key=lambda placed: placed[0]))
+        n += len(batch)
 
 
 def run(
@@ -58,7 +59,7 @@ def run(
         yield from run_with_silence(model, costs, batches)
     else:
         for batch in batches:
-            yield from score(model, costs, batch, batch.labels)
+            yield from score(model, costs, batch)
 
 
 def _run_joined(
@@ -72,36 +73,36 @@ def _run_joined(
     """
     originals: dict[int, Message] = {}
     held: deque[Scored] = deque()
-    answered: set[int] = set()
-    numbers = count()
+    n = 0
 
-    def numbered(message: Message) -> Message:
-        originals[i := next(numbers)] = message
-        return replace(message, record=Record("", 0, i, i, str(i).encode(), None))
+    def numbered(batch: Batch) -> Batch:
+        nonlocal n
+        numbers, n = list(range(n, n + len(batch))), n + len(batch)
+        originals.update(zip(numbers, batch, strict=True))
+        keys: list[bytes | None] = [b"%d" % i for i in numbers]
+        records = replace(batch.records, offsets=numbers, times=numbers, keys=keys)
+        return replace(batch, records=records, label_faults=batch.label_faults.copy())
 
     def released(before: float) -> Iterator[Scored]:
-        while held and held[0].batch.message(len(held[0].batch) - 1).record.offset < before:
+        while held and held[0].batch.records.offsets[-1] < before:
             scored = held.popleft()
-            places = [record.offset for record in scored.batch.records]
-            answered.difference_update(places)
-            scored.batch = Batch.of([originals.pop(i) for i in places])
+            scored.batch = Batch.of([originals.pop(i) for i in scored.batch.records.offsets])
             yield scored
 
-    with closing(sqlite3.connect("")) as db:  # a temporary database, which spills to disk
-        store = JoinStore(db, 0, max_bytes=2**62)
-        window = 3 * delay + REACH if silence and isinstance(model, SpamFilter) else delay + 1
+    window = 3 * delay + REACH if silence and isinstance(model, SpamFilter) else delay + 1
+    with tempfile.TemporaryDirectory() as folder:
+        store = JoinStore(Path(folder), 2**62, max(window, 10**6))
         join = Join(model, costs, store, window, 0, Tally(), silence)
-        renumbered = (list(map(numbered, batch)) for batch in batches)
-        for events in filter(None, delay_labels(renumbered, delay)):
-            output = join.process(events, clock=0)
+        for batch, labels in delay_labels(map(numbered, batches), delay):
+            output = join.process(batch, labels, clock=n - 1 - delay)
             held += output.scored
-            answered.update(r.offset for scored in output.scored for r in scored.batch.records)
+            answered = {i for scored in output.scored for i in scored.batch.records.offsets}
+            refused = set(batch.records.offsets) - answered
             for reject in (each for each in output.rejects if each.cause != ORPHANED):
-                if (i := reject.record.offset) in answered:
-                    originals[i] = originals[i].with_fault(refusal(reject.cause))
+                if (i := reject.record.offset) in refused:
+                    yield Reject(originals.pop(i).record, reject.cause)
                 else:
-                    yield replace(reject, record=originals.pop(i).record)
-            oldest = max(event.record.offset for event in events) - delay
-            join.process([], clock=oldest)  # the clock moves on, and the join store stays small
-            yield from released(before=oldest)
+                    originals[i] = originals[i].with_fault(refusal(reject.cause))
+            store.save()  # which frees the disk
+            yield from released(before=n - 1 - delay)
     yield from released(before=math.inf)

@@ -1,5 +1,6 @@
 """What flows through a stream, and its limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -104,6 +105,11 @@ class Prediction(Struct, gc=False, omit_defaults=True):
 def at_line(name: str, line: int) -> Record:
     """The record of a file's row: the file is its topic, and the line its offset."""
     return Record(name, 0, line, 0, None, None)
+
+
+def at_lines(name: str, lines: Sequence[int]) -> Records:
+    n = len(lines)
+    return Records([name] * n, [0] * n, list(lines), [0] * n, [None] * n, [None] * n)
 
 
 def id_text(value: object) -> str:

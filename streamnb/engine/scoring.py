@@ -1,34 +1,64 @@
-"""Test-then-train on a run of messages: the one path from messages to predictions."""
+"""Test-then-train on a run of records: the one path from a model's inputs to predictions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import accumulate, repeat
+from dataclasses import dataclass, replace
+from itertools import accumulate, compress, repeat
 from operator import is_not
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
 
 from streamnb.base import Lesson
 from streamnb.engine.batch import Batch
 from streamnb.engine.inline_labels import refusal
-from streamnb.engine.records import Message, Prediction, Reject
+from streamnb.engine.records import Prediction, Reject, Source
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
 from streamnb.utils.checks import spelled
-from streamnb.utils.kernel import Floats
+from streamnb.utils.kernel import Floats, Mask
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Refused(NamedTuple):
+    """A record that the model would not take. It teaches nothing."""
+
+    place: int
+    cause: str
 
 
 @dataclass
-class Scored:
-    """Messages that were scored in one call, while the model's classes stayed the same."""
+class Run:
+    """Records that were scored in one call, while the model's classes stayed the same."""
 
-    batch: Batch
-    taught: list[Any]  # for each message, the label that was learned at once, or `None`
-    lessons: Iterator[Lesson]
-    held: int  # the model's lessons before the first
+    places: slice
+    classes: list[Any]
     names: list[str]
+    can_predict: bool
     proba: Floats
-    verdicts: list[str | None]
-    decisions: list[str] | None
+    held: list[int]  # the model's lessons before each record
+    lessons: Iterator[Lesson]
+    refusal: str | None = None  # for a run of one: why the model would not learn its label
+
+    def only(self, kept: Mask) -> "Run":
+        return replace(self, proba=self.proba[kept], held=list(compress(self.held, kept.tolist())))
+
+
+class Scored:
+    """Messages, and what one run made of them."""
+
+    def __init__(self, batch: Batch, run: Run, costs: Costs | None) -> None:
+        self.batch, self.names, self.proba, self._held = batch, run.names, run.proba, run.held
+        self.verdicts: list[str | None] = [None] * len(batch)
+        self.decisions: list[str] | None = None
+        if run.can_predict:
+            self.verdicts = list(map(run.names.__getitem__, run.proba.argmax(axis=1).tolist()))
+        if run.can_predict and costs:
+            risks = costs.risks(dict(zip(run.classes, run.proba.T, strict=True)))
+            least = np.argmin([np.broadcast_to(r, len(batch)) for r in risks.values()], axis=0)
+            self.decisions = list(map(list(map(spelled, risks)).__getitem__, least.tolist()))
 
     def predictions(self) -> Iterator[Prediction]:
         """One at a time, so that each is encoded and gone while it is still in the cache."""
@@ -37,41 +67,69 @@ class Scored:
             probas = ({a: p, b: q} for p, q in zip(*self.proba.T.tolist(), strict=True))
         else:
             probas = (dict(zip(self.names, row, strict=True)) for row in self.proba.tolist())
-        held = accumulate(map(is_not, self.taught, repeat(None)), initial=self.held)
-        batch, decisions = self.batch, self.decisions or repeat(None)
-        return map(Prediction, batch.ids, self.verdicts, probas, held, batch.sources(), decisions)
+        ids, records, decisions = self.batch.ids, self.batch.records, self.decisions or repeat(None)
+        sources = map(Source, records.topics, records.partitions, records.offsets)
+        return map(Prediction, ids, self.verdicts, probas, self._held, sources, decisions)
+
+    def encoded(self) -> bytes:
+        """The predictions, each as a line of JSON."""
+        return _encode_lines(self.predictions())
 
 
-def score(
-    model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]
-) -> Iterator[Scored | Reject]:
-    """Score each message, then learn its entry in `labels` unless that is `None`.
-
-    A message that the model refuses is rejected, and teaches nothing. If it refuses only the label,
-    the message is scored by itself, with that fault in place of its label. The results do not
-    depend on how a stream is cut into runs.
-    """
-    start, most = 0, len(batch)
-    while start < len(batch):
-        end = start + _same_classes(model, labels[start : start + most])
-        try:
-            scored = _predict_learn(model, costs, batch[start:end], labels[start:end])
-        except InputError as error:
-            if end - start == 1:
-                yield _refused(model, costs, batch.message(start), str(error))
-                start = end
-            most = max((end - start) // 2, 1)
+def score(model: AnyModel, costs: Costs | None, batch: Batch) -> Iterator[Scored | Reject]:
+    """Score each message, and then learn its own label."""
+    for run in runs(model, batch.xs, batch.labels, batch.reporters):
+        if isinstance(run, Refused):
+            yield Reject(batch.records.at(run.place), run.cause)
         else:
-            yield scored
+            yield Scored(with_refusal(batch[run.places], run.refusal), run, costs)
+
+
+def with_refusal(batch: Batch, cause: str | None) -> Batch:
+    """If the model would not learn a message's label, that fault takes the label's place."""
+    return Batch.of([each.with_fault(refusal(cause)) for each in batch]) if cause else batch
+
+
+def runs(
+    model: AnyModel, xs: list[Any], ys: list[Any], reporters: list[str | None]
+) -> Iterator[Run | Refused]:
+    """Score each record, and then learn its label unless that is `None`.
+
+    A run that the model refuses is halved until the bad record is found. The results do not depend
+    on how a stream is cut into runs.
+    """
+
+    def run(places: slice, labels: list[Any]) -> Run:
+        classes, names, by = model.classes, model.class_names, reporters[places]
+        before, can_predict = model.n_lessons, model.can_predict
+        some = xs if len(labels) == len(xs) else xs[places]  # a copy loses what was read ahead
+        proba, lessons = model.predict_learn(some, labels, by if any(by) else None)
+        if (now := model.classes) != classes:
+            proba = proba[:, [now.index(y) for y in classes]]
+        held = list(accumulate(map(is_not, labels[:-1], repeat(None)), initial=before))
+        return Run(places, classes, names, can_predict, proba, held, lessons)
+
+    def without_label(places: slice, cause: str) -> Run | Refused:
+        try:
+            if ys[places.start] is not None:
+                return replace(run(places, [None]), refusal=cause)
+        except InputError as error:
+            cause = str(error)
+        return Refused(places.start, cause)
+
+    start, most = 0, len(xs)
+    while start < len(xs):
+        end = start + _same_classes(model, ys[start : start + most])
+        try:
+            found = run(slice(start, end), ys[start:end])
+        except InputError as error:
+            most = max((end - start) // 2, 1)
+            if end - start == 1:
+                yield without_label(slice(start, end), str(error))
+                start = end
+        else:
+            yield found
             start, most = end, 2 * most
-
-
-def _refused(model: AnyModel, costs: Costs | None, message: Message, why: str) -> Scored | Reject:
-    """If the model takes the message without a label, then it was the label that it refused."""
-    try:
-        return _predict_learn(model, costs, Batch.of([message.with_fault(refusal(why))]), [None])
-    except InputError as error:
-        return Reject(message.record, str(error))
 
 
 def _same_classes(model: AnyModel, labels: list[Any]) -> int:
@@ -80,21 +138,3 @@ def _same_classes(model: AnyModel, labels: list[Any]) -> int:
     if known.issuperset(labels):
         return len(labels)
     return next(i + 1 for i, label in enumerate(labels) if label not in known)
-
-
-def _predict_learn(model: AnyModel, costs: Costs | None, batch: Batch, labels: list[Any]) -> Scored:
-    classes, names = model.classes, model.class_names
-    held, can_predict = model.n_lessons, model.can_predict
-    proba, lessons = model.predict_learn(
-        batch.xs, labels, batch.reporters if any(batch.reporters) else None
-    )
-    if (now := model.classes) != classes:
-        proba = proba[:, [now.index(y) for y in classes]]
-    verdicts: list[str | None] = [None] * len(batch)
-    decisions = None
-    if can_predict:
-        verdicts = list(map(names.__getitem__, proba.argmax(axis=1).tolist()))
-    if can_predict and costs:
-        rows = (dict(zip(classes, row, strict=True)) for row in proba.tolist())
-        decisions = [spelled(costs.decide(row)) for row in rows]
-    return Scored(batch, labels, lessons, held, names, proba, verdicts, decisions)

@@ -47,8 +47,8 @@ class _Rows:
                 silence.hear(label, place, place)
 
     def score(self, batch: Batch) -> Iterator[Scored | Reject]:
-        for result in score(self._model, self._costs, batch, batch.labels):
-            if isinstance(result, Scored) and None in result.taught:
+        for result in score(self._model, self._costs, batch):
+            if isinstance(result, Scored) and None in result.batch.labels:
                 self._held.append((self._place, result))
             self._place += len(result.batch) if isinstance(result, Scored) else 1
             yield result

@@ -49,12 +49,12 @@ class Notes:
         for place in judged.places.tolist():
             self.labelled += 1
             if len(self._sample) < _SAMPLED:
-                self._sample.append(scored.batch.message(place))
+                self._sample.append(scored.batch.at(place))
             elif (slot := self._random.randrange(self.labelled)) < _SAMPLED:
-                self._sample[slot] = scored.batch.message(place)
+                self._sample[slot] = scored.batch.at(place)
         wrong = zip(judged.places[judged.wrong], judged.p_label[judged.wrong], strict=True)
         fresh = [
-            Mistake(p_label, scored.batch.message(place), verdict)
+            Mistake(p_label, scored.batch.at(place), verdict)
             for place, p_label in wrong
             if (verdict := scored.verdicts[place])
             and self._class_name(scored.batch.labels[place]) in scored.names

@@ -1,24 +1,13 @@
 """A table as a stream of messages."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from streamnb.engine.batch import Batch, Lines
-from streamnb.engine.content import Content, read_texts
-from streamnb.engine.documents import Document
-from streamnb.engine.inline_labels import inline_label
-from streamnb.engine.records import (
-    MAX_ID_LENGTH,
-    LabelFault,
-    Message,
-    Record,
-    Reject,
-    at_line,
-    id_text,
-)
-from streamnb.errors import InputError
+from streamnb.engine.batch import Batch, ids_of
+from streamnb.engine.content import Content
+from streamnb.engine.inline_labels import inline_labels
+from streamnb.engine.parsed import Parsed
+from streamnb.engine.records import Reject
 from streamnb.io.cells import key
-from streamnb.io.chunks import Chunk, Grid
 from streamnb.io.columns import TEXT_NAMES, exactly
 from streamnb.io.table import Table
 from streamnb.models.classifier import AnyModel
@@ -36,12 +25,12 @@ class Dataset:
         self.name, self._table = table.name, table
         self._id_prefix = f"{table.rows.digest[:16]}-"
         self._id_field = table.layout.id_field if own_ids else None
-        names = table.layout.text_fields
-        self._content, self._read_label = (
-            Content(model, names, [table.layout.label_field or ""]),
-            model.read_label,
-        )
         self._facts = {name: exactly(table.sample, name) or name for name in model.facts}
+        layout, self._read_label = table.layout, model.read_label
+        self._content = Content(
+            model, layout.text_fields, layout.label_field or "",
+            columns=self._facts, typed=None if layout.text_fields else table.features,
+        )  # fmt: skip
         self._reporter_field = table.layout.heeded_reporter_field(model.has_reporters)
 
     def __str__(self) -> str:
@@ -76,65 +65,14 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
-        by_column = len(self._table.layout.text_fields) == 1 and not self._facts
-        for rows in self._table.rows.read():
-            if by_column and isinstance(rows, Grid) and (batch := self._by_column(rows)):
-                yield batch, []
-            else:
-                yield self._by_row(rows)
+        for parsed in map(self._table.parsed, self._table.rows.read()):
+            yield self._batch(parsed).without(parsed.causes), parsed.rejects()
 
-    def _by_row(self, rows: Chunk) -> tuple[Batch, list[Reject]]:
-        messages, rejects = [], []
-        for line, document in self._table.documents(rows):
-            record = at_line(self.name, line)
-            try:
-                if isinstance(document, InputError):
-                    raise document
-                messages.append(self._message(document, record))
-            except InputError as error:
-                rejects.append(Reject(record, str(error)))
-        return Batch.of(messages), rejects
-
-    def _message(self, document: Document, record: Record) -> Message:
-        table = self._table
-        label, document = table.split_label(document)
-        content = document if table.layout.text_fields else table.features(document)
-        facts = {name: document.get(column) for name, column in self._facts.items()}
-        x = self._content.required(content | facts if facts else content)
-        y, fault, by = self._class_in(
-            label, document.get(self._reporter_field) if self._reporter_field else None
+    def _batch(self, parsed: Parsed) -> Batch:
+        xs = self._content.required(parsed, self._content.of(parsed))
+        labels, faults, reporters = inline_labels(
+            self._table.labels(parsed), parsed.column(self._reporter_field), self._read_label
         )
-        own_id = id_text(document.get(self._id_field)) if self._id_field else ""
-        return Message(own_id or f"{self._id_prefix}{record.offset}", x, y, record, fault, by)
-
-    def _by_column(self, rows: Grid) -> Batch | None:
-        """`_by_row` for a single column of text, many times as fast; or `None` if a row is odd."""
-        table = self._table
-        text, label = table.layout.text_fields[0], table.layout.label_field
-        id_ = self._id_field if self._id_field in table.header else None
-        by = self._reporter_field if self._reporter_field in table.header else None
-        if not (cells := table.cells(rows, filter(None, (text, label, id_, by)))):
-            return None
-        ids = cells[id_] if id_ else [f"{self._id_prefix}{line}" for line in rows.lines]
-        if id_ and (not all(ids) or max(map(len, ids)) > MAX_ID_LENGTH):
-            return None
-        given: list[Any] = cells[label] if label else [""] * len(ids)
-        if by:
-            given = list(zip(given, cells[by], strict=True))
-        found = {each: self._class_in(*each if by else [each]) for each in dict.fromkeys(given)}
-        labels, faults, reporters = (_looked_up(given, found, part) for part in range(3))
-        lines = Lines(self.name, rows.lines)
-        return Batch(ids, read_texts(cells[text]), labels, lines, faults, reporters)
-
-    def _class_in(
-        self, cell: Any, reporter: Any = None
-    ) -> tuple[Any, LabelFault | None, str | None]:
-        return inline_label(self._table.label(cell), reporter, self._read_label)
-
-
-def _looked_up(keys: list[Any], found: dict[Any, tuple[Any, ...]], part: int) -> list[Any]:
-    """One part of what was found for each key."""
-    values = {each: parts[part] for each, parts in found.items()}
-    if all(value is None for value in values.values()):
-        return [None] * len(keys)
-    return list(map(values.__getitem__, keys))
+        prefix, lines = self._id_prefix, parsed.records.offsets
+        ids = ids_of(parsed, parsed.column(self._id_field), lambda: [f"{prefix}{n}" for n in lines])
+        return Batch(ids, xs, labels, parsed.records, faults, reporters)

@@ -7,6 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 from streamnb.engine.documents import Document, flattened
+from streamnb.engine.parsed import Cells, Objects, Parsed, once_each
+from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
 from streamnb.io.cells import MISSING, is_no_value, key
 from streamnb.io.chunks import Chunk, Grid, Numbered, RowSource
@@ -43,32 +45,11 @@ class Table:
         features = {name: values for name, values in features.items() if self._is_feature(name)}
         self.columns = schema.columns(features, categories)
 
-    def documents(self, rows: Chunk) -> Iterator[tuple[int, Document | InputError]]:
-        header = self.header
-        needed = max((i + 1 for i, name in enumerate(header) if name), default=0)
-        for line, row in rows:
-            if line <= self._skipped:
-                continue
-            if not isinstance(row, list):
-                yield line, dict(flattened(row)) if isinstance(row, dict) else row
-            elif not any(row := _stripped(row)) or row == header:  # joined files repeat the header
-                continue
-            elif len(row) < needed or any(row[len(header) :]):
-                cells = counted(len(row), "cell")
-                yield line, InputError(f"{cells}, but the file has {len(header)} columns")
-            else:
-                yield line, {name: cell for name, cell in zip(header, row, strict=False) if name}
-
-    def cells(self, rows: Grid, names: Iterable[str]) -> dict[str, list[str]] | None:
-        """`documents` by column, for these names; or `None` if it might drop or refuse a row."""
-        if rows.lines[0] <= self._skipped or len(rows.columns) != len(self.header):
-            return None
-        raw = dict(zip(self.header, rows.columns, strict=True))
-        cells = {name: _stripped(raw[name]) for name in names}
-        some = self.layout.text_fields[0]  # an empty row or a repeated header shows in any column
-        return cells if all(cells[some]) and some not in cells[some] else None
+    def parsed(self, rows: Chunk) -> Parsed:
+        return self._cells(rows) if self.header else self._objects(rows)
 
     def features(self, document: Document) -> Fields:
+        document = self._split_label(document)[1]
         x = {}
         for name, cell in document.items():
             column = self.columns.get(name)
@@ -82,7 +63,55 @@ class Table:
                 raise InputError(f"{error}; {remedy}") from None
         return x
 
-    def split_label(self, document: Document) -> tuple[Any, Document]:
+    def labels(self, parsed: Parsed) -> list[Any]:
+        """Each row's label as the file spells it, or `None`."""
+        if self.header:
+            return once_each(self._spelled, parsed.column(self._label))
+        return once_each(self._spelled, [self._split_label(each)[0] for each in parsed.documents])
+
+    def _cells(self, rows: Chunk) -> Cells:
+        header, causes = self.header, dict[int, str]()
+        columns = list(map(_stripped, rows.columns)) if isinstance(rows, Grid) else []
+        lines = rows.lines if isinstance(rows, Grid) else []
+        # An empty row or a repeated header shows in every column.
+        is_plain = len(columns) == len(header) and lines[0] > self._skipped
+        if not (is_plain and any(all(c) and n not in c for n, c in zip(header, columns))):  # noqa: B905
+            lines, cells = [], []
+            for line, row in self._data_rows(rows):
+                if isinstance(row, InputError):
+                    causes[len(lines)], row = str(row), []
+                lines.append(line)
+                cells.append(row + [""] * (len(header) - len(row)))
+            columns = list(map(list, zip(*cells, strict=False)))
+        named = {name: column for name, column in zip(header, columns, strict=False) if name}
+        parsed = Cells(at_lines(self.name, lines), named)
+        parsed.causes = causes
+        return parsed
+
+    def _data_rows(self, rows: Chunk) -> Iterator[tuple[int, Any]]:
+        header = self.header
+        needed = max((i + 1 for i, name in enumerate(header) if name), default=0)
+        for line, row in rows:
+            if line <= self._skipped:
+                continue
+            if not isinstance(row, list):
+                yield line, row
+            elif not any(row := _stripped(row)) or row == header:  # joined files repeat the header
+                continue
+            elif len(row) < needed or any(row[len(header) :]):
+                cells = counted(len(row), "cell")
+                yield line, InputError(f"{cells}, but the file has {len(header)} columns")
+            else:
+                yield line, row
+
+    def _objects(self, rows: Chunk) -> Objects:
+        found = list(self._data_rows(rows))
+        parsed = Objects(at_lines(self.name, [line for line, _ in found]))
+        parsed.documents = [dict(flattened(row)) if type(row) is dict else {} for _, row in found]
+        parsed.causes = {i: str(row) for i, (_, row) in enumerate(found) if type(row) is not dict}
+        return parsed
+
+    def _split_label(self, document: Document) -> tuple[Any, Document]:
         """A row's label cell, and the row without the fields of an object that is in its place."""
         cell = self._label_cell(document)
         if cell is not None or self.header or not self.layout.label_field:
@@ -92,7 +121,7 @@ class Table:
             return None, document
         return inside, {name: value for name, value in document.items() if name not in inside}
 
-    def label(self, cell: Any) -> Any:
+    def _spelled(self, cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
         text = _WHOLE.sub(r"\1", cell.strip())
@@ -130,10 +159,9 @@ class Table:
 
     def _sample_columns(self, sample: list[Numbered]) -> Columns:
         columns: Columns = {name: [] for name in self.header if name}
-        for _, document in self.documents(sample):
-            if isinstance(document, dict):
-                for name, value in document.items():
-                    columns.setdefault(name, []).extend([] if value in (None, "") else [value])
+        for document in self.parsed(sample).documents:
+            for name, value in document.items():
+                columns.setdefault(name, []).extend([] if value in (None, "") else [value])
         if not columns:
             causes = [f"line {line}: {row}" for line, row in sample if isinstance(row, InputError)]
             raise InputError(causes[0] if causes else "no rows to read")

@@ -1,11 +1,12 @@
 """Reading committed records from chosen partitions."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 
 from kafka import TopicPartition
 
-from streamnb.engine.records import Record
+from streamnb.engine.records import Records
 from streamnb.errors import BrokerError
 from streamnb.kafka.cluster import Cluster
 
@@ -30,13 +31,13 @@ class Reader:
     def start(self, offsets: Mapping[TopicPartition, int]) -> None:
         self._consumer.assign(offsets)
 
-    def poll(self, seconds: float) -> list[Record]:
-        return [record for some in self._consumer.poll(seconds).values() for record in some]
+    def poll(self, seconds: float) -> Records:
+        return sum(self._consumer.poll(seconds).values(), Records.of([]))
 
     def position(self, partition: TopicPartition) -> int:
         return self._consumer.position(partition)
 
-    def until(self, ends: Mapping[TopicPartition, int]) -> Iterator[list[Record]]:
+    def until(self, ends: Mapping[TopicPartition, int]) -> Iterator[Records]:
         """Poll until these offsets are reached. A batch may be empty, or reach past them."""
         asked = moved = time.monotonic()
         patience = _HANGING_SECONDS + self._cluster.settings["transaction_timeout_ms"] / 1000
@@ -51,9 +52,9 @@ class Reader:
                     raise _hanging(*next(iter(behind.items())))
             yield self.poll(0.05)
 
-    def between(self, partition: TopicPartition, start: int, end: int) -> Iterator[list[Record]]:
+    def between(self, partition: TopicPartition, start: int, end: int) -> Iterator[Records]:
         if start < end:
             self.start({partition: start})
             for records in self.until({partition: end}):
-                yield [record for record in records if record.offset < end]
+                yield records[: bisect_left(records.offsets, end)]
             self.start({})

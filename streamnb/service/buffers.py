@@ -4,25 +4,36 @@ Without this, a backlog of messages could run so far ahead of its labels that th
 cache would lose the messages before their labels were read.
 """
 
-from collections import deque
-from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from streamnb.engine.records import Record
+import numpy as np
+
+from streamnb.engine.records import Records
 from streamnb.kafka.client import BATCH_BYTES, BATCH_RECORDS
+from streamnb.utils.kernel import Ints
 
 
-@dataclass
 class InputBuffer:
     """One input: what was fetched and not yet handled, and how much more there is."""
 
-    position: int  # the next offset to fetch
-    end: int  # the topic's end, when last asked
-    queue: deque[Record] = field(default_factory=deque)
+    def __init__(self, position: int, end: int) -> None:
+        self.position = position  # the next offset to fetch
+        self.end = end  # the topic's end, when last asked
+        self.queue = Records.of([])
+        self.sizes: Ints = np.zeros(0, np.int64)  # of the records in the queue
+
+    def add(self, records: Records) -> None:
+        self.queue += records
+        self.sizes = np.append(self.sizes, _sizes(records.keys) + _sizes(records.values))
+
+    def take(self, n: int) -> Records:
+        taken, self.queue, self.sizes = self.queue[:n], self.queue[n:], self.sizes[n:]
+        return taken
 
     @property
     def next_offset(self) -> int:
         """The first offset that is not yet handled: the one to commit."""
-        return self.queue[0].offset if self.queue else self.position
+        return self.queue.offsets[0] if self.queue.offsets else self.position
 
     @property
     def lag(self) -> int:
@@ -31,42 +42,52 @@ class InputBuffer:
     @property
     def full(self) -> bool:
         """Whether it holds a few batches. Pausing makes a client drop what it has fetched ahead."""
-        if len(self.queue) >= 2 * BATCH_RECORDS:
-            return True
-        size = sum([len(record.value or b"") + len(record.key or b"") for record in self.queue])
-        return size >= 2 * BATCH_BYTES
+        return len(self.sizes) >= 2 * BATCH_RECORDS or bool(self.sizes.sum() >= 2 * BATCH_BYTES)
 
     @property
     def starved(self) -> bool:
         """Whether the buffer's next record exists, but is not yet fetched."""
-        return not self.queue and self.position < self.end
+        return not self.queue.offsets and self.position < self.end
 
 
-def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) -> list[Record]:
-    """The next batch, in time order. It stops where an unfetched record might come first."""
-    batch: list[Record] = []
-    size = 0
-    while len(batch) < most and size < BATCH_BYTES:
-        if messages.queue and labels.queue:
-            buffer = labels if labels.queue[0].time < messages.queue[0].time else messages
-        elif messages.queue and not labels.starved:
-            buffer = messages
-        elif labels.queue and not messages.starved:
-            buffer = labels
-        else:
-            break
-        batch.append(record := buffer.queue.popleft())
-        size += len(record.value or b"") + len(record.key or b"")
-    return batch
+class Taken(NamedTuple):
+    messages: Records
+    labels: Records
+    places: list[int]  # for each label, how many of the messages come before it
 
 
-def clock(messages: InputBuffer, labels: InputBuffer, batch: list[Record], asked_at: int) -> int:
+def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) -> Taken:
+    """The next batch, in time order. It stops where an unfetched record might come first.
+
+    No record passes another of its own topic, so each counts as no earlier than those before it.
+    """
+    sizes, places = messages.sizes[:most], np.zeros(0, np.int64)
+    n = len(sizes)
+    if labels.queue.offsets:
+        ours, theirs = (np.maximum.accumulate(b.queue.times[:most]) for b in (messages, labels))
+        places = np.searchsorted(ours, theirs, side="right")
+        sizes = np.insert(sizes, places, labels.sizes[:most])
+    turns = places + np.arange(len(places))  # the labels' places among all
+    ends: list[Any] = [most, len(sizes), np.searchsorted(sizes.cumsum(), BATCH_BYTES) + 1]
+    if messages.position < messages.end:
+        ends.append(n and n + np.searchsorted(places, n))
+    if labels.position < labels.end:
+        ends.append(turns[-1] + 1 if len(turns) else 0)
+    n_labels = int(np.searchsorted(turns, end := int(min(ends))))
+    return Taken(messages.take(end - n_labels), labels.take(n_labels), places[:n_labels].tolist())
+
+
+def clock(messages: InputBuffer, labels: InputBuffer, taken: Taken, asked_at: int) -> int:
     """The time up to which both inputs are handled, given when their ends were last asked for.
 
     It is the batch's earliest time, so that one wrong timestamp cannot close the window.
     """
-    times = [record.time for record in batch]
-    times += [buffer.queue[0].time for buffer in (messages, labels) if buffer.queue]
-    if not batch and (messages.starved or labels.starved):
+    times = taken.messages.times + taken.labels.times
+    if not times and (messages.starved or labels.starved):
         return 0
-    return min([*times, asked_at])
+    return min([*times, *messages.queue.times[:1], *labels.queue.times[:1], asked_at])
+
+
+def _sizes(column: list[bytes | None]) -> Ints:
+    present = [each or b"" for each in column] if None in column else column
+    return np.fromiter(map(len, present), np.int64, len(column))  # type: ignore[arg-type]

@@ -1,11 +1,13 @@
 """A model that follows the journal."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from kafka import TopicPartition
 
 from streamnb.engine.entries import follow
-from streamnb.engine.records import Record
+from streamnb.engine.records import Record, Records
 from streamnb.errors import SetupError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.reader import Reader
@@ -31,7 +33,7 @@ def stored_header(cluster: Cluster, reader: Reader, topic: Topic) -> journal.Hea
     for partition, end in cluster.high_watermarks(topic.partitions).items():
         for records in reader.between(partition, 0, end):
             if records:
-                return journal.header_in(records[0])
+                return journal.header_in(records.at(0))
     return None
 
 
@@ -57,13 +59,14 @@ class JournalFollower:
         self.model = model
         self.offsets = {p: offsets.get(p, 0) for p in range(topic.n_partitions)}
         self._reader, self._topic, self._fingerprint = reader, topic, header.fingerprint
+        self._unread: deque[Record] = deque()  # kept here, as a caller may leave `catch_up` early
         reader.start({topic[p]: offset for p, offset in self.offsets.items()})
 
     def poll(self) -> bool:
-        """Apply the pages that have arrived, and return whether there were any."""
-        records = self._reader.poll(0)
-        self._apply(records)
-        return bool(records)
+        """Apply some of the pages that have arrived, and return whether there were any."""
+        if not self._unread:
+            self._receive(self._reader.poll(0))
+        return self._apply_some()
 
     def check(self, high_watermarks: Mapping[TopicPartition, int]) -> None:
         """Refuse a journal that is shorter than what was read of it.
@@ -76,18 +79,25 @@ class JournalFollower:
 
     def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
         """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
-        for records in self._reader.until(ends):
-            for record in records:
-                self._apply([record])
+        for records in chain([Records.of([])], self._reader.until(ends)):
+            self._receive(records)
+            while self._apply_some():
                 yield
             yield
 
     def lag(self, ends: Mapping[TopicPartition, int]) -> int:
         partitions = self._topic.partitions
-        return sum(max(ends[tp] - self._reader.position(tp), 0) for tp in partitions)
+        unfetched = sum(max(ends[tp] - self._reader.position(tp), 0) for tp in partitions)
+        return unfetched + len(self._unread)
 
-    def _apply(self, records: list[Record]) -> None:
-        for record in records:
-            if record.offset >= self.offsets[record.partition]:  # else this worker wrote it
-                follow(self.model, journal.entries_in(record, self._fingerprint))
-                self.offsets[record.partition] = record.offset + 1
+    def _receive(self, records: Records) -> None:
+        """A page before its partition's offset is one that this worker wrote."""
+        self._unread += (page for page in records if page.offset >= self.offsets[page.partition])
+
+    def _apply_some(self) -> bool:
+        if not self._unread:
+            return False
+        entries, offsets = journal.next_entries(self._unread, self._fingerprint)
+        follow(self.model, entries)
+        self.offsets |= offsets
+        return True

@@ -5,6 +5,8 @@ header's fingerprint.
 """
 
 import hashlib
+import time
+from collections import deque
 from collections.abc import Iterator
 
 import msgspec
@@ -18,6 +20,7 @@ from streamnb.persistence.modelfile import Recipe
 VERSION = 2  # it adds fields with defaults to entries and lessons, so version 1 reads as it is
 
 _PAGE_OVERHEAD = 1000  # bytes, for the header and for Kafka's own framing
+_BATCH_ENTRIES, _BATCH_SECONDS = 1000, 0.1
 
 NEW_APP = "to change the model, `streamnb export` it and start a new --app with --load"
 
@@ -88,11 +91,24 @@ def entries_in(record: Record, fingerprint: bytes) -> list[Entry]:
     return page.entries
 
 
+def next_entries(unread: deque[Record], fingerprint: bytes) -> tuple[list[Entry], dict[int, int]]:
+    """Take a batch of entries from the first pages. Also gives each partition's offset after them.
+
+    A batch is small enough that a worker can show the group that it is alive between two.
+    """
+    entries: list[Entry] = []
+    offsets, deadline = {}, time.monotonic() + _BATCH_SECONDS
+    while unread and len(entries) < _BATCH_ENTRIES and time.monotonic() < deadline:
+        entries += entries_in(page := unread.popleft(), fingerprint)
+        offsets[page.partition] = page.offset + 1
+    return entries, offsets
+
+
 def _page(record: Record) -> _Page:
     value = record.value or b""
     try:
         if value and 1 <= value[0] <= VERSION:
-            return msgspec.msgpack.decode(value[1:], type=_Page)
+            return msgspec.msgpack.decode(memoryview(value)[1:], type=_Page)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         pass
     raise SetupError(

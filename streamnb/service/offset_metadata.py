@@ -2,7 +2,7 @@
 
 import msgspec
 
-from streamnb.engine.join import Tally
+from streamnb.engine.output import Tally
 from streamnb.engine.silence import Silence
 
 

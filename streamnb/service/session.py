@@ -15,7 +15,6 @@ from streamnb.errors import BrokerError, InputError
 from streamnb.kafka.client import BATCH_RECORDS
 from streamnb.kafka.member import RebalancedError
 from streamnb.service.bad_label_log import BadLabelLog
-from streamnb.service.state import State
 from streamnb.service.status import PartitionStatus, Status
 from streamnb.service.task import Context, Task
 from streamnb.service.writer import Writer
@@ -27,7 +26,7 @@ _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
 _BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
 _SURVEY_SECONDS = 1.0
 _REPORT_SECONDS = 30.0
-FLUSH_SECONDS = 3.0  # each flush of the join stores rewrites much of their indexes
+FLUSH_SECONDS = 3.0  # between two saves of the join stores
 CHECKPOINT_SECONDS = 30.0
 
 
@@ -36,8 +35,8 @@ class StoppedError(Exception):
 
 
 class Session:
-    def __init__(self, context: Context, writer: Writer, state: State, status: Status) -> None:
-        self._context, self._writer, self._state, self._status = context, writer, state, status
+    def __init__(self, context: Context, writer: Writer, status: Status) -> None:
+        self._context, self._writer, self._status = context, writer, status
         self._tasks: list[Task] = []
         self._inputs = context.cluster.consumer()
         self._bad_label_log = BadLabelLog()
@@ -77,6 +76,7 @@ class Session:
         self._between_steps()
         owned = sorted({partition.partition for partition in assigned})
         self._check_pairs(owned, assigned)
+        context.state.save_stores(keeping=owned)
         tasks = []
         for partition in owned:
             tasks.append(task := Task(partition, context))
@@ -117,7 +117,7 @@ class Session:
         buffers = {tp: buffer for task in self._tasks for tp, buffer in task.buffers.items()}
         self._inputs.pause([partition for partition, buffer in buffers.items() if buffer.full])
         for partition, records in self._inputs.poll(seconds).items():
-            buffers[partition].queue.extend(records)
+            buffers[partition].add(records)
         for partition, buffer in buffers.items():
             buffer.position = self._inputs.position(partition)
         self._context.member.check()
@@ -142,9 +142,6 @@ class Session:
             task.committed(step)
             self._status.count(step.output)
             self._bad_label_log.add(step.output.bad_labels)
-        if time.monotonic() > self._next_flush:
-            self._context.db.commit()
-            self._next_flush = time.monotonic() + FLUSH_SECONDS
         return bool(steps)
 
     def _lag(self) -> int:
@@ -169,6 +166,9 @@ class Session:
         status.alive_at, status.lessons, status.table_fill = now, model.n_lessons, model.fill
         if self._context.cluster.stop.requested:
             raise StoppedError
+        if now > self._next_flush:
+            self._context.state.save_stores()
+            self._next_flush = time.monotonic() + FLUSH_SECONDS
         if now > self._next_checkpoint:
             self._checkpoint()
         if now > self._next_report and str(status) != self._reported:
@@ -188,21 +188,21 @@ class Session:
     def _checkpoint(self) -> None:
         """A large model is saved less often, so that this takes at most 5% of the time."""
         follower, started = self._context.follower, time.monotonic()
-        self._context.db.commit()
+        self._context.state.save_stores()
         if follower.offsets != self._checkpointed:
-            self._state.checkpoint(follower.model, follower.offsets)
+            self._context.state.checkpoint(follower.model, follower.offsets)
             self._checkpointed = dict(follower.offsets)
         now = time.monotonic()
         self._next_checkpoint = now + max(CHECKPOINT_SECONDS, 20 * (now - started))
 
 
 def _status_of(task: Task) -> PartitionStatus:
-    join, store = task.join, task.join.store
+    join, cache = task.join, task.join.store.messages
     messages, labels = task.buffers.values()
     held = join.window
-    if store.has_dropped:
-        held = min(held, max(join.clock - (store.oldest_time or join.clock), 0))
+    if cache.has_dropped:
+        held = min(held, max(join.clock - (cache.oldest_time or join.clock), 0))
     return PartitionStatus(
-        messages.lag, labels.lag, store.n_waiting, store.n_bytes, held / 1000,
+        messages.lag, labels.lag, join.store.states.n_waiting, cache.n_bytes, held / 1000,
         join.tally.judged, join.tally.errors,
     )  # fmt: skip

@@ -1,4 +1,4 @@
-"""A worker's state directory: a checkpoint of the model, and the join stores' database.
+"""A worker's state directory: a checkpoint of the model, and the join stores.
 
 All of it is a cache of the topics, so whatever is damaged or belongs to other topics is discarded.
 The model and each join store keep their own offsets: a worker that inherits a partition already has
@@ -10,24 +10,27 @@ import hashlib
 import itertools
 import logging
 import os
-import sqlite3
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+import shutil
+from collections.abc import Container, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
 from streamnb import catalog
-from streamnb.engine import join_store
+from streamnb.engine.store import join_store
+from streamnb.engine.store.join_store import JoinStore
 from streamnb.errors import InputError, SetupError
 from streamnb.models.classifier import AnyModel
 from streamnb.persistence.atomic import replacing
+from streamnb.persistence.segments import DamagedLogError
 
 log = logging.getLogger("streamnb")
 
 VERSION = 1  # of the checkpoint
 
-_CHECKPOINT, _JOIN_STORES = "model.checkpoint", "ledgers.sqlite"
+_CHECKPOINT = "model.checkpoint"
+_CACHES = "joins-*", "ledgers.sqlite*"  # of any release: they hold messages, so none may be left
 
 
 class StaleStateError(Exception):
@@ -59,8 +62,21 @@ def read_checkpoint(folder: Path) -> tuple[Checkpoint, AnyModel] | None:
 
 
 class State:
-    def __init__(self, folder: Path, lock: int, identity: str, db: sqlite3.Connection) -> None:
-        self.folder, self._lock, self._identity, self.db = folder, lock, identity, db
+    def __init__(self, folder: Path, lock: int, identity: str, joins: Path) -> None:
+        self.folder, self._lock, self._identity, self._joins = folder, lock, identity, joins
+        self._stores: dict[int, JoinStore] = {}
+
+    def join_store(self, partition: int, max_bytes: int, window: int) -> JoinStore:
+        if partition not in self._stores:
+            self._stores[partition] = JoinStore(self._joins / str(partition), max_bytes, window)
+        return self._stores[partition]
+
+    def save_stores(self, keeping: Container[int] | None = None) -> None:
+        """They must hold only what is committed. Those of any other partitions are closed."""
+        for partition, store in list(self._stores.items()):
+            store.save()
+            if keeping is not None and partition not in keeping:
+                del self._stores[partition]
 
     def restore(self) -> tuple[AnyModel, dict[int, int]] | None:
         found = read_checkpoint(self.folder)
@@ -85,19 +101,20 @@ def open_state(root: Path, identity: str, layout: str = "") -> Iterator[State]:
     """
     try:
         with _locked_folder(root) as (folder, lock):
+            fit = hashlib.sha256(f"{join_store.VERSION} {identity} {layout}".encode()).hexdigest()
+            joins = folder / f"joins-{fit[:16]}"
+            _delete_caches(folder, but=joins)
+            joins.mkdir(exist_ok=True)
             try:
-                with closing(_database(folder, f"{identity} {layout}")) as db:
-                    yield State(folder, lock, identity, db)
-            except sqlite3.DatabaseError as error:
-                if _is_disk_trouble(error):
-                    raise
-                _delete_database(folder)
-                raise StaleStateError(f"{folder / _JOIN_STORES} is damaged ({error})") from error
+                yield State(folder, lock, identity, joins)
+            except DamagedLogError as error:
+                shutil.rmtree(joins)
+                raise StaleStateError(f"{error}, so the join stores will be rebuilt") from error
     except FileNotFoundError as error:
         raise StaleStateError(f"{root} was deleted") from error
-    except (OSError, sqlite3.OperationalError) as error:
+    except OSError as error:
         raise SetupError(
-            f"cannot write to the state directory {root}: {getattr(error, 'strerror', error)}. "
+            f"cannot write to the state directory {root}: {error.strerror}. "
             "Nothing is lost: free some space, lower --cache-size, or choose another --state-dir"
         ) from error
 
@@ -119,46 +136,10 @@ def _locked_folder(root: Path) -> Iterator[tuple[Path, int]]:
             return
 
 
-def _database(folder: Path, identity: str) -> sqlite3.Connection:
-    db = sqlite3.connect(folder / _JOIN_STORES)
-    try:
-        db.executescript("""
-            PRAGMA locking_mode = EXCLUSIVE;
-            PRAGMA journal_mode = WAL;
-            PRAGMA synchronous = NORMAL;
-            PRAGMA cache_size = -65536;
-            PRAGMA wal_autocheckpoint = 8192;
-            PRAGMA journal_size_limit = 33554432;
-            CREATE TABLE IF NOT EXISTS about (identity);
-        """)
-        if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it fails SQLite's integrity check")
-        ours = (f"{join_store.VERSION} {identity}",)
-        stored = db.execute("SELECT identity FROM about").fetchone()
-        if not stored:
-            with db:
-                db.execute("INSERT INTO about VALUES (?)", ours)
-    except BaseException:
-        db.close()
-        raise
-    if stored in (None, ours):
-        return db
-    log.info(
-        "%s is for other topics, settings or another release; rebuilding it", folder / _JOIN_STORES
-    )
-    db.close()
-    _delete_database(folder)
-    return _database(folder, identity)
-
-
-def _delete_database(folder: Path) -> None:
-    for path in folder.glob(f"{_JOIN_STORES}*"):
-        path.unlink()
-
-
-def _is_disk_trouble(error: sqlite3.DatabaseError) -> bool:
-    trouble = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PERM")
-    return getattr(error, "sqlite_errorname", "").startswith(trouble)
+def _delete_caches(folder: Path, but: Path) -> None:
+    for path in {path for pattern in _CACHES for path in folder.glob(pattern)} - {but}:
+        log.info("%s is for other topics, settings or another release; rebuilding it", path)
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def newest_model(root: Path) -> AnyModel:

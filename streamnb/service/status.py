@@ -3,8 +3,9 @@
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 
-from streamnb.engine.join import Output
+from streamnb.engine.output import Output
 from streamnb.wording import counted
 
 
@@ -41,8 +42,8 @@ class Status:
 
     def count(self, output: Output) -> None:
         """Count what was committed."""
-        verdicts = Counter(verdict or "none" for each in output.scored for verdict in each.verdicts)
-        self.predictions = self.predictions + verdicts
+        verdicts = Counter(chain.from_iterable(each.verdicts for each in output.scored))
+        self.predictions = self.predictions + Counter({v or "none": n for v, n in verdicts.items()})
         self.rejects += len(output.rejects)
         self.bad_labels += len(output.bad_labels)
         changes = [entry for entry in output.entries if entry.before != entry.state.taught]

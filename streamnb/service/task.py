@@ -1,16 +1,14 @@
 """One owned partition: its two inputs, its label join, and how both are restored."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from sqlite3 import Connection
 
 from kafka import TopicPartition
 
-from streamnb.engine.batch import Batch
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.join import Join
-from streamnb.engine.join_store import JoinStore, Progress
-from streamnb.engine.records import Message
+from streamnb.engine.store.join_store import Progress
 from streamnb.errors import SetupError
 from streamnb.kafka.client import out_of_range
 from streamnb.kafka.cluster import Cluster
@@ -23,6 +21,7 @@ from streamnb.service.buffers import InputBuffer
 from streamnb.service.follower import JournalFollower, gone
 from streamnb.service.offset_metadata import OffsetMetadata
 from streamnb.service.settings import Settings
+from streamnb.service.state import State
 from streamnb.service.writer import Step
 
 
@@ -35,7 +34,7 @@ class Context:
     member: Member
     reader: Reader
     follower: JournalFollower
-    db: Connection
+    state: State
     header: journal.Header
     settings: Settings
     costs: Costs | None
@@ -52,7 +51,7 @@ class Task:
         self._committed, self._metadata = self._read_offsets()
         self.buffers = self._open_buffers()
         share = settings.cache_bytes // topics["messages"].n_partitions
-        store = JoinStore(context.db, partition, share)
+        store = context.state.join_store(partition, share, settings.window_ms)
         clock, tally = self._metadata.clock, self._metadata.tally
         silence = self._metadata.silence if settings.silence else None
         self.join = Join(model, context.costs, store, settings.window_ms, clock, tally, silence)
@@ -79,14 +78,18 @@ class Task:
     def step(self, asked_at: int, most: int) -> Step | None:
         """Handle the next batch. Returns what must be committed, if anything."""
         inputs = self.buffers[self._messages], self.buffers[self._labels]
-        batch = buffers.take(*inputs, most)
-        decoder, messages = self._decoder, self._messages.topic
-        events = [decoder.message(r) if r.topic == messages else decoder.label(r) for r in batch]
-        output = self.join.process(events, buffers.clock(*inputs, batch, asked_at))
+        taken = buffers.take(*inputs, most)
+        batch, bad_messages = self._decoder.messages(taken.messages)
+        labels, bad_labels = self._decoder.labels(taken.labels)
+        next_offsets = [*taken.messages.offsets, inputs[0].next_offset]
+        place_of = dict(zip(taken.labels.offsets, taken.places, strict=True))
+        placed = [(next_offsets[place_of[label.record.offset]], label) for label in labels]
+        output = self.join.process(batch, placed, buffers.clock(*inputs, taken, asked_at))
+        output.rejects[:0] = bad_messages + bad_labels
         offsets = {partition: buffer.next_offset for partition, buffer in self.buffers.items()}
         if offsets == self._committed and self._metadata.journal and not output.entries:
             return None
-        oldest = self.join.store.oldest_offset
+        oldest = self.join.store.messages.oldest_name
         self._metadata.oldest = offsets[self._messages] if oldest is None else oldest
         self._metadata.clock = self.join.clock
         return Step(self.partition, output, offsets, self._metadata)
@@ -119,34 +122,31 @@ class Task:
         """Cache the committed messages that the store lacks. Their first verdicts are unknown."""
         context, join, store = self._context, self.join, self.join.store
         end = self.buffers[self._messages].position
-        store.rewind(end)
+        store.messages.rewind(end)
+        store.progress = store.progress._replace(messages=min(store.progress.messages, end))
         first = context.cluster.starts([self._messages])[self._messages]
         start = max(store.progress.messages, self._metadata.oldest, first)
         horizon = join.clock - join.window
         for records in context.reader.between(self._messages, start, end):
             if records:
-                decoded = map(self._decoder.message, records)
-                batch = Batch.of([each for each in decoded if isinstance(each, Message)])
+                batch, _ = self._decoder.messages(records)
                 # One that is older than the window was held because it arrived late.
-                times = [r.time if r.time >= horizon else join.clock for r in batch.records]
-                store.remember(batch, times, [None] * len(batch))
-                store.prune_messages(horizon)
-                store.progress = store.progress._replace(messages=records[-1].offset + 1)
-                context.db.commit()
+                times = [time if time >= horizon else join.clock for time in batch.records.times]
+                store.messages.arrive(batch, times)
+                store.messages.settle()
+                store.messages.prune(horizon)
+                store.progress = store.progress._replace(messages=records.offsets[-1] + 1)
             yield
         store.progress = store.progress._replace(messages=end)
-        context.db.commit()
 
     def _restore_states(self, end: int) -> Iterator[None]:
-        context, store = self._context, self.join.store
-        fingerprint = context.header.fingerprint
+        context, join, store = self._context, self.join, self.join.store
         for records in context.reader.between(self._journal, store.progress.journal, end):
-            for record in records:
-                for entry in journal.entries_in(record, fingerprint):
-                    store.put(entry.name, entry.state)
-                store.prune_states(self.join.clock - self.join.window)
-                store.progress = store.progress._replace(journal=record.offset + 1)
-                context.db.commit()
+            unread = deque(records)
+            while unread:
+                entries, offsets = journal.next_entries(unread, context.header.fingerprint)
+                store.states.restore(entries, horizon=join.clock - join.window)
+                store.progress = store.progress._replace(journal=offsets[self.partition])
                 yield
             yield
 

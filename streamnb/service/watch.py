@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -53,7 +53,7 @@ def watch(app: App) -> Iterator[View]:
             view.rate = (totals[-1][1] - totals[0][1]) / (totals[-1][0] - totals[0][0])
 
 
-def _predictions(records: list[Record]) -> Iterator[Prediction]:
+def _predictions(records: Iterable[Record]) -> Iterator[Prediction]:
     decode = msgspec.json.Decoder(Prediction).decode
     for record in records:
         try:

@@ -99,14 +99,6 @@ class Worker:
                 )
                 member = Member(cluster, [found["messages"], found["labels"]])
                 context = Context(
-                    cluster,
-                    found,
-                    member,
-                    reader,
-                    follower,
-                    state.db,
-                    header,
-                    settings,
-                    self._costs,
+                    cluster, found, member, reader, follower, state, header, settings, self._costs
                 )
-                Session(context, writer, state, self.status).run()
+                Session(context, writer, self.status).run()

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
-import msgspec
 from kafka import TopicPartition
 
-from streamnb.engine.join import Output
+from streamnb.engine.output import Output
 from streamnb.engine.records import MAX_KEY_BYTES, Reject
 from streamnb.errors import SetupError
 from streamnb.kafka.client import Committed, Headers
@@ -20,8 +20,6 @@ _MAX_RECORD_BYTES = 1 << 20
 _MAX_BATCH_BYTES = 256 << 10
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
 _ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
-
-_encode = msgspec.json.Encoder().encode
 
 
 @dataclass
@@ -72,12 +70,11 @@ class Writer:
 
     def _send_outputs(self, step: Step) -> None:
         send, scored = self._producer.send, step.output.scored
-        values = [_encode(prediction) for each in scored for prediction in each.predictions()]
-        keys = [record.key for each in scored for record in each.batch.records]
-        send(self._partition("predictions", step), values, keys)
-        for reject in step.output.rejects:
-            value, key, headers = _dead_letter(reject, self._max_bytes)
-            send(self._partition("rejected", step), [value], [key], [headers])
+        if values := b"".join(each.encoded() for each in scored).splitlines():
+            keys = list(chain.from_iterable(each.batch.records.keys for each in scored))
+            send(self._partition("predictions", step), values, keys)
+        if letters := [_dead_letter(reject, self._max_bytes) for reject in step.output.rejects]:
+            send(self._partition("rejected", step), *zip(*letters, strict=True))
 
     def _send_pages(self, step: Step) -> None:
         opening = step.metadata.journal == 0

@@ -1,7 +1,7 @@
 """Many rows kept as one list for each field, so that a row needs no object of its own."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 Row = TypeVar("Row")
@@ -27,6 +27,11 @@ class Columns(Generic[Row]):
         if part.indices(len(self)) == (0, len(self), 1):
             return self
         return type(self)(*(column[part] for column in vars(self).values()))
+
+    def __add__(self, other: Self) -> Self:
+        if not len(self):
+            return other
+        return type(self)(*map(add, vars(self).values(), vars(other).values()))
 
     def at(self, i: int) -> Row:
         row: Row = self.row(

@@ -1,17 +1,24 @@
 import json
+from functools import partial
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb import Layout, SpamFilter
+from streamnb import Layout, MixedNB, MultinomialNB, SpamFilter
 from streamnb.engine.decoder import Decoder
-from streamnb.engine.records import Label, Message, Record, Reject
+from streamnb.engine.records import Label, Message, Record, Records, Reject
+
+
+def decoded(decoder, role, *values, key=None):
+    """For each value: its message, label or reject."""
+    records = Records.of([Record("in", 2, 5 + i, 0, key, v) for i, v in enumerate(values)])
+    found, rejects = getattr(decoder, f"{role}s")(records)
+    return sorted([*found, *rejects], key=lambda each: each.record.offset)
 
 
 def decode(role, value, key=None, **layout):
-    decoder = Decoder(Layout(**layout), SpamFilter())
-    found = getattr(decoder, role)(Record("in", 2, 5, 0, key, value))
+    [found] = decoded(Decoder(Layout(**layout), SpamFilter()), role, value, key=key)
     return found.cause if isinstance(found, Reject) else (found.id, found.x, found.label)
 
 
@@ -86,11 +93,22 @@ values = st.recursive(
 )
 
 
-@given(
-    st.dictionaries(st.sampled_from(["id", "text", "label"]), values).map(json.dumps) | st.text()
+documents = st.dictionaries(st.sampled_from(["id", "text", "label", "reporter", "to"]), values)
+usual = st.fixed_dictionaries(
+    {"id": st.sampled_from(["a", 1, 1.0]), "text": st.sampled_from(["hi", "a\nb"])},
+    optional={"label": st.sampled_from(["spam", 1, True, 1.0, None]), "reporter": st.just("me")},
 )
-def test_no_record_raises(text):
-    decoder = Decoder(Layout(), SpamFilter())
-    record = Record("in", 0, 0, 0, None, text.encode())
-    assert isinstance(decoder.message(record), Message | Reject)
-    assert isinstance(decoder.label(record), Label | Reject)
+odd = st.sampled_from([None, b'{"text":', b'"hi"}', b"{}{}", b"From: a@b.example\nTo: c\n\nhi"])
+
+
+@settings(max_examples=300)
+@given(
+    st.lists((usual | documents).map(json.dumps).map(str.encode) | st.binary() | odd, max_size=6),
+    st.sampled_from([SpamFilter, partial(SpamFilter, tenant="to"), MixedNB, MultinomialNB]),
+    st.sampled_from(["message", "label"]),
+)
+def test_no_record_raises_or_depends_on_its_neighbours(values, make, role):
+    decoder = Decoder(Layout(), make())
+    alone = [decoded(decoder, role, *[None] * i, value)[-1] for i, value in enumerate(values)]
+    assert decoded(decoder, role, *values) == alone
+    assert all(isinstance(each, Message | Label | Reject) for each in alone)

@@ -6,9 +6,10 @@ import pytest
 
 from streamnb import Layout, MixedNB, SpamFilter
 from streamnb.engine.decoder import Decoder
-from streamnb.engine.records import BadLabel, LabelFault, Record, at_line
+from streamnb.engine.records import BadLabel, LabelFault, at_line
 from streamnb.models import counting
 from streamnb.service import bad_label_log
+from tests.engine import test_decoder
 from tests.support import ROWS, cli, predictions_of
 
 BAD = ["INBOX", ["INBOX"], {"name": "INBOX", "all": ["INBOX"]}, 7]
@@ -16,8 +17,9 @@ DELAYS = [[], ["--label-delay", 2]]
 
 
 def decoded(document, model, **layout):
-    record = Record("in", 0, 0, 0, None, json.dumps(document).encode())
-    return Decoder(Layout(**layout), model).message(record)
+    return test_decoder.decoded(
+        Decoder(Layout(**layout), model), "message", json.dumps(document).encode()
+    )[0]
 
 
 def lines(rows):

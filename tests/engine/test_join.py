@@ -1,7 +1,8 @@
-import functools
 import itertools
-import sqlite3
+import tempfile
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,12 +10,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from streamnb import MixedNB, MultinomialNB, SpamFilter, TextClassifier
+from streamnb import GaussianNB, MixedNB, MultinomialNB, SpamFilter, TextClassifier
 from streamnb.engine import join
+from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Name, follow
-from streamnb.engine.join_store import JoinStore
+from streamnb.engine.output import Tally
 from streamnb.engine.records import Label, Message, Record
+from streamnb.engine.store.join_store import JoinStore
 from streamnb.models import counting
+from streamnb.persistence.segments import SegmentLog
 from tests.support import TEXTS, scores
 
 SPAM, HAM, WINDOW = True, False, 100
@@ -31,21 +35,48 @@ def label(id_, label, time=0, carries=False, key=None):
     return Label(str(id_), TEXTS[id_] if carries else None, label, record)
 
 
+def process(join, events, clock=0):
+    """Messages and labels in their order. The messages' offsets must rise."""
+    messages, labels, following = [], [], 2**62
+    for event in reversed(events):
+        if isinstance(event, Message):
+            messages.append(event)
+            following = event.record.offset
+        else:
+            labels.append((following, event))
+    return join.process(Batch.of(messages[::-1]), labels[::-1], clock)
+
+
 class Stream:
-    def __init__(self, max_bytes=10**9, model=None):
-        self.model, self.db = model or SpamFilter(), sqlite3.connect(":memory:")
-        self.join = join.Join(
-            self.model, None, JoinStore(self.db, 0, max_bytes), WINDOW, 0, join.Tally()
-        )
+    def __init__(self, max_bytes=10**9, model=None, window=WINDOW, silence=None):
+        self.model, self._folder = model or SpamFilter(), tempfile.TemporaryDirectory()
+        self.folder, self._max_bytes = Path(self._folder.name), max_bytes
+        store = JoinStore(self.folder, max_bytes, window)
+        self.join = join.Join(self.model, None, store, window, 0, Tally(), silence)
         self.entries, self.predictions, self.causes, self.bad_labels = [], [], [], []
 
     def send(self, *events, clock=0):
-        output = self.join.process(events, clock)
+        self.output = output = process(self.join, events, clock)
         self.entries += output.entries
         self.predictions += [p for scored in output.scored for p in scored.predictions()]
         self.causes += [reject.cause for reject in output.rejects]
         self.bad_labels += output.bad_labels
         return self.model.class_counts
+
+    def restart(self):
+        old = self.join
+        old.store.save()
+        store = JoinStore(self.folder, self._max_bytes, old.window)
+        self.join = join.Join(self.model, None, store, old.window, old.clock, old.tally)
+
+    @property
+    def results(self):
+        """The order of entries counts only among those of one name."""
+        entries = sorted(self.entries, key=lambda entry: entry.name)
+        return self.predictions, entries, sorted(self.causes), self.model.to_bytes()
+
+    def __del__(self):
+        self._folder.cleanup()
 
 
 def test_a_correction_replaces_the_lesson():
@@ -64,11 +95,11 @@ def test_a_correction_stands_when_the_labelled_message_is_sent_again():
 def test_an_early_label_is_learned_only_after_its_message_is_scored():
     stream = Stream()
     assert stream.send(label(1, SPAM), label(0, HAM)) == {}
-    assert stream.join.store.n_waiting == 2
+    assert stream.join.store.states.n_waiting == 2
     assert stream.send(message(0), message(1, HAM)) == {SPAM: 1, HAM: 1}
     assert [each.lessons for each in stream.predictions] == [0, 1]
     assert [stream.model.predict_one(text) for text in TEXTS[:2]] == [HAM, SPAM]
-    assert stream.join.store.n_waiting == 0
+    assert stream.join.store.states.n_waiting == 0
 
 
 events = st.lists(
@@ -102,12 +133,13 @@ def test_each_messages_last_label_counts_once_however_it_is_batched(script):
     whole.send(*itertools.chain(*batches))
     for batch in batches:
         split.send(*batch)
+        split.restart()
 
     last = {name: y for name, y in (inline | from_topic).items() if y is not None}
     assert whole.model.class_counts == Counter(y for name, y in last.items() if name in has_text)
     lone_withdrawals = from_topic.keys() - settled
-    assert whole.join.store.n_waiting == len((last.keys() | lone_withdrawals) - has_text)
-    assert (split.predictions, split.entries) == (whole.predictions, whole.entries)
+    assert whole.join.store.states.n_waiting == len((last.keys() | lone_withdrawals) - has_text)
+    assert split.results == whole.results
     follow(follower := SpamFilter(), whole.entries)
     np.testing.assert_allclose(scores(follower, TEXTS[:4]), scores(whole.model, TEXTS[:4]))
 
@@ -145,18 +177,20 @@ def test_a_label_does_not_count_twice_while_a_copy_of_its_message_is_cached():
 def test_at_the_byte_cap_the_oldest_messages_go_but_corrections_still_hold():
     stream = Stream(max_bytes=2000)
     stream.send(message(0, SPAM), *map(message, range(1, 100)))
-    assert 1500 < stream.join.store.n_bytes <= 2000
+    assert 1500 < stream.join.store.messages.n_bytes <= 2000
     assert stream.send(label(0, HAM), label(1, SPAM), label(99, HAM)) == {HAM: 2}
     assert stream.causes == [join.DROPPED]
 
 
 def test_the_join_store_holds_no_more_than_a_window():
-    stream, pages = Stream(max_bytes=5000), []
+    stream, sizes = Stream(max_bytes=5000), []
     for time in range(3000):
         fresh = Message(f"id{time}", TEXTS[0], time % 2 == 0, message(0, time=time).record)
         stream.send(fresh, clock=time)
-        pages.append(stream.db.execute("PRAGMA page_count").fetchone()[0])
-    assert pages[-1] <= pages[500] + 2
+        if time % 100 == 0:
+            stream.join.store.save()
+            sizes.append(sum(path.stat().st_size for path in stream.folder.iterdir()))
+    assert max(sizes[5:]) < 1.2 * sizes[2]
 
 
 @pytest.mark.parametrize(("last", "tally"), [(HAM, (2, 1)), (SPAM, (2, 2)), (None, (1, 1))])
@@ -164,7 +198,7 @@ def test_the_tally_compares_first_verdicts_with_last_labels(last, tally):
     stream = Stream()
     stream.send(message(0, HAM), message(1), label(1, SPAM), message(1), label(1, last))
     assert [each.prediction for each in stream.predictions] == [None, "ham", "spam"]
-    assert stream.join.tally == join.Tally(*tally)
+    assert stream.join.tally == Tally(*tally)
 
 
 def learned(*lessons):
@@ -218,7 +252,7 @@ def test_a_label_state_that_was_stored_without_a_key_belongs_to_the_first_messag
     stream.send(message(1, key=b"a", x="prize"), clock=50)
     follow(stream.model, former.entries)
     for entry in former.entries:
-        stream.join.store.put(entry.name, entry.state)
+        stream.join.store.states.put(entry.name, entry.state)
     stream.send(message(1, key=b"a", x="prize", time=90), clock=WINDOW + 1)
     assert stream.send(message(1, HAM, key=b"b", x="lunch")) == {HAM: 2}
     assert stream.send(message(1, HAM, key=b"a", x="prize")) == {HAM: 2}
@@ -226,7 +260,7 @@ def test_a_label_state_that_was_stored_without_a_key_belongs_to_the_first_messag
 
 
 mixed = st.tuples(
-    st.sampled_from([message, label, functools.partial(label, carries=True)]),
+    st.sampled_from([message, label, partial(label, carries=True)]),
     st.sampled_from([SPAM, HAM, None]),
     st.sampled_from([None, b"a", b"b"]),
 )
@@ -240,12 +274,12 @@ def test_with_and_without_keys_the_entries_give_the_model_and_the_label_states(s
     whole.send(*events)
     for event in events:
         split.send(event)
-    assert (split.predictions, split.entries) == (whole.predictions, whole.entries)
+    assert split.results == whole.results
     follow(rebuilt.model, whole.entries)
     for entry in whole.entries:
-        rebuilt.join.store.put(entry.name, entry.state)
-    states = whole.join.store.states(Name("1", b""))
-    assert rebuilt.join.store.states(Name("1", b"")) == states
+        rebuilt.join.store.states.put(entry.name, entry.state)
+    states = whole.join.store.states.matching(Name("1", b""))
+    assert rebuilt.join.store.states.matching(Name("1", b"")) == states
     taught = Counter(each.label for each in states.values() if each.taught)
     assert rebuilt.model.class_counts == whole.model.class_counts == taught
 
@@ -254,9 +288,9 @@ def test_another_keys_message_neither_keeps_a_label_state_nor_counts_as_dropped(
     stream = Stream(max_bytes=2000)
     stream.send(message(0, SPAM, key=b"a"), *(message(i, key=b"a") for i in range(1, 100)))
     stream.send(label(1, SPAM, key=b"b"), label(2, SPAM, key=b"a"), label(3, SPAM))
-    assert (stream.causes, stream.join.store.n_waiting) == ([join.DROPPED] * 2, 1)
+    assert (stream.causes, stream.join.store.states.n_waiting) == ([join.DROPPED] * 2, 1)
     stream.send(message(0, key=b"b", time=90), clock=150)
-    assert stream.join.store.states(Name("0", b"")) == {}
+    assert stream.join.store.states.matching(Name("0", b"")) == {}
 
 
 @pytest.mark.parametrize("kind", [SpamFilter, TextClassifier, MultinomialNB])
@@ -283,7 +317,7 @@ def test_a_withdrawal_that_finds_nothing_is_rejected_with_the_cause():
     assert stream.causes == [join.DROPPED, join.LATE]
     stream.send(clock=WINDOW + 1)
     stream.send(label(97, None), label(97, None, carries=True), clock=2 * WINDOW + 1)
-    assert stream.join.store.n_waiting == 1
+    assert stream.join.store.states.n_waiting == 1
     stream.send(clock=2 * WINDOW + 2)
     assert stream.causes == [join.DROPPED, join.LATE, join.ORPHANED]
 
@@ -298,9 +332,60 @@ def test_an_early_withdrawal_outranks_the_label_in_its_message():
 def test_a_label_that_the_model_refuses_costs_no_message_its_verdict(monkeypatch):
     monkeypatch.setattr(counting, "MAX_CLASSES", 2)
     stream = Stream(model=TextClassifier())
-    inline, again = message(2, "c"), message(0, "c")
-    counts = stream.send(message(0, "a"), message(1, "b"), inline, again, message(4, "a"))
+    first, second, inline, again = map(message, (0, 1, 2, 0), "abcc")
+    counts = stream.send(first, second, inline, again, message(4, "a"))
     assert stream.send(label(3, "c"), message(3), clock=2 * WINDOW) == counts == {"a": 2, "b": 1}
     assert [each.id for each in stream.predictions] == list("012043")
     assert [bad.record for bad in stream.bad_labels] == [inline.record, again.record]
     assert ["more than 2 classes" in cause for cause in stream.causes] == [True]
+
+
+def test_late_labels_do_not_break_up_the_scoring(monkeypatch):
+    stream, expected, calls = Stream(), SpamFilter(), []
+    stream.send(message(0, HAM))
+    predict_learn = stream.model.predict_learn
+    monkeypatch.setattr(
+        SpamFilter, "predict_learn", lambda _, *given: calls.append(1) or predict_learn(*given)
+    )
+    stream.send(*(e for i in range(1, 40) for e in (message(i + 1), label(i, i % 2 == 0)) if i > 1))
+    monkeypatch.undo()
+    assert len(calls) == 1
+    expected.learn_one(TEXTS[0], HAM)
+    for i, prediction in enumerate(stream.predictions[1:], 2):
+        assert prediction.proba["spam"] == expected.predict_proba_one(TEXTS[i + 1])[SPAM]
+        assert prediction.lessons == expected.n_lessons
+        if i > 2:
+            expected.learn_one(TEXTS[i], i % 2 == 0)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+@pytest.mark.parametrize("size", [1, 3])
+def test_a_label_passes_over_a_message_that_the_model_refused(order, size):
+    makers = [
+        partial(message, 1, x={"n": "many"}),
+        partial(message, 1, x={"n": 7}),
+        partial(label, 1, "a"),
+    ]
+    stream, events = Stream(model=GaussianNB()), [makers[i]() for i in order]
+    for start in range(0, 3, size):
+        stream.send(*events[start : start + size])
+    assert (stream.model.class_counts, len(stream.predictions)) == ({"a": 1}, 1)
+    assert ["must be a number" in cause for cause in stream.causes] == [True]
+
+
+def test_a_state_that_outlived_its_time_ends_with_the_last_copy_of_its_message():
+    stream = Stream()
+    stream.send(message(0, SPAM))
+    stream.send(message(0, time=20), clock=WINDOW + 10)
+    stream.send(clock=WINDOW + 21)
+    assert stream.send(message(0, SPAM, time=WINDOW + 21)) == {SPAM: 2}
+
+
+def test_a_name_that_is_corrected_again_and_again_stays_cheap_to_find(monkeypatch):
+    stream, reads = Stream(), []
+    for i in range(200):
+        stream.send(message(0), label(0, i % 2 == 0))
+    blob = SegmentLog.blob
+    monkeypatch.setattr(SegmentLog, "blob", lambda *given: reads.append(1) or blob(*given))
+    assert stream.send(label(0, SPAM)) == {SPAM: 1}
+    assert 0 < len(reads) < 5

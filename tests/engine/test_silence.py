@@ -2,7 +2,6 @@
 
 import json
 import random
-import sqlite3
 
 import numpy as np
 import pytest
@@ -12,8 +11,6 @@ from streamnb import SpamFilter
 from streamnb.engine import offline
 from streamnb.engine.batch import Batch
 from streamnb.engine.entries import follow
-from streamnb.engine.join import Join, Tally
-from streamnb.engine.join_store import JoinStore
 from streamnb.engine.records import Label, LabelFault, Message, Record
 from streamnb.engine.silence import Silence, is_sampled
 from tests.engine.test_join import Stream, label, message
@@ -36,16 +33,14 @@ def junk_button(spam, lot):
     return True if spam and lot < 0.3 else None
 
 
-class Served:
+class Served(Stream):
     def __init__(self, max_bytes=10**9):
-        self.model, self.entries, self.silence = trained(slice(60)), [], Silence()
-        store = JoinStore(sqlite3.connect(":memory:"), 0, max_bytes)
-        self.join = Join(self.model, None, store, 10**9, 0, Tally(), self.silence)
+        self.silence = Silence()
+        super().__init__(max_bytes, trained(slice(60)), 10**9, self.silence)
 
     def send(self, events, size=100):
         for start in range(0, len(events), size):
-            self.output = self.join.process(events[start : start + size], 0)
-            self.entries += self.output.entries
+            super().send(*events[start : start + size])
         return self
 
     @property
@@ -60,6 +55,10 @@ def run(messages, size, **options):
         messages
     )
     return model
+
+
+def delayed(messages, delay):
+    return list(offline.in_order(offline.delay_labels([Batch.of(messages)], delay)))
 
 
 def late(message, y, reporter=None):
@@ -133,7 +132,7 @@ def test_files_and_workers_still_agree_once_it_is_learned_in_larger_steps():
 
 def test_the_grace_follows_the_delay_of_reports():
     messages = stream(4000, junk_button)
-    events = [event for batch in offline.delay_labels([messages], 300) for event in batch]
+    events = delayed(messages, 300)
     served = Served().send(events[:3000])
     latest = max(each.record.offset for each in events[:3000])
     assert 550 < latest - int(served.silent[-1][1:]) < 700
@@ -145,9 +144,9 @@ def test_the_grace_follows_the_delay_of_reports():
 
 
 def test_a_small_cache_shortens_the_grace():
-    events = [e for batch in offline.delay_labels([stream(3000, junk_button)], 150) for e in batch]
+    events = delayed(stream(3000, junk_button), 150)
     served = Served(max_bytes=45_000).send(events, 20)
-    assert 150 < len(served.join.store.offsets) < 300
+    assert 150 < 3000 - served.join.store.messages.oldest_offset < 300
     assert served.model.n_silent > 500
 
 

@@ -1,4 +1,4 @@
-"""Where a file's blocks fall, and whether they are read by row or by column, changes nothing."""
+"""Where a file's blocks fall, and which rows share one, changes nothing."""
 
 import json
 
@@ -7,7 +7,6 @@ import pytest
 from streamnb import SpamFilter
 from streamnb.io import chunks, text_file
 from streamnb.io.columns import Wanted
-from streamnb.io.dataset import Dataset
 from streamnb.io.sources import Sources
 from tests.support import cli
 
@@ -43,19 +42,16 @@ def small_blocks(monkeypatch):
 @pytest.mark.parametrize("delimiter", ["\t", ","])
 @pytest.mark.parametrize("own_ids", [True, False])
 @pytest.mark.parametrize("ignored", [(), ("label",)])
-def test_by_column_is_the_same_as_by_row(
-    tmp_path, monkeypatch, small_blocks, delimiter, end, own_ids, ignored
+def test_odd_rows_do_not_change_their_neighbours(
+    request, tmp_path, delimiter, end, own_ids, ignored
 ):
     rows = [[str(i), f"m{i}", "ham" if i % 3 else "spam", f" note {i % 7} é"] for i in range(250)]
     for i, row in enumerate(ODD_ROWS):
         rows.insert(20 * i + 50, row)
     path, wanted = tmp_path / "data", Wanted(ignored=ignored)
     path.write_bytes(end.join(map(delimiter.join, [HEADER, *rows])).encode())
-    by_column, taken = Dataset._by_column, []
-    monkeypatch.setattr(Dataset, "_by_column", lambda *both: taken.append(by_column(*both)))
     messages, rejects = read(path, wanted, own_ids)
-    assert sum(len(batch) for batch in taken if batch) > 150
-    monkeypatch.setattr(Dataset, "_by_column", by_column)
+    request.getfixturevalue("small_blocks")
     assert read(path, wanted, own_ids) == (messages, rejects)
     assert (len(messages), len(rejects)) == (255, 2)
     assert [m.x for m in messages if m.label_fault] == ([] if ignored else ["bad label"])

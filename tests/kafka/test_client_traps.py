@@ -9,7 +9,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 import streamnb
 from streamnb.engine.entries import Entry, LabelState
-from streamnb.engine.join import _encode
+from streamnb.engine.teaching import encode
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member, RebalancedError
@@ -55,7 +55,7 @@ def test_a_dead_workers_open_transaction_does_not_hide_later_lessons(job):
     job.send("messages", ROWS[0])
     job.drain()
     model = streamnb.SpamFilter()
-    entry = Entry("x", LabelState(0, True, lesson=_encode(model.lesson("hi", True))), None)
+    entry = Entry("x", LabelState(0, True, lesson=encode(model.lesson("hi", True))), None)
     [page] = journal.pages(journal.Header.of(model), [entry], False, 10**6)
     dead = job.client(KafkaProducer, transactional_id=job.name, transaction_timeout_ms=3000)
     dead.init_transactions()

@@ -183,10 +183,13 @@ def test_a_state_directory_that_is_stale_corrupt_or_deleted(job):
     harms = [
         lambda: shutil.copytree(state, old),
         lambda: shutil.copytree(old, state, dirs_exist_ok=True),
-        lambda: shutil.copy(old / job.name / "0" / "ledgers.sqlite", folder),
+        lambda: shutil.copytree(
+            old, state, dirs_exist_ok=True, ignore=lambda *_: ["model.checkpoint"]
+        ),
         lambda: scribble(folder / "model.checkpoint", at=100),
-        lambda: scribble(folder / "ledgers.sqlite", at=0),
-        lambda: scribble(folder / "ledgers.sqlite", at=4000),
+        lambda: [scribble(path, at=0) for path in folder.rglob("manifest")],
+        lambda: [scribble(path, at=0) for path in folder.rglob("*.heads")],
+        lambda: [scribble(path, at=100) for path in folder.rglob("*.blobs")],
         lambda: shutil.rmtree(state),
     ]
     for harm in harms:

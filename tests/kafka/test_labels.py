@@ -1,13 +1,12 @@
 """Which message a label teaches, and that a sound message always gets a verdict."""
 
 import json
-import sqlite3
-from contextlib import closing
 
 import pytest
 
 import streamnb
-from streamnb.engine import join, join_store
+from streamnb.engine import join
+from streamnb.engine.store import join_store
 from tests.engine.test_join import learned
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
@@ -28,19 +27,18 @@ def test_a_label_joins_the_message_with_its_key(job, state):
     assert streamnb.export(job.app).to_bytes() == learned(("win a prize", True))
 
 
-def test_a_join_store_of_another_version_is_rebuilt_from_the_topics(job):
+def test_a_join_store_of_another_version_is_rebuilt_from_the_topics(job, monkeypatch):
     job.create("messages", "labels")
     job.send("messages", {"id": 1, "text": "lunch", "label": "spam"}, {"id": 2, "text": "prize"})
     job.drain()
-    with closing(sqlite3.connect(job.folder / "state" / job.name / "0" / "ledgers.sqlite")) as db:
-        [identity] = db.execute("SELECT identity FROM about").fetchone()
-        db.execute(
-            "UPDATE about SET identity = ?", [identity.replace(str(join_store.VERSION), "1", 1)]
-        )
-        db.executescript("DROP TABLE labels_0; CREATE TABLE labels_0 (id, waits, time, standing)")
+    folder = job.folder / "state" / job.name / "0"
+    (folder / "ledgers.sqlite").write_text("lunch")
+    before = set(folder.iterdir())
+    monkeypatch.setattr(join_store, "VERSION", join_store.VERSION + 1)
     job.send("labels", {"id": 1, "label": "ham"}, {"id": 2, "label": "spam"})
     job.drain()
     assert streamnb.export(job.app).to_bytes() == learned(("lunch", False), ("prize", True))
+    assert {path.name for path in before if path.exists()} == {"lock", "model.checkpoint"}
 
 
 def test_a_withdrawal_after_the_window_is_rejected(job):

@@ -12,6 +12,8 @@ import click
 from streamnb.cli.options import pairs
 from streamnb.engine.content import Content, mail_record, read_text
 from streamnb.engine.documents import flattened, parse_object
+from streamnb.engine.parsed import Objects
+from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
 from streamnb.io.schema import Schema
 from streamnb.mail.parser import is_mail
@@ -46,20 +48,32 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
         text = data.decode("utf-8-sig", "replace")
     if re.match(r'\s*\{\s*"', text):
         document = dict(flattened(parse_object(text.encode(errors="replace"))))
-        not_features = "id", model.label_field
         if model.reads != "fields" and "text" in document:
-            return Content(model, ["text"], not_features).required(document)
-        return _fields({k: v for k, v in document.items() if k not in not_features}, model)
+            return _content(document, model)
+        not_features = "id", model.label_field
+        return _content(
+            _typed({k: v for k, v in document.items() if k not in not_features}, model), model
+        )
     if model.facts and all("=" in word for word in words) and "text" in pairs(words, "RECORD"):
-        return Content(model, ["text"]).required(pairs(words, "RECORD"))
+        return _content(pairs(words, "RECORD"), model)
     if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
         return read_text(text)
     if bare := [word for word in words if "=" not in word]:
         raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
-    return _fields(pairs(words, "RECORD"), model)
+    return _content(_typed(pairs(words, "RECORD"), model), model)
 
 
-def _fields(document: dict[str, Any], model: AnyModel) -> dict[Any, Any]:
+def _content(document: dict[Any, Any], model: AnyModel) -> Any:
+    """What `run` and `serve` would give the model."""
+    parsed, content = Objects(at_lines("", [0])), Content(model, ["text"], model.label_field)
+    parsed.documents = [document]
+    [x] = content.required(parsed, content.of(parsed))
+    if parsed.causes:
+        raise InputError(parsed.causes[0])
+    return x
+
+
+def _typed(document: dict[str, Any], model: AnyModel) -> dict[Any, Any]:
     """Read as a file's cells would be."""
     schema = Schema(model)
     if schema and (unknown := [name for name in document if not schema.knows(name)]):

@@ -8,7 +8,6 @@ from streamnb.cli.inputs import Rejects, open_sources, wanted_from
 from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
 from streamnb.cli.progress import notice_compiling, progress_bar
-from streamnb.engine.records import Reject, at_line
 from streamnb.errors import InputError
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
@@ -32,14 +31,11 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
         if unknown := [brief(name) for name in named if name not in columns]:
             raise InputError(f"there is no column {unknown[0]}; there are: {listing(columns)}")
         for table in tables:
-            for line, document in table.documents(chain.from_iterable(table.rows.read())):
+            for parsed in map(table.parsed, table.rows.read()):
                 show(table.name, opened.bytes_read)
-                try:
-                    if isinstance(document, InputError):
-                        raise document
-                    learner.learn_one(table.features(document))
-                except InputError as error:
-                    rejects.add(Reject(at_line(table.name, line), str(error)))
+                parsed.each(learner.learn_one, parsed.each(table.features, parsed.documents))
+                for reject in parsed.rejects():
+                    rejects.add(reject)
         if not learner.net.n_lessons:
             raise InputError("no row could be used")
         learner.search()

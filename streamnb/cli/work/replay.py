@@ -10,7 +10,8 @@ from streamnb.cli.inputs import BadLabels, Inputs, Rejects, open_sources
 from streamnb.cli.models import model_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
-from streamnb.engine.offline import delay_labels
+from streamnb.engine.batch import Batch
+from streamnb.engine.offline import delay_labels, in_order
 from streamnb.engine.records import MAX_RECORD_BYTES, BadLabel, Message, Reject
 from streamnb.errors import InputError
 from streamnb.io.sources import Sources
@@ -48,8 +49,12 @@ def send(paths: list[str], app: App, given: Given) -> None:
         inputs = Inputs(opened, given, model, given["keep_ids"])
         for _ in inputs.batches(None):  # so that a file that breaks off has no effects
             pass
-        batches = (filter(sendable, batch) for batch in inputs.batches(rejects))
-        events = chain.from_iterable(batches if delay is None else delay_labels(batches, delay))
+        batches = (Batch.of(list(filter(sendable, batch))) for batch in inputs.batches(rejects))
+        events = (
+            chain.from_iterable(batches)
+            if delay is None
+            else in_order(delay_labels(batches, delay))
+        )
         replay.replay(events, model, app, given["rate"])
     for line in what_was_read(inputs):
         click.echo(printable(f"Read {line}"))

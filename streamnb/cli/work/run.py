@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import click
-import msgspec
 
 from streamnb.cli.inputs import BadLabels, Inputs, Rejects, no_usable_label, open_sources
 from streamnb.cli.options import Given
@@ -123,4 +122,4 @@ class _Run:
         if self._given["report"]:
             self._notes.add(result, judged)
         if out:
-            out.write(msgspec.json.Encoder().encode_lines(result.predictions()))
+            out.write(result.encoded())

@@ -1,0 +1,30 @@
+"""What the label join gives for a batch."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from streamnb.engine.entries import Entry
+from streamnb.engine.records import BadLabel, Reject
+from streamnb.engine.scoring import Scored
+
+
+class Tally(msgspec.Struct):
+    """How the first predictions compare with the labels as they now stand."""
+
+    judged: int = 0
+    errors: int = 0
+
+
+@dataclass
+class Output:
+    """All that a batch gave. It is committed whole, or not at all."""
+
+    scored: list[Scored] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    silent_retracted: int = 0  # of the entries, those where silence gave way
+
+    @property
+    def bad_labels(self) -> list[BadLabel]:
+        return [bad for scored in self.scored for bad in scored.batch.bad_labels()]

@@ -1,0 +1,1 @@
+"""The join store: a partition's recent messages and label states, in append-only logs."""

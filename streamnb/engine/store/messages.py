@@ -1,0 +1,186 @@
+"""The message cache: what a label can still join, under a cap in bytes."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+
+from streamnb.engine.batch import Batch
+from streamnb.engine.entries import Name
+from streamnb.engine.store.named_log import NamedLog, Words, name_in, spelled
+from streamnb.persistence.segments import SegmentLog
+from streamnb.utils.kernel import Mask
+
+DROPPED_NAMES = 200_000  # how many messages' names are remembered after the cap has dropped them
+
+REFUSED: Literal[False] = False
+"""In place of a verdict: the model would not take the message, so no label can join it."""
+
+Verdict = str | Literal[False] | None
+
+
+class Cached(msgspec.Struct, array_like=True, gc=False):
+    """A message, and its first verdict: empty if there was none, and `None` if it is not known."""
+
+    id: str
+    key: bytes
+    offset: int
+    time: int
+    x: Any
+    verdict: Any
+    bad_label: Any  # its fault, if it had one
+
+    @property
+    def name(self) -> Name:
+        return Name(self.id, self.key)
+
+
+Found = Cached | Name | None
+"""A message, or only its name if the cap has dropped it."""
+
+
+@dataclass
+class Arrivals:
+    """A batch on its way in. Only the first `come` of its messages can be found so far."""
+
+    batch: Batch
+    keys: list[bytes]
+    times: list[int]
+    hashes: Words
+    verdicts: list[Verdict]
+    come: int = 0
+
+    @property
+    def columns(self) -> tuple[list[Any], ...]:
+        """The fields of `Cached`."""
+        batch = self.batch
+        return (
+            batch.ids, self.keys, batch.records.offsets, self.times,
+            batch.xs, self.verdicts, batch.label_faults,
+        )  # fmt: skip
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Cached).decode
+
+
+class MessageCache:
+    """A message has the same row in both logs. At the cap only its contents are dropped."""
+
+    def __init__(self, names: NamedLog, contents: SegmentLog, max_bytes: int) -> None:
+        self._names, self._contents, self._max_bytes = names, contents, max_bytes
+        self._arrivals: Arrivals | None = None
+
+    def arrive(self, batch: Batch, times: list[int]) -> Arrivals:
+        """Take in a batch, whose offsets follow those before. `settle` must come next."""
+        keys = [key or b"" for key in batch.records.keys]
+        names = spelled(batch.ids, keys)
+        self._arrivals = Arrivals(batch, keys, times, self._names.hashes(names), [None] * len(keys))
+        if names:
+            self._names.add(names, self._arrivals.hashes, times, batch.records.offsets)
+        return self._arrivals
+
+    def settle(self) -> None:
+        """Write the arrivals' contents, now that their verdicts are known."""
+        arrivals, self._arrivals = self._arrivals, None
+        if arrivals and arrivals.times:
+            rows = zip(*arrivals.columns, strict=True)
+            self._contents.append(list(map(_encode, rows)), self.latest)
+
+    def match(self, name: Name, since: int) -> Found:
+        """The message that a label of this name means.
+
+        That is one with the very name, or failing that one whose name matches. Of several, it is
+        the first from `since` on, or else the last before it, or else the first that was dropped.
+        """
+        exact = self._best(name, True, since)
+        return exact or self._best(Name(name.id, b""), bool(name.key), since)
+
+    def holds(self, name: Name) -> bool:
+        """Whether a message whose name matches is cached, and not merely remembered."""
+        return type(self._best(name, False, 0)) is Cached
+
+    def may_hold(self, hashes: Words) -> Mask:
+        return self._names.may_match(hashes, since=self._contents.extent.first)
+
+    def at(self, offsets: range) -> list[Cached]:
+        start, end = (max(self._row_at(o), self._first) for o in (offsets.start, offsets.stop))
+        return [cached for cached in map(self._cached, range(start, end)) if cached]
+
+    def prune(self, horizon: int) -> None:
+        """Forget those older than `horizon`, and drop the oldest of the rest past the cap."""
+        names, contents = self._names, self._contents
+        names.drop_before(names.first_since(horizon))
+        contents.drop_before(names.extent.first)
+        contents.drop_before(contents.search(lambda row: self._size(row) <= self._max_bytes))
+        names.drop_before(self._first - DROPPED_NAMES)
+
+    def rewind(self, offset: int) -> None:
+        """Forget the messages from `offset` on, which are about to be read again."""
+        row = self._row_at(offset)
+        self._names.drop_from(row)
+        self._contents.drop_from(row)
+
+    @property
+    def latest(self) -> int:
+        return self._names.latest
+
+    @property
+    def n_bytes(self) -> int:
+        return self._size(self._first)
+
+    @property
+    def has_dropped(self) -> bool:
+        return self._names.extent.first < self._first
+
+    @property
+    def oldest_name(self) -> int | None:
+        """The offset of the first message that is so much as remembered: a rebuild starts there."""
+        return self._field(self._names.extent.first, "mark")
+
+    @property
+    def oldest_offset(self) -> int | None:
+        return self._field(self._first, "mark")
+
+    @property
+    def oldest_time(self) -> int | None:
+        return self._field(self._first, "time")
+
+    @property
+    def _first(self) -> int:
+        return self._contents.extent.first
+
+    def _best(self, name: Name, exact: bool, since: int) -> Found:
+        def fits(found: Cached | Name) -> bool:
+            return found.id == name.id and (
+                found.key == name.key if exact else name.matches(found.key)
+            )
+
+        rows, last = self._names.find(name, exact), None
+        n_dropped = bisect_left(rows, self._first)
+        for i in range(n_dropped, len(rows)):
+            if (cached := self._cached(rows[i])) and fits(cached):
+                if cached.time >= since:
+                    return cached
+                last = cached
+        dropped = (name_in(self._names.blob(rows[i])) for i in range(n_dropped))
+        return last or next(filter(fits, dropped), None)
+
+    def _cached(self, row: int) -> Cached | None:
+        arrivals, i = self._arrivals, row - self._contents.extent.end
+        if i < 0:
+            cached = _decode(self._contents.blob(row))
+        elif arrivals and i < arrivals.come:
+            cached = Cached(*[column[i] for column in arrivals.columns])
+        else:
+            return None
+        return None if cached.verdict is REFUSED else cached
+
+    def _row_at(self, offset: int) -> int:
+        return self._names.search(lambda row: self._names.header(row)["mark"] >= offset)
+
+    def _size(self, row: int) -> int:
+        return self._names.n_bytes_from(row) + self._contents.n_bytes_from(row)
+
+    def _field(self, row: int, name: str) -> int | None:
+        return int(self._names.header(row)[name]) if row < self._names.extent.end else None

@@ -1,0 +1,185 @@
+"""A log whose rows can be found by their message's name, and expire in order of time.
+
+Two names match if they have the same id, and either the same key or one of them none. So a row is
+filed under two hashes: that of its name, and that of its id. The index is a chained hash table in
+memory. It is made again from the rows' headers when it is full, which also drops expired rows. Its
+hashes are salted, so that no sender can craft names that crowd together.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamnb.engine.entries import Name
+from streamnb.features.hashing import fold
+from streamnb.persistence.segments import Extent, SegmentLog
+from streamnb.utils.kernel import Ints, Mask, inlined, kernel, lean
+
+Words = NDArray[np.uint32]
+
+# A name's hashes. `OTHERS` is what the other names that match it are filed under.
+NAME, ID, OTHERS = range(3)
+TAG, EARLIER = range(2)  # a link of a chain: its hash, and the link before it, or 0
+
+_SEPARATOR = 0xFF  # between an id and a key: no UTF-8 holds it
+_MANY = 100
+
+
+def spelled(ids: Iterable[str], keys: Iterable[bytes]) -> list[bytes]:
+    return list(map(b"\xff".join, zip(map(str.encode, ids), keys, strict=True)))
+
+
+def name_in(text: bytes) -> Name:
+    id_, _, key = text.partition(b"\xff")
+    return Name(id_.decode(), key)
+
+
+class NamedLog(SegmentLog):
+    """A row's `time` is the latest of its own and all before it. `mark` is a number of its own."""
+
+    def __init__(
+        self, stem: Path, extent: Extent, max_bytes: int, max_time: int, salt: int
+    ) -> None:
+        fields = ("time", "<i8"), ("mark", "<i8"), ("hashes", "<u4", 3)
+        super().__init__(stem, extent, max_bytes, max_time, *fields)
+        self._salt, self.latest = salt, 0
+        self._index(0)
+
+    def hashes(self, names: list[bytes]) -> Words:
+        sizes = np.fromiter(map(len, names), np.int64, len(names))
+        return _hashes_of_many(b"".join(names), sizes, self._salt)
+
+    def add(self, blobs: list[bytes], hashes: Words, times: Any, marks: Any) -> None:
+        if 2 * (self.extent.end + len(blobs) - self._base) + 2 > len(self._links):
+            self._index(len(blobs))
+        _link(hashes, self.extent.end - self._base, self._heads_of, self._links)
+        times = np.maximum.accumulate(np.maximum(times, self.latest))
+        self.append(blobs, int(times[0]), time=times, mark=marks, hashes=hashes)
+        self.latest = int(times[-1])
+        self._found.clear()
+
+    def find(self, name: Name, exact: bool) -> list[int]:
+        """In order, the rows with this very name or with any that matches; and by chance others.
+
+        A name that has many rows is looked up once for each batch.
+        """
+        if self._found and (known := self._found.get((name, exact))):
+            return known
+        text, first = name.id.encode() + b"\xff" + name.key, self.extent.first - self._base
+        found = _find(text, exact, self._salt, first, self._base, self._heads_of, self._links)
+        rows: list[int] = sorted(found.tolist())
+        if len(rows) > _MANY:
+            self._found[name, exact] = rows
+        return rows
+
+    def may_match(self, hashes: Words, since: int = 0) -> Mask:
+        """For each name, whether a row from `since` on seems to match it."""
+        first = max(self.extent.first, since) - self._base
+        return _any_match(hashes, first, self._heads_of, self._links)
+
+    def unlink(self, row: int) -> None:
+        """Spare later searches this row, until the index is made again."""
+        _unlink(row - self._base, self._heads_of, self._links)
+        self._found.clear()
+
+    def first_since(self, time: int) -> int:
+        return self.search(lambda row: self.header(row)["time"] >= time)
+
+    def drop_before(self, row: int) -> None:
+        super().drop_before(row)
+        self._found.clear()
+
+    def drop_from(self, row: int) -> None:
+        if row < self.extent.end:
+            super().drop_from(row)
+            self._index(0)
+
+    def _index(self, more: int) -> None:
+        first, end = self.extent.first, self.extent.end
+        room = (end - first + more) * 3 // 2 + 1000
+        self._base, self._found = first, dict[tuple[Name, bool], list[int]]()
+        self._heads_of: Words = np.zeros(1 << (room - 1).bit_length(), np.uint32)
+        self._links: Words = np.zeros((2 * room + 2, 2), np.uint32)
+        self.latest = int(self.header(end - 1)["time"]) if end > first else 0
+        for row, headers in self.headers(first, end):
+            _link(headers["hashes"].copy(), row - first, self._heads_of, self._links)
+
+
+@inlined
+def _hashes(text: bytes, at: int, end: int, salt: int) -> tuple[int, int, int]:
+    state = np.uint64(salt)
+    while text[at] != _SEPARATOR:
+        state, at = fold(state, text[at]), at + 1
+    id_ = state
+    keyless = state = fold(state, _SEPARATOR)
+    for i in range(at + 1, end):
+        state = fold(state, text[i])
+    others = keyless if at + 1 < end else id_
+    return np.uint32(state), np.uint32(id_), np.uint32(others)  # type: ignore[return-value]
+
+
+@kernel
+def _hashes_of_many(texts: bytes, sizes: Ints, salt: int) -> Words:
+    hashes, at = np.empty((len(sizes), 3), np.uint32), 0
+    for i, size in enumerate(sizes):
+        hashes[i, NAME], hashes[i, ID], hashes[i, OTHERS] = _hashes(texts, at, at + size, salt)
+        at += size
+    return hashes
+
+
+@lean
+def _link(hashes: Words, row: int, heads: Words, links: Words) -> None:
+    """Row r has the links 2r + 2 and 2r + 3. Each goes to the front of its chain."""
+    for i in range(len(hashes)):
+        for kind in (NAME, ID):
+            link, chain = 2 * (row + i) + 2 + kind, hashes[i, kind] & (len(heads) - 1)
+            links[link, TAG], links[link, EARLIER] = hashes[i, kind], heads[chain]
+            heads[chain] = link
+
+
+@lean
+def _unlink(row: int, heads: Words, links: Words) -> None:
+    for link in (2 * row + 2, 2 * row + 3):
+        chain = links[link, TAG] & (len(heads) - 1)
+        later = heads[chain]
+        while later > link and links[later, EARLIER] != link:
+            later = links[later, EARLIER]
+        if later == link:
+            heads[chain] = links[link, EARLIER]
+        elif later > link:
+            links[later, EARLIER] = links[link, EARLIER]
+
+
+@inlined
+def _next(link: int, tag: int, first: int, links: Words) -> int:
+    """This link or the next of its chain with the tag; or 0 if there is none from row `first`."""
+    while link >= 2 * first + 2 and links[link, TAG] != tag:
+        link = links[link, EARLIER]
+    return link if link >= 2 * first + 2 else 0
+
+
+@kernel
+def _find(
+    text: bytes, exact: bool, salt: int, first: int, base: int, heads: Words, links: Words
+) -> Ints:
+    name, id_, others = _hashes(text, 0, len(text), salt)
+    rows = [0][:0]
+    for i in range(1 if exact or others == id_ else 2):
+        tag = others if i or (others == id_ and not exact) else name
+        link = _next(heads[tag & (len(heads) - 1)], tag, first, links)
+        while link:
+            rows.append(base + link // 2 - 1)
+            link = _next(links[link, EARLIER], tag, first, links)
+    return np.array(rows)
+
+
+@kernel
+def _any_match(hashes: Words, first: int, heads: Words, links: Words) -> Mask:
+    found = np.zeros(len(hashes), np.bool_)
+    for i in range(len(hashes)):
+        for tag in (hashes[i, NAME], hashes[i, OTHERS]):
+            found[i] |= _next(heads[tag & (len(heads) - 1)], tag, first, links) != 0
+    return found

@@ -1,0 +1,182 @@
+"""An append-only log of numbered rows, in segment files. Old rows go a segment at a time.
+
+A row is a blob and a header of fixed width, and a segment has a file for each. Only an `Extent`
+says how much of the files counts. So whatever was written after the last one that was saved is
+forgotten, and a log can never be ahead of what its owner has committed.
+"""
+
+import os
+import struct
+from bisect import bisect, bisect_left
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+# Every header opens with where its blob is among all the log's bytes, the blob's size, and its CRC.
+_PLACE, _PLACE_FIELDS = struct.Struct("<QII"), [("at", "<u8"), ("size", "<u4"), ("crc", "<u4")]
+
+
+class DamagedLogError(Exception):
+    """A file is missing, short, or does not match its checksum."""
+
+
+class Segment(msgspec.Struct, array_like=True):
+    row: int  # its first
+    at: int  # of that row's blob
+    time: int  # when it was begun
+    crc: int = 0  # of its headers
+
+
+class Extent(msgspec.Struct, array_like=True):
+    """The log holds the rows from `first` up to `end`."""
+
+    first: int = 0
+    end: int = 0
+    n_bytes: int = 0  # of all the blobs that it ever had
+    segments: list[Segment] = []
+
+
+class SegmentLog:
+    """Files are named `stem.ROW.heads` and `stem.ROW.blobs`. `fields` are further header fields.
+
+    A segment is closed once it has `max_bytes`, or spans `max_time`.
+    """
+
+    def __init__(
+        self, stem: Path, extent: Extent, max_bytes: int, max_time: int, *fields: tuple[Any, ...]
+    ) -> None:
+        self.extent, self._stem, self._max_bytes, self._max_time = extent, stem, max_bytes, max_time
+        self._header = np.dtype([*_PLACE_FIELDS, *fields])
+        self._width = self._header.itemsize
+        self._starts = [segment.row for segment in extent.segments]
+        self.sweep()
+        for i, segment in enumerate(extent.segments):
+            paths = (Path(f"{stem}.{segment.row}.{kind}") for kind in ("heads", "blobs"))
+            if not all(map(Path.exists, paths)) or self._crc_of(i) != segment.crc:
+                raise DamagedLogError(f"{stem}.{segment.row} is damaged")
+
+    def append(self, blobs: list[bytes], time: int, /, **fields: Any) -> None:
+        extent, n = self.extent, len(blobs)
+        last = extent.segments[-1] if extent.segments else None
+        if (
+            not last
+            or extent.n_bytes >= last.at + self._max_bytes
+            or time > last.time + self._max_time
+        ):
+            extent.segments.append(last := Segment(extent.end, extent.n_bytes, time))
+            self._starts.append(last.row)
+            for kind in ("heads", "blobs"):
+                Path(f"{self._stem}.{last.row}.{kind}").write_bytes(b"")
+        headers = np.zeros(n, self._header)
+        headers["size"] = sizes = np.fromiter(map(len, blobs), np.int64, n)
+        headers["crc"] = np.fromiter(map(crc32, blobs), np.uint32, n)
+        headers["at"] = extent.n_bytes + sizes.cumsum() - sizes
+        for name, column in fields.items():
+            headers[name] = column
+        heads, data = headers.tobytes(), b"".join(blobs)
+        _file(self._stem, last.row, "heads").write(heads, (extent.end - last.row) * self._width)
+        _file(self._stem, last.row, "blobs").write(data, extent.n_bytes - last.at)
+        last.crc = crc32(heads, last.crc)
+        extent.end, extent.n_bytes = extent.end + n, extent.n_bytes + len(data)
+
+    def blob(self, row: int) -> bytes:
+        segment = self.extent.segments[bisect(self._starts, row) - 1]
+        at, size, crc = _PLACE.unpack_from(self._heads(segment, row, 1))
+        blob = _file(self._stem, segment.row, "blobs").read(size, at - segment.at)
+        if crc32(blob) != crc:
+            raise DamagedLogError(f"{self._stem}.{segment.row} is damaged")
+        return blob
+
+    def header(self, row: int) -> Any:
+        segment = self.extent.segments[bisect(self._starts, row) - 1]
+        return np.frombuffer(self._heads(segment, row, 1), self._header)[0]
+
+    def headers(self, start: int, end: int) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Those of these rows, a segment at a time, each with its first row."""
+        while start < end:
+            i = bisect(self._starts, start) - 1
+            n = min(self._end_of(i), end) - start
+            yield start, np.frombuffer(self._heads(self.extent.segments[i], start, n), self._header)
+            start += n
+
+    def n_bytes_from(self, row: int) -> int:
+        """What the rows from this one on take on disk."""
+        if row >= self.extent.end:
+            return 0
+        blobs = self.extent.n_bytes - int(self.header(row)["at"])
+        return blobs + (self.extent.end - row) * self._width
+
+    def search(self, is_past: Callable[[int], bool]) -> int:
+        """The first row that is past a point, or else the end. It is quick if that is early."""
+        first, end, step = self.extent.first, self.extent.end, 1
+        while first + step <= end and not is_past(first + step - 1):
+            first, step = first + step, 2 * step
+        return bisect_left(range(end), True, first, min(first + step - 1, end), key=is_past)
+
+    def drop_before(self, row: int) -> None:
+        extent = self.extent
+        extent.first = max(extent.first, row)
+        while extent.segments and self._end_of(0) <= extent.first:
+            del extent.segments[0], self._starts[0]
+
+    def drop_from(self, row: int) -> None:
+        extent = self.extent
+        if row < extent.end:
+            kept = bisect_left(self._starts, row) if row > extent.first else 0
+            extent.n_bytes = int(self.header(row)["at"]) if kept else extent.n_bytes
+            del extent.segments[kept:], self._starts[kept:]
+            extent.first, extent.end = min(extent.first, row), row
+            if kept:
+                extent.segments[-1].crc = self._crc_of(kept - 1)
+
+    def sweep(self) -> None:
+        """Delete the files that the extent leaves out. That extent must have been saved."""
+        held = set(map(str, self._starts))
+        for path in self._stem.parent.glob(f"{self._stem.name}.*.*"):
+            if path.name.split(".")[1] not in held:
+                path.unlink()
+        _file.cache_clear()
+
+    def _end_of(self, i: int) -> int:
+        return self._starts[i + 1] if i + 1 < len(self._starts) else self.extent.end
+
+    def _crc_of(self, i: int) -> int:
+        segment = self.extent.segments[i]
+        return crc32(self._heads(segment, segment.row, self._end_of(i) - segment.row))
+
+    def _heads(self, segment: Segment, row: int, n: int) -> bytes:
+        width = self._width
+        return _file(self._stem, segment.row, "heads").read(n * width, (row - segment.row) * width)
+
+
+class _File:
+    _descriptor = None
+
+    def __init__(self, stem: Path, row: int, kind: str) -> None:
+        self._path = f"{stem}.{row}.{kind}"
+        self._descriptor = os.open(self._path, os.O_RDWR)
+
+    def __del__(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+
+    def read(self, size: int, at: int) -> bytes:
+        data = os.pread(self._descriptor, size, at) if at >= 0 else b""  # type: ignore[arg-type]
+        if len(data) != size:
+            raise DamagedLogError(f"{self._path} is cut short")
+        return data
+
+    def write(self, data: bytes, at: int) -> None:
+        """A write that fills the disk is short, and only the next one fails."""
+        while data:
+            n = os.pwrite(self._descriptor, data, at)  # type: ignore[arg-type]
+            data, at = data[n:], at + n
+
+
+_file = lru_cache(256)(_File)  # a worker with many partitions has more files than it may keep open
