@@ -33,7 +33,7 @@ def broker():
 
 
 class Load:
-    """An app whose messages topic is there, and can be filled."""
+    """An app whose input topics are there, and can be filled."""
 
     def __init__(self, address, folder, partitions=1):
         self.address, self.name = address, f"load-{uuid.uuid4().hex[:8]}"
@@ -43,20 +43,26 @@ class Load:
         stamped = {"message.timestamp.type": "LogAppendTime"}  # by the broker, whoever writes
         topics = [
             NewTopic(f"{self.name}.messages", partitions),
+            NewTopic(f"{self.name}.labels", partitions),
             NewTopic(f"{self.name}.predictions", partitions, config=stamped),
         ]
         admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
         for made in admin.create_topics(topics).values():
             made.result()
-        self._producer.list_topics(f"{self.name}.messages")
+        for role in ("messages", "labels"):
+            self._producer.list_topics(f"{self.name}.{role}")
 
-    def send(self, n, labelled_every=10, rate=None):
-        started = time.monotonic()
+    def send(self, n, labelled_every=10, rate=None, late=False):
+        """A `late` label goes to the labels topic, a thousand messages after its own."""
+        started, due = time.monotonic(), {}
         for sent, (i, (text, spam)) in enumerate(itertools.islice(self._messages, n)):
             value = {"id": f"{i * 2654435761 % 2**32:08x}", "text": text}
-            if i % labelled_every == 0:
-                value["label"] = "spam" if spam else "ham"
-            self._producer.produce(f"{self.name}.messages", json.dumps(value), value["id"])
+            label = {"label": "spam" if spam else "ham"} if i % labelled_every == 0 else {}
+            if label and late:
+                due[i + 1000] = {"id": value["id"]} | label
+            self._produce("messages", value if late else value | label)
+            if i in due:
+                self._produce("labels", due.pop(i))
             if rate:
                 time.sleep(max(started + sent / rate - time.monotonic(), 0))
             if sent % 20_000 == 0:
@@ -64,10 +70,14 @@ class Load:
         self._producer.flush()
         return self
 
-    def serve(self, client, *flags):
+    def _produce(self, role, value):
+        self._producer.produce(f"{self.name}.{role}", json.dumps(value), value["id"])
+
+    def serve(self, client, *flags, code=None):
+        """`code` is a folder with another revision of streamnb."""
         command = [sys.executable, "-m", "streamnb", "serve", "-b", self.address]
         command += ["--app", self.name, "--client", client, "--state-dir", self.state, *flags]
-        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=code)
 
     def reader(self, role="predictions"):
         consumer = rd.Consumer(

@@ -73,9 +73,11 @@ class Join:
         self._arrivals = arrivals = self._messages.arrive(batch, times)
         self._queue, self._output = Queue(self._model, self._costs, arrivals), Output()
         self._features: set[Any] = set()  # of the queue's labelled records
+        places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
+        self._messages.expect(names)
+        self._states.expect([*names, *((batch.ids[i], arrivals.keys[i]) for i in places)])
         events: list[tuple[int, Any]] = [(bisect_left(offsets, at), each) for at, each in labels]
-        events += zip(self._with_labels(batch, labels), repeat(None))
-        for place, label in sorted(events, key=itemgetter(0)):
+        for place, label in sorted([*events, *zip(places, repeat(None))], key=itemgetter(0)):
             self._advance(place, place + (label is None))
             if label:
                 self._on_label(label)
@@ -120,8 +122,11 @@ class Join:
         assert isinstance(model, SpamFilter)
         self._score_queue()
         due = self._messages.at(silence.due(silence.place, self._messages.oldest_offset or 0))
-        passed = (m for m in due if is_silent(model, m.id, m.x, m.verdict, bool(m.bad_label)))
-        quiet = {m.name: m for m in passed if not self._states.matching(m.name)}
+        passed = {
+            m.name: m for m in due if is_silent(model, m.id, m.x, m.verdict, bool(m.bad_label))
+        }
+        self._states.expect(passed)
+        quiet = {name: m for name, m in passed.items() if not self._states.matching(name)}
         silence.spend(len(quiet))
         lessons = model.learn_silence([message.x for message in quiet.values()])
         for (name, message), lesson in zip(quiet.items(), map(encode, lessons), strict=True):

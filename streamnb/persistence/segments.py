@@ -7,15 +7,16 @@ forgotten, and a log can never be ahead of what its owner has committed.
 
 import os
 import struct
+import weakref
 from bisect import bisect, bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import msgspec
 import numpy as np
+from crc32c import crc32c
 from numpy.typing import NDArray
 
 # Every header opens with where its blob is among all the log's bytes, the blob's size, and its CRC.
@@ -51,7 +52,12 @@ class SegmentLog:
     def __init__(
         self, stem: Path, extent: Extent, max_bytes: int, max_time: int, *fields: tuple[Any, ...]
     ) -> None:
-        self.extent, self._stem, self._max_bytes, self._max_time = extent, stem, max_bytes, max_time
+        self.extent, self._stem, self._max_bytes, self._max_time = (
+            extent,
+            str(stem),
+            max_bytes,
+            max_time,
+        )
         self._header = np.dtype([*_PLACE_FIELDS, *fields])
         self._width = self._header.itemsize
         self._starts = [segment.row for segment in extent.segments]
@@ -75,21 +81,21 @@ class SegmentLog:
                 Path(f"{self._stem}.{last.row}.{kind}").write_bytes(b"")
         headers = np.zeros(n, self._header)
         headers["size"] = sizes = np.fromiter(map(len, blobs), np.int64, n)
-        headers["crc"] = np.fromiter(map(crc32, blobs), np.uint32, n)
+        headers["crc"] = np.fromiter(map(crc32c, blobs), np.uint32, n)
         headers["at"] = extent.n_bytes + sizes.cumsum() - sizes
         for name, column in fields.items():
             headers[name] = column
         heads, data = headers.tobytes(), b"".join(blobs)
         _file(self._stem, last.row, "heads").write(heads, (extent.end - last.row) * self._width)
         _file(self._stem, last.row, "blobs").write(data, extent.n_bytes - last.at)
-        last.crc = crc32(heads, last.crc)
+        last.crc = crc32c(heads, last.crc)
         extent.end, extent.n_bytes = extent.end + n, extent.n_bytes + len(data)
 
     def blob(self, row: int) -> bytes:
         segment = self.extent.segments[bisect(self._starts, row) - 1]
         at, size, crc = _PLACE.unpack_from(self._heads(segment, row, 1))
         blob = _file(self._stem, segment.row, "blobs").read(size, at - segment.at)
-        if crc32(blob) != crc:
+        if crc32c(blob) != crc:
             raise DamagedLogError(f"{self._stem}.{segment.row} is damaged")
         return blob
 
@@ -138,7 +144,8 @@ class SegmentLog:
     def sweep(self) -> None:
         """Delete the files that the extent leaves out. That extent must have been saved."""
         held = set(map(str, self._starts))
-        for path in self._stem.parent.glob(f"{self._stem.name}.*.*"):
+        stem = Path(self._stem)
+        for path in stem.parent.glob(f"{stem.name}.*.*"):
             if path.name.split(".")[1] not in held:
                 path.unlink()
         _file.cache_clear()
@@ -148,7 +155,7 @@ class SegmentLog:
 
     def _crc_of(self, i: int) -> int:
         segment = self.extent.segments[i]
-        return crc32(self._heads(segment, segment.row, self._end_of(i) - segment.row))
+        return crc32c(self._heads(segment, segment.row, self._end_of(i) - segment.row))
 
     def _heads(self, segment: Segment, row: int, n: int) -> bytes:
         width = self._width
@@ -156,18 +163,13 @@ class SegmentLog:
 
 
 class _File:
-    _descriptor = None
-
-    def __init__(self, stem: Path, row: int, kind: str) -> None:
+    def __init__(self, stem: str, row: int, kind: str) -> None:
         self._path = f"{stem}.{row}.{kind}"
         self._descriptor = os.open(self._path, os.O_RDWR)
-
-    def __del__(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
+        weakref.finalize(self, os.close, self._descriptor)
 
     def read(self, size: int, at: int) -> bytes:
-        data = os.pread(self._descriptor, size, at) if at >= 0 else b""  # type: ignore[arg-type]
+        data = os.pread(self._descriptor, size, at) if at >= 0 else b""
         if len(data) != size:
             raise DamagedLogError(f"{self._path} is cut short")
         return data
@@ -175,7 +177,7 @@ class _File:
     def write(self, data: bytes, at: int) -> None:
         """A write that fills the disk is short, and only the next one fails."""
         while data:
-            n = os.pwrite(self._descriptor, data, at)  # type: ignore[arg-type]
+            n = os.pwrite(self._descriptor, data, at)
             data, at = data[n:], at + n
 
 

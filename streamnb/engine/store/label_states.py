@@ -24,6 +24,10 @@ class LabelStates:
         self._horizon = 0
         self._unwritten: dict[str, dict[bytes, LabelState]] = {}  # by id and key
 
+    def expect(self, names: Iterable[tuple[str, bytes]]) -> None:
+        """The states of these names are about to be asked for."""
+        self._log.look_up(names, exact=False)
+
     def matching(self, name: Name) -> dict[Name, LabelState]:
         """The states whose names match this one, in the order of their keys."""
         found = self._stored(name)
@@ -41,15 +45,19 @@ class LabelStates:
         self._unwritten.setdefault(name.id, {})[name.key] = state
         self.n_waiting += state.waiting is not None
 
-    def restore(self, entries: Iterable[Entry], horizon: int) -> None:
+    def restore(self, entries: list[Entry], horizon: int) -> None:
         """Put in the journal's entries, but for those that are over and replace nothing."""
-        for entry in entries:
-            name, state = Name(entry.id, entry.key), entry.state
+        names = [entry.name for entry in entries]
+        if self.n_waiting or any(e.state.time < horizon or e.state.waiting for e in entries):
+            self.expect(names)
+            self._messages.expect(names, exact=False)
+        for name, entry in zip(names, entries, strict=True):
+            state = entry.state
             if (
                 state.time >= horizon
                 or state.waiting
                 or name.id in self._unwritten
-                or self._log.find(name, exact=True)
+                or self._log.find(name, exact=False)
                 or self._messages.holds(name)
             ):
                 self.put(name, state)

@@ -87,6 +87,10 @@ class MessageCache:
             rows = zip(*arrivals.columns, strict=True)
             self._contents.append(list(map(_encode, rows)), self.latest)
 
+    def expect(self, names: list[Name], exact: bool = True) -> None:
+        """These names are about to be matched."""
+        self._names.look_up(names, exact)
+
     def match(self, name: Name, since: int) -> Found:
         """The message that a label of this name means.
 
@@ -151,20 +155,15 @@ class MessageCache:
         return self._contents.extent.first
 
     def _best(self, name: Name, exact: bool, since: int) -> Found:
-        def fits(found: Cached | Name) -> bool:
-            return found.id == name.id and (
-                found.key == name.key if exact else name.matches(found.key)
-            )
-
         rows, last = self._names.find(name, exact), None
         n_dropped = bisect_left(rows, self._first)
         for i in range(n_dropped, len(rows)):
-            if (cached := self._cached(rows[i])) and fits(cached):
+            if (cached := self._cached(rows[i])) and _fits(name, exact, cached):
                 if cached.time >= since:
                     return cached
                 last = cached
         dropped = (name_in(self._names.blob(rows[i])) for i in range(n_dropped))
-        return last or next(filter(fits, dropped), None)
+        return last or next((each for each in dropped if _fits(name, exact, each)), None)
 
     def _cached(self, row: int) -> Cached | None:
         arrivals, i = self._arrivals, row - self._contents.extent.end
@@ -184,3 +183,7 @@ class MessageCache:
 
     def _field(self, row: int, name: str) -> int | None:
         return int(self._names.header(row)[name]) if row < self._names.extent.end else None
+
+
+def _fits(name: Name, exact: bool, found: Cached | Name) -> bool:
+    return found.id == name.id and (found.key == name.key if exact else name.matches(found.key))

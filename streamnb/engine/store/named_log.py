@@ -7,6 +7,7 @@ hashes are salted, so that no sender can craft names that crowd together.
 """
 
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ NAME, ID, OTHERS = range(3)
 TAG, EARLIER = range(2)  # a link of a chain: its hash, and the link before it, or 0
 
 _SEPARATOR = 0xFF  # between an id and a key: no UTF-8 holds it
-_MANY = 100
 
 
 def spelled(ids: Iterable[str], keys: Iterable[bytes]) -> list[bytes]:
@@ -40,6 +40,8 @@ def name_in(text: bytes) -> Name:
 class NamedLog(SegmentLog):
     """A row's `time` is the latest of its own and all before it. `mark` is a number of its own."""
 
+    _found: tuple[dict[Any, list[int]], dict[Any, list[int]]]  # by `exact`, and then by name
+
     def __init__(
         self, stem: Path, extent: Extent, max_bytes: int, max_time: int, salt: int
     ) -> None:
@@ -50,47 +52,48 @@ class NamedLog(SegmentLog):
 
     def hashes(self, names: list[bytes]) -> Words:
         sizes = np.fromiter(map(len, names), np.int64, len(names))
-        return _hashes_of_many(b"".join(names), sizes, self._salt)
+        return _hashes(b"".join(names), sizes, self._salt)
 
     def add(self, blobs: list[bytes], hashes: Words, times: Any, marks: Any) -> None:
         if 2 * (self.extent.end + len(blobs) - self._base) + 2 > len(self._links):
             self._index(len(blobs))
-        _link(hashes, self.extent.end - self._base, self._heads_of, self._links)
+        _link(hashes, self.extent.end - self._base, self._chains, self._links)
         times = np.maximum.accumulate(np.maximum(times, self.latest))
         self.append(blobs, int(times[0]), time=times, mark=marks, hashes=hashes)
         self.latest = int(times[-1])
-        self._found.clear()
+        self._found = {}, {}
+
+    def look_up(self, names: Iterable[tuple[str, bytes]], exact: bool) -> None:
+        """Do the work of `find` for many names at once. It is kept until the log next changes."""
+        if distinct := list(dict.fromkeys(names)):
+            hashes = self.hashes(spelled(*zip(*distinct, strict=True)))
+            first = self.extent.first - self._base
+            rows, ends = _find(hashes, exact, first, self._chains, self._links)
+            listed, bounds = (rows + self._base).tolist(), pairwise([0, *ends.tolist()])
+            found = [sorted(listed[a:b]) for a, b in bounds]
+            self._found[exact].update(zip(distinct, found, strict=True))
 
     def find(self, name: Name, exact: bool) -> list[int]:
-        """In order, the rows with this very name or with any that matches; and by chance others.
-
-        A name that has many rows is looked up once for each batch.
-        """
-        if self._found and (known := self._found.get((name, exact))):
-            return known
-        text, first = name.id.encode() + b"\xff" + name.key, self.extent.first - self._base
-        found = _find(text, exact, self._salt, first, self._base, self._heads_of, self._links)
-        rows: list[int] = sorted(found.tolist())
-        if len(rows) > _MANY:
-            self._found[name, exact] = rows
-        return rows
+        """In order, the rows with this very name or with any that matches; and by chance others."""
+        if name not in self._found[exact]:
+            self.look_up([name], exact)
+        return self._found[exact][name]
 
     def may_match(self, hashes: Words, since: int = 0) -> Mask:
         """For each name, whether a row from `since` on seems to match it."""
         first = max(self.extent.first, since) - self._base
-        return _any_match(hashes, first, self._heads_of, self._links)
+        return _any_match(hashes, first, self._chains, self._links)
 
     def unlink(self, row: int) -> None:
-        """Spare later searches this row, until the index is made again."""
-        _unlink(row - self._base, self._heads_of, self._links)
-        self._found.clear()
+        """Spare later batches this row, until the index is made again."""
+        _unlink(row - self._base, self._chains, self._links)
 
     def first_since(self, time: int) -> int:
         return self.search(lambda row: self.header(row)["time"] >= time)
 
     def drop_before(self, row: int) -> None:
         super().drop_before(row)
-        self._found.clear()
+        self._found = {}, {}
 
     def drop_from(self, row: int) -> None:
         if row < self.extent.end:
@@ -100,55 +103,48 @@ class NamedLog(SegmentLog):
     def _index(self, more: int) -> None:
         first, end = self.extent.first, self.extent.end
         room = (end - first + more) * 3 // 2 + 1000
-        self._base, self._found = first, dict[tuple[Name, bool], list[int]]()
-        self._heads_of: Words = np.zeros(1 << (room - 1).bit_length(), np.uint32)
+        self._base, self._found = first, ({}, {})
+        self._chains: Words = np.zeros(1 << (room - 1).bit_length(), np.uint32)
         self._links: Words = np.zeros((2 * room + 2, 2), np.uint32)
         self.latest = int(self.header(end - 1)["time"]) if end > first else 0
         for row, headers in self.headers(first, end):
-            _link(headers["hashes"].copy(), row - first, self._heads_of, self._links)
-
-
-@inlined
-def _hashes(text: bytes, at: int, end: int, salt: int) -> tuple[int, int, int]:
-    state = np.uint64(salt)
-    while text[at] != _SEPARATOR:
-        state, at = fold(state, text[at]), at + 1
-    id_ = state
-    keyless = state = fold(state, _SEPARATOR)
-    for i in range(at + 1, end):
-        state = fold(state, text[i])
-    others = keyless if at + 1 < end else id_
-    return np.uint32(state), np.uint32(id_), np.uint32(others)  # type: ignore[return-value]
+            _link(headers["hashes"].copy(), row - first, self._chains, self._links)
 
 
 @kernel
-def _hashes_of_many(texts: bytes, sizes: Ints, salt: int) -> Words:
+def _hashes(texts: bytes, sizes: Ints, salt: int) -> Words:
     hashes, at = np.empty((len(sizes), 3), np.uint32), 0
     for i, size in enumerate(sizes):
-        hashes[i, NAME], hashes[i, ID], hashes[i, OTHERS] = _hashes(texts, at, at + size, salt)
-        at += size
+        state, end = np.uint64(salt), at + size
+        while texts[at] != _SEPARATOR:
+            state, at = fold(state, texts[at]), at + 1
+        hashes[i, ID] = state
+        hashes[i, OTHERS] = fold(state, _SEPARATOR) if at + 1 < end else state
+        while at < end:
+            state, at = fold(state, texts[at]), at + 1
+        hashes[i, NAME] = state
     return hashes
 
 
 @lean
-def _link(hashes: Words, row: int, heads: Words, links: Words) -> None:
+def _link(hashes: Words, row: int, chains: Words, links: Words) -> None:
     """Row r has the links 2r + 2 and 2r + 3. Each goes to the front of its chain."""
     for i in range(len(hashes)):
         for kind in (NAME, ID):
-            link, chain = 2 * (row + i) + 2 + kind, hashes[i, kind] & (len(heads) - 1)
-            links[link, TAG], links[link, EARLIER] = hashes[i, kind], heads[chain]
-            heads[chain] = link
+            link, chain = 2 * (row + i) + 2 + kind, hashes[i, kind] & (len(chains) - 1)
+            links[link, TAG], links[link, EARLIER] = hashes[i, kind], chains[chain]
+            chains[chain] = link
 
 
 @lean
-def _unlink(row: int, heads: Words, links: Words) -> None:
+def _unlink(row: int, chains: Words, links: Words) -> None:
     for link in (2 * row + 2, 2 * row + 3):
-        chain = links[link, TAG] & (len(heads) - 1)
-        later = heads[chain]
+        chain = links[link, TAG] & (len(chains) - 1)
+        later = chains[chain]
         while later > link and links[later, EARLIER] != link:
             later = links[later, EARLIER]
         if later == link:
-            heads[chain] = links[link, EARLIER]
+            chains[chain] = links[link, EARLIER]
         elif later > link:
             links[later, EARLIER] = links[link, EARLIER]
 
@@ -162,24 +158,26 @@ def _next(link: int, tag: int, first: int, links: Words) -> int:
 
 
 @kernel
-def _find(
-    text: bytes, exact: bool, salt: int, first: int, base: int, heads: Words, links: Words
-) -> Ints:
-    name, id_, others = _hashes(text, 0, len(text), salt)
-    rows = [0][:0]
-    for i in range(1 if exact or others == id_ else 2):
-        tag = others if i or (others == id_ and not exact) else name
-        link = _next(heads[tag & (len(heads) - 1)], tag, first, links)
-        while link:
-            rows.append(base + link // 2 - 1)
-            link = _next(links[link, EARLIER], tag, first, links)
-    return np.array(rows)
+def _find(hashes: Words, exact: bool, first: int, chains: Words, links: Words) -> tuple[Ints, Ints]:
+    """The names' rows end to end, and where those of each name end."""
+    rows, ends = [0][:0], np.empty(len(hashes), np.int64)
+    for i in range(len(hashes)):
+        is_keyless = hashes[i, OTHERS] == hashes[i, ID]  # then its id finds its own name too
+        for kind in (NAME, OTHERS):
+            if (kind == NAME) if exact else (kind == OTHERS or not is_keyless):
+                tag = hashes[i, kind]
+                link = _next(chains[tag & (len(chains) - 1)], tag, first, links)
+                while link:
+                    rows.append(link // 2 - 1)
+                    link = _next(links[link, EARLIER], tag, first, links)
+        ends[i] = len(rows)
+    return np.array(rows), ends
 
 
 @kernel
-def _any_match(hashes: Words, first: int, heads: Words, links: Words) -> Mask:
+def _any_match(hashes: Words, first: int, chains: Words, links: Words) -> Mask:
     found = np.zeros(len(hashes), np.bool_)
     for i in range(len(hashes)):
         for tag in (hashes[i, NAME], hashes[i, OTHERS]):
-            found[i] |= _next(heads[tag & (len(heads) - 1)], tag, first, links) != 0
+            found[i] |= _next(chains[tag & (len(chains) - 1)], tag, first, links) != 0
     return found
