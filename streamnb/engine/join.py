@@ -65,13 +65,14 @@ class Join:
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._silence = silence if isinstance(model, SpamFilter) else None
         self._messages, self._states = store.messages, store.states
+        self._output = Output()
 
     def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
         """Handle messages and labels in order, then move the clock on and expire what is past."""
         now, offsets = self.clock, batch.records.offsets
         times = [time if time > now else now for time in batch.records.times]
         self._arrivals = arrivals = self._messages.arrive(batch, times)
-        self._queue, self._output = Queue(self._model, self._costs, arrivals), Output()
+        self._queue = Queue(self._model, self._costs, arrivals)
         self._features: set[Any] = set()  # of the queue's labelled records
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
         self._messages.expect(names)
@@ -87,8 +88,18 @@ class Join:
         self._advance(len(batch), len(batch))
         self._score_queue()
         self._messages.settle()
-        self._expire(clock)
-        return self._output
+        self._states.settle(self._messages.latest)
+        return self.expire(clock)
+
+    def expire(self, clock: int) -> Output:
+        """Move the clock on. Labels that have waited for the whole window are rejected."""
+        self.clock = max(self.clock, clock)
+        self._messages.prune(self.clock - self.window)
+        for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES):
+            self._give_up(name, state, ORPHANED)
+        self._states.settle(self.clock)
+        output, self._output = self._output, Output()
+        return output
 
     def _with_labels(self, batch: Batch, labels: Sequence[Placed]) -> list[int]:
         """The messages that hold a label, or that one may wait for. No other is looked at."""
@@ -316,14 +327,6 @@ class Join:
             self._output.rejects.append(Reject(label.record, why if type(why) is str else why[1]))
         elif old and isinstance(why, str):
             self._give_up(name, old, why)
-
-    def _expire(self, clock: int) -> None:
-        self._states.settle(self._messages.latest)
-        self.clock = max(self.clock, clock)
-        self._messages.prune(self.clock - self.window)
-        for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES):
-            self._give_up(name, state, ORPHANED)
-        self._states.settle(self.clock)
 
     def _give_up(self, name: Name, old: LabelState, cause: str) -> None:
         assert old.waiting

@@ -71,11 +71,14 @@ class Cluster:
 
     def call(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
         """Call the client, and wait only so long."""
-        try:
-            caller = self._idle.pop()
-        except IndexError:
-            caller = _Caller()
-        result = caller.submit(function)
+        return self.start(doing, function, seconds)()
+
+    def start(self, doing: str, function: Callable[[], T], seconds: float) -> Callable[[], T]:
+        """Begin a `call`, and return a function that waits for its result."""
+        caller = self._idle.pop() if self._idle else _Caller()
+        return partial(self._result, doing, caller, caller.submit(function), seconds)
+
+    def _result(self, doing: str, caller: "_Caller", result: Future[T], seconds: float) -> T:
         deadline = time.monotonic() + seconds
         while not wait([result], timeout=0.1).done:
             if time.monotonic() > deadline or self.stop.overdue:

@@ -77,12 +77,11 @@ def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) 
     return Taken(messages.take(end - n_labels), labels.take(n_labels), places[:n_labels].tolist())
 
 
-def clock(messages: InputBuffer, labels: InputBuffer, taken: Taken, asked_at: int) -> int:
+def clock(messages: InputBuffer, labels: InputBuffer, times: list[int], asked_at: int) -> int:
     """The time up to which both inputs are handled, given when their ends were last asked for.
 
-    It is the batch's earliest time, so that one wrong timestamp cannot close the window.
+    It is the earliest of the batch's `times`, so that one wrong timestamp cannot close the window.
     """
-    times = taken.messages.times + taken.labels.times
     if not times and (messages.starved or labels.starved):
         return 0
     return min([*times, *messages.queue.times[:1], *labels.queue.times[:1], asked_at])

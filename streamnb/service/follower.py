@@ -1,7 +1,7 @@
 """A model that follows the journal."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from itertools import chain
 
 from kafka import TopicPartition
@@ -60,12 +60,21 @@ class JournalFollower:
         self.offsets = {p: offsets.get(p, 0) for p in range(topic.n_partitions)}
         self._reader, self._topic, self._fingerprint = reader, topic, header.fingerprint
         self._unread: deque[Record] = deque()  # kept here, as a caller may leave `catch_up` early
-        reader.start({topic[p]: offset for p, offset in self.offsets.items()})
+        self.partitions: list[TopicPartition] = []  # those that it reads
+        self.leave_out(())
+
+    def leave_out(self, owned: Container[int]) -> None:
+        """Read all partitions but those that this worker writes. For those, it sets `offsets`."""
+        partitions = [each for each in self._topic.partitions if each.partition not in owned]
+        if partitions != self.partitions:
+            self.partitions = partitions
+            self._unread.clear()
+            self._reader.start({each: self.offsets[each.partition] for each in partitions})
 
     def poll(self) -> bool:
         """Apply some of the pages that have arrived, and return whether there were any."""
-        if not self._unread:
-            self._receive(self._reader.poll(0))
+        if self.partitions and not self._unread:
+            self._unread += self._reader.poll(0)
         return self._apply_some()
 
     def check(self, high_watermarks: Mapping[TopicPartition, int]) -> None:
@@ -80,19 +89,14 @@ class JournalFollower:
     def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
         """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
         for records in chain([Records.of([])], self._reader.until(ends)):
-            self._receive(records)
+            self._unread += records
             while self._apply_some():
                 yield
             yield
 
     def lag(self, ends: Mapping[TopicPartition, int]) -> int:
-        partitions = self._topic.partitions
-        unfetched = sum(max(ends[tp] - self._reader.position(tp), 0) for tp in partitions)
+        unfetched = sum(max(ends[tp] - self._reader.position(tp), 0) for tp in self.partitions)
         return unfetched + len(self._unread)
-
-    def _receive(self, records: Records) -> None:
-        """A page before its partition's offset is one that this worker wrote."""
-        self._unread += (page for page in records if page.offset >= self.offsets[page.partition])
 
     def _apply_some(self) -> bool:
         if not self._unread:

@@ -1,4 +1,4 @@
-"""A worker's time on one connection: join the group, restore, then poll, score and commit.
+"""A worker's time on one connection: join the group, restore, then run the pipeline.
 
 Any error ends the session. The model in memory may then hold lessons that were never committed, so
 it is dropped, and the next session starts afresh, from the checkpoint and the journal.
@@ -6,24 +6,19 @@ it is dropped, and the next session starts afresh, from the checkpoint and the j
 
 import logging
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 
 from kafka import TopicPartition
 
 from streamnb.errors import BrokerError, InputError
-from streamnb.kafka.client import BATCH_RECORDS
 from streamnb.kafka.member import RebalancedError
-from streamnb.service.bad_label_log import BadLabelLog
+from streamnb.service.pipeline import Pipeline
 from streamnb.service.status import PartitionStatus, Status
 from streamnb.service.task import Context, Task
 from streamnb.service.writer import Writer
 
 log = logging.getLogger("streamnb")
 
-_POLL_SECONDS = 0.1
-_FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
-_BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
 _SURVEY_SECONDS = 1.0
 _REPORT_SECONDS = 30.0
 FLUSH_SECONDS = 3.0  # between two saves of the join stores
@@ -36,11 +31,8 @@ class StoppedError(Exception):
 
 class Session:
     def __init__(self, context: Context, writer: Writer, status: Status) -> None:
-        self._context, self._writer, self._status = context, writer, status
-        self._tasks: list[Task] = []
-        self._inputs = context.cluster.consumer()
-        self._bad_label_log = BadLabelLog()
-        self._batch_records = 200
+        self._context, self._status = context, status
+        self._pipeline = Pipeline(context, writer, status)
         self._asked_at = 0  # when the inputs' ends were last asked for, in Kafka's time
         self._next_survey = self._next_flush = 0.0
         self._next_report = time.monotonic() + _REPORT_SECONDS
@@ -64,29 +56,29 @@ class Session:
 
     def _catch_up(self) -> None:
         context = self._context
-        partitions = context.topics["journal"].partitions
-        context.follower.check(context.cluster.high_watermarks(partitions))
-        for _ in context.follower.catch_up(context.cluster.ends(partitions)):
-            self._between_steps()
+        if partitions := context.follower.partitions:
+            context.follower.check(context.cluster.high_watermarks(partitions))
+            for _ in context.follower.catch_up(context.cluster.ends(partitions)):
+                self._between_steps()
 
     def _take_assignment(self) -> None:
         context, status = self._context, self._status
-        self._tasks, status.ready, status.partitions = [], False, {}
+        status.ready, status.partitions = False, {}
+        self._pipeline.assign({})
         assigned = context.member.join()
         self._between_steps()
         owned = sorted({partition.partition for partition in assigned})
         self._check_pairs(owned, assigned)
         context.state.save_stores(keeping=owned)
-        tasks = []
-        for partition in owned:
-            tasks.append(task := Task(partition, context))
+        context.follower.leave_out(())
+        tasks = {partition: Task(partition, context) for partition in owned}
+        for task in tasks.values():
             for _ in task.restore():
                 context.member.check()
                 self._between_steps()
-        self._tasks, status.ready = tasks, True
-        self._inputs.assign(
-            {tp: buffer.position for s in tasks for tp, buffer in s.buffers.items()}
-        )
+        context.follower.leave_out(owned)
+        self._pipeline.assign(tasks)
+        status.ready = True
         self._survey()
         log.info(
             "serving %s, partitions %s; the model holds %s lessons",
@@ -100,65 +92,31 @@ class Session:
             raise BrokerError("the input topics' partitions have changed")
 
     def _work(self) -> None:
-        busy = True
+        pipeline, stop = self._pipeline, self._context.cluster.stop
         while True:
-            self._fetch(0 if busy else _POLL_SECONDS)
-            self._follow()
-            busy = self._commit_batch()
+            has_backlog = pipeline.turn(self._asked_at)
+            if has_backlog and time.monotonic() < self._next_survey and not stop.requested:
+                continue
+            pipeline.finish()
             self._between_steps()
-            at_end = self._context.settings.exit_at_end and not self._lag()
+            at_end = self._context.settings.exit_at_end and not pipeline.lag
             if at_end or time.monotonic() > self._next_survey:
                 self._survey()
-                if at_end and not self._lag():
+                if at_end and not pipeline.lag:
                     return
-
-    def _fetch(self, seconds: float) -> None:
-        """A buffer that is full fetches no more, which bounds the memory."""
-        buffers = {tp: buffer for task in self._tasks for tp, buffer in task.buffers.items()}
-        self._inputs.pause([partition for partition, buffer in buffers.items() if buffer.full])
-        for partition, records in self._inputs.poll(seconds).items():
-            buffers[partition].add(records)
-        for partition, buffer in buffers.items():
-            buffer.position = self._inputs.position(partition)
-        self._context.member.check()
-
-    def _follow(self) -> None:
-        deadline = time.monotonic() + _FOLLOW_SECONDS
-        while self._context.follower.poll() and time.monotonic() < deadline:
-            pass
-
-    def _commit_batch(self) -> bool:
-        """Kafka commits first, so the join stores on disk are never ahead of the topics."""
-        started, most = time.monotonic(), self._batch_records
-        steps = {s: step for s in self._tasks if (step := s.step(self._asked_at, most))}
-        if time.monotonic() > started + _BATCH_SECONDS:
-            self._batch_records = max(most // 2, 1)
-        elif any(buffer.queue for task in steps for buffer in task.buffers.values()):
-            self._batch_records = min(2 * most, BATCH_RECORDS)
-        if steps:
-            self._writer.commit(list(steps.values()), self._context.member.ticket)
-            self._status.commits += 1
-        for task, step in steps.items():
-            task.committed(step)
-            self._status.count(step.output)
-            self._bad_label_log.add(step.output.bad_labels)
-        return bool(steps)
-
-    def _lag(self) -> int:
-        return sum(buffer.lag for task in self._tasks for buffer in task.buffers.values())
 
     def _survey(self) -> None:
         """Ask where the topics end. This is also how an idle worker notices a lost broker."""
-        context, status = self._context, self._status
-        inputs: Iterable[TopicPartition] = (tp for task in self._tasks for tp in task.buffers)
+        context, status, tasks = self._context, self._status, self._pipeline.tasks
+        buffers = {tp: buffer for task in tasks.values() for tp, buffer in task.buffers.items()}
         asked_at = int(time.time() * 1000)
-        ends = context.cluster.ends([*inputs, *context.topics["journal"].partitions])
+        ends = context.cluster.ends([*buffers, *context.follower.partitions])
         self._asked_at, self._next_survey = asked_at, time.monotonic() + _SURVEY_SECONDS
-        for task in self._tasks:
-            for partition, buffer in task.buffers.items():
-                buffer.end = ends[partition]
-        status.partitions = {task.partition: _status_of(task) for task in self._tasks}
+        for partition, buffer in buffers.items():
+            buffer.end = ends[partition]
+        status.partitions = {partition: _status_of(task) for partition, task in tasks.items()}
         status.journal_lag = context.follower.lag(ends)
+        self._pipeline.wake_all()
 
     def _between_steps(self) -> None:
         """Called only where the model holds nothing uncommitted."""
@@ -173,7 +131,7 @@ class Session:
             self._checkpoint()
         if now > self._next_report and str(status) != self._reported:
             self._reported, self._next_report = str(status), now + _REPORT_SECONDS
-            log.info("%s; %s records behind", status, f"{self._lag():,}")
+            log.info("%s; %s records behind", status, f"{self._pipeline.lag:,}")
             self._warn_of_costs()
 
     def _warn_of_costs(self) -> None:

@@ -2,12 +2,15 @@
 
 from collections import deque
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 
 from kafka import TopicPartition
 
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.join import Join
+from streamnb.engine.output import Output
+from streamnb.engine.records import Reject
 from streamnb.engine.store.join_store import Progress
 from streamnb.errors import SetupError
 from streamnb.kafka.client import out_of_range
@@ -75,29 +78,48 @@ class Task:
         yield from self._restore_messages()
         yield from self._restore_states(written)
 
-    def step(self, asked_at: int, most: int) -> Step | None:
-        """Handle the next batch. Returns what must be committed, if anything."""
+    @property
+    def has_records(self) -> bool:
+        return any(buffer.queue.offsets for buffer in self.buffers.values())
+
+    @property
+    def lag(self) -> int:
+        return sum(buffer.lag for buffer in self.buffers.values())
+
+    def process(self, asked_at: int, most: int) -> Output:
+        """Decode the next batch, and put it through the join."""
         inputs = self.buffers[self._messages], self.buffers[self._labels]
-        taken = buffers.take(*inputs, most)
-        batch, bad_messages = self._decoder.messages(taken.messages)
-        labels, bad_labels = self._decoder.labels(taken.labels)
-        next_offsets = [*taken.messages.offsets, inputs[0].next_offset]
-        place_of = dict(zip(taken.labels.offsets, taken.places, strict=True))
-        placed = [(next_offsets[place_of[label.record.offset]], label) for label in labels]
-        output = self.join.process(batch, placed, buffers.clock(*inputs, taken, asked_at))
+        if not self.has_records:
+            return self.join.expire(buffers.clock(*inputs, [], asked_at))
+        messages, labels, places = buffers.take(*inputs, most)
+        batch, bad_messages = self._decoder.messages(messages)
+        placed, bad_labels = [], list[Reject]()
+        if labels:
+            decoded, bad_labels = self._decoder.labels(labels)
+            offsets = [*messages.offsets, inputs[0].next_offset]
+            place_of = dict(zip(labels.offsets, places, strict=True))
+            placed = [(offsets[place_of[label.record.offset]], label) for label in decoded]
+        clock = buffers.clock(*inputs, messages.times + labels.times, asked_at)
+        output = self.join.process(batch, placed, clock)
         output.rejects[:0] = bad_messages + bad_labels
+        return output
+
+    def step(self, output: Output) -> Step | None:
+        """What must be committed for the latest output, if anything. The one before must be in."""
         offsets = {partition: buffer.next_offset for partition, buffer in self.buffers.items()}
         if offsets == self._committed and self._metadata.journal and not output.entries:
             return None
-        oldest = self.join.store.messages.oldest_name
-        self._metadata.oldest = offsets[self._messages] if oldest is None else oldest
-        self._metadata.clock = self.join.clock
-        return Step(self.partition, output, offsets, self._metadata)
+        oldest, ours = self.join.store.messages.oldest_name, self._metadata
+        metadata = OffsetMetadata(
+            self.join.clock, offsets[self._messages] if oldest is None else oldest,
+            ours.journal, copy(ours.tally), copy(ours.silence),
+        )  # fmt: skip
+        return Step(self.partition, output, offsets, metadata)
 
     def committed(self, step: Step) -> None:
-        self._committed = step.offsets
-        self._context.follower.offsets[self.partition] = step.metadata.journal
-        self.join.store.progress = Progress(step.offsets[self._messages], step.metadata.journal)
+        self._committed, written = step.offsets, step.metadata.journal
+        self._context.follower.offsets[self.partition] = self._metadata.journal = written
+        self.join.store.progress = Progress(step.offsets[self._messages], written)
 
     def _read_offsets(self) -> tuple[dict[TopicPartition, int], OffsetMetadata]:
         found = {tp: self._context.member.committed(tp) for tp in (self._messages, self._labels)}

@@ -1,5 +1,6 @@
 """One transaction for a batch: predictions, rejects, journal pages and input offsets."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -50,10 +51,13 @@ class Writer:
         self._producer = cluster.producer(writer_id, self._batch_bytes)
         cluster.call("starting transactions", self._producer.start_transactions, seconds=30)
 
-    def commit(self, steps: list[Step], ticket: Any) -> None:
-        """Write all or nothing, and move each step's metadata past the pages that it wrote."""
+    def start(self, steps: list[Step], ticket: Any) -> Callable[[], None]:
+        """Write all or nothing, in the background. Returns a function that waits for that.
+
+        Each step's metadata is moved past the pages that it wrote.
+        """
         seconds = 5 + self._cluster.settings["transaction_timeout_ms"] / 1000
-        self._cluster.call("committing", partial(self._transact, steps, ticket), seconds)
+        return self._cluster.start("committing", partial(self._transact, steps, ticket), seconds)
 
     def _transact(self, steps: list[Step], ticket: Any) -> None:
         self._producer.begin()

@@ -12,7 +12,7 @@ import time
 
 from streamnb.cli import main
 from streamnb.kafka import confluent, kafka_python
-from streamnb.service import session, state, task, writer
+from streamnb.service import session, state, status, task, writer
 
 CLIENT = confluent if "confluent" in sys.argv else kafka_python
 
@@ -23,7 +23,7 @@ STEPS = {
     "offsets": (CLIENT.Producer, "send_offsets"),
     "commit": (CLIENT.Producer, "commit"),
     "store": (task.Task, "committed"),
-    "after": (session.Session, "_lag"),
+    "after": (status.Status, "count"),
     "checkpoint": (state.os, "fsync"),
 }
 

@@ -52,7 +52,8 @@ def test_a_batch_is_bounded_in_bytes():
 
 def test_the_clock_follows_the_backlog_and_reaches_now_only_when_both_are_caught_up():
     messages, labels = buffer("m", [5, 900, 6], unfetched=1), buffer("l", [])
-    assert buffers.clock(messages, labels, buffers.take(messages, labels), asked_at=1000) == 5
-    nothing = buffers.take(messages, labels)
-    assert buffers.clock(messages, labels, nothing, asked_at=1000) == 0
-    assert buffers.clock(buffer("m", []), labels, nothing, asked_at=1000) == 1000
+    assert (
+        buffers.clock(messages, labels, buffers.take(messages, labels)[0].times, asked_at=1000) == 5
+    )
+    assert buffers.clock(messages, labels, [], asked_at=1000) == 0
+    assert buffers.clock(buffer("m", []), labels, [], asked_at=1000) == 1000
