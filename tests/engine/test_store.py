@@ -33,18 +33,18 @@ def test_a_log_holds_what_a_list_would_and_reopens_as_it_was_saved(script):
     with tempfile.TemporaryDirectory() as folder:
         rows, first, saved = [], 0, (Extent(), [], 0)
         log = NamedLog(Path(folder) / "log", Extent(), 20, 10**9, salt=7)
-        for step, given in script:
+        for step, what in script:
             if step == "add":
-                add(log, given)
-                rows += given
+                add(log, what)
+                rows += what
             elif step == "crash":
                 extent, rows, first = deepcopy(saved)
                 log = NamedLog(Path(folder) / "log", extent, 20, 10**9, salt=7)
             elif step == "drop_before":
-                log.drop_before(first := first + int(given * (len(rows) - first)))
+                log.drop_before(first := first + int(what * (len(rows) - first)))
             else:
                 if step == "drop_from":
-                    log.drop_from(end := first + int(given * (len(rows) - first)))
+                    log.drop_from(end := first + int(what * (len(rows) - first)))
                     del rows[end:]
                 saved = deepcopy((log.extent, rows, first))
                 log.sweep()

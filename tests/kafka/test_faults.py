@@ -12,15 +12,16 @@ from streamnb import SetupError
 from tests.broker import Broker, free_port, quick_settings
 from tests.kafka.job import Job, eventually, on_both_clients
 from tests.kafka.saboteur import STEPS
-from tests.kafka.traffic import Traffic
+from tests.kafka.traffic import TableTraffic, Traffic
 
 
 def feed_until(traffic, condition):
     eventually(lambda: condition() or traffic.send(40))
 
 
-def kill_at_random(job, seed, messages, kills, workers):
-    rng, traffic = random.Random(seed), Traffic(job, seed)
+def kill_at_random(job, seed, messages, kills, workers, kind=Traffic):
+    rng, traffic = random.Random(seed), kind(job, seed)
+    job.flags += traffic.flags
     running = [job.start(f"w{i}", sabotage=["checkpoint_often"] * (i % 2)) for i in range(workers)]
     for _ in range(kills):
         i = rng.randrange(workers)
@@ -40,11 +41,25 @@ def test_kill_9_at_random_moments(job):
     kill_at_random(job, seed=1, messages=8000, kills=4, workers=2)
 
 
+def test_kill_9_with_a_table_model(job):
+    kill_at_random(job, seed=12, messages=6000, kills=3, workers=2, kind=TableTraffic)
+
+
+def test_kill_9_while_a_batch_is_scored_ahead_of_its_commit(job):
+    traffic = Traffic(job, seed=13, partitions=1)
+    traffic.send(15_000)
+    for step in ("offsets", "store", "after"):
+        worker = job.start(sabotage=["checkpoint_often", f"kill:{step}:3"])
+        feed_until(traffic, lambda worker=worker: not worker.running)
+    traffic.audit(job.start())
+
+
 @pytest.mark.long
 @pytest.mark.timeout(3600)
+@pytest.mark.parametrize("kind", [Traffic, TableTraffic], ids=["spam", "table"])
 @on_both_clients
-def test_kill_9_at_length(job):
-    kill_at_random(job, seed=2, messages=200_000, kills=50, workers=3)
+def test_kill_9_at_length(job, kind):
+    kill_at_random(job, seed=2, messages=200_000, kills=50, workers=3, kind=kind)
 
 
 @on_both_clients

@@ -16,9 +16,11 @@ from tests.support import IS_SPAM, TEXTS, UNSPACED, scores
 
 
 class Traffic:
+    flags = ()
+
     def __init__(self, job, seed, partitions=4):
         self._job, self._random = job, random.Random(seed)
-        self._texts, self._inline, self._from_topic = [], {}, {}
+        self._xs, self._inline, self._from_topic = [], {}, {}
         job.create("messages", "labels", partitions=partitions)
 
     @property
@@ -28,15 +30,15 @@ class Traffic:
 
     def send(self, n):
         """New messages, some sent again, some broken; labels inside, early, late and changed."""
-        rng, first, messages, labels = self._random, len(self._texts), [], []
+        rng, first, messages, labels = self._random, len(self._xs), [], []
         for id_ in range(first, first + n):
             row = rng.choice(UNSPACED)
-            self._texts.append(f"{TEXTS[row]} ref{id_ % 5000}")
+            self._xs.append(self._record(row, id_))
             if rng.random() < 0.3:
                 self._inline[id_] = "spam" if IS_SPAM[row] else "ham"
             for each in [id_] + [rng.randint(0, id_)] * (rng.random() < 0.05):
                 label = self._inline.get(each)
-                messages.append({"id": each, "text": self._texts[each], "label": label})
+                messages.append({"id": each, "label": label, **self._xs[each]})
             if rng.random() < 0.02:
                 messages.append(b"not JSON")
         for _ in range(n // 2):
@@ -73,18 +75,29 @@ class Traffic:
         if workers:
             self.settle(*workers)
         self._audit_outputs()
-        exported, expected = streamnb.export(self._job.app), streamnb.SpamFilter()
+        self._audit_counts(exported := streamnb.export(self._job.app))
+        for worker in workers:
+            differences = self._scores(worker.model) - self._scores(exported)
+            assert abs(differences).max() < 1e-6, "the models differ"
+
+    def _record(self, row, id_):
+        return {"text": f"{TEXTS[row]} ref{id_ % 5000}"}
+
+    def _scores(self, model):
+        return scores(model)
+
+    def _taught(self, model):
+        model.predict_learn_many([self._xs[i] for i in self.labels], self.labels.values())
+        return model
+
+    def _audit_counts(self, exported):
+        expected = self._taught(streamnb.SpamFilter())
         labelled = copy.deepcopy(exported)  # a run of spam labels can start the silence by chance
-        follow(
-            labelled,
-            (Entry("", LabelState(0), each) for each in silent_lessons(self._job).values()),
-        )
-        expected.predict_learn_many([self._texts[i] for i in self.labels], self.labels.values())
+        silent = silent_lessons(self._job).values()
+        follow(labelled, (Entry("", LabelState(0), each) for each in silent))
         assert exported.class_counts == expected.class_counts, "a label did not count once"
         for found, wanted in zip(_counts(labelled), _counts(expected), strict=True):
             assert np.array_equal(found, wanted), "a label did not count once"
-        for worker in workers:
-            assert abs(scores(worker.model) - scores(exported)).max() < 1e-6, "the models differ"
 
     def _audit_outputs(self):
         job = self._job
@@ -94,6 +107,26 @@ class Traffic:
             answered[topic, int(partition), int(offset)] += 1
         sent = Counter((*tp, i) for tp, end in job.ends("messages").items() for i in range(end))
         assert answered == sent, "a message was not answered once"
+
+
+class TableTraffic(Traffic):
+    """Records with numbers, categories and gaps, for a model that any order of lessons suits."""
+
+    flags = ("--model", "nb")
+
+    def _record(self, row, id_):
+        text = TEXTS[row]
+        sender = {"sender": f"s{id_ % 300}"} if id_ % 7 else {}
+        return {"length": len(text), "opening": text[:2], "loud": text.isupper(), **sender}
+
+    def _scores(self, model):
+        return model.predict_learn_many(self._xs[:500])
+
+    def _audit_counts(self, exported):
+        expected = self._taught(streamnb.MixedNB())
+        assert exported.class_counts == expected.class_counts, "a label did not count once"
+        differences = self._scores(exported) - self._scores(expected)
+        assert abs(differences).max() < 1e-9, "a label did not count once"
 
 
 def journalled(job):
