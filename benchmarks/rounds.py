@@ -19,11 +19,16 @@ def compare(title, peer, ours, rounds=7):
 
     A round runs both in turn, so that a slow spell of the machine falls on both alike.
     """
-    costs = [(peer(), ours()) for _ in range(rounds)]
+    report(title, [(peer(), ours()) for _ in range(rounds)])
+
+
+def report(title, costs, unit="µs", per_second=1e6):
+    """A row of the table, from the peer's cost and ours in each round."""
     ratios = [theirs / own for theirs, own in costs]
-    theirs, own = (f"{median(each) * 1e6:,.1f} µs" for each in zip(*costs, strict=True))
-    spread = f"{_short(min(ratios))} to {_short(max(ratios))}"
-    print(f"| {title} | {theirs} | {own} | **{_short(median(ratios))}** ({spread}) |", flush=True)
+    medians = map(median, zip(*costs, strict=True))
+    theirs, own = (f"{each * per_second:,.1f} {unit}" for each in medians)
+    spread = f" ({_short(min(ratios))} to {_short(max(ratios))})" if len(costs) > 1 else ""
+    print(f"| {title} | {theirs} | {own} | **{_short(median(ratios))}**{spread} |", flush=True)
 
 
 def _short(ratio):

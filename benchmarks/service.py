@@ -1,8 +1,14 @@
-"""A worker's latency, scaling, memory and restarts: `python -m benchmarks.service`."""
+"""A worker's latency, restarts, idle cost, scaling and memory: `python -m benchmarks.service`.
+
+The first three have no peer, so they are measured against the git revision in `STREAMNB_BASE`. By
+default that is the last one that handled a stream record by record.
+"""
 
 import json
+import os
 import re
 import shutil
+import subprocess
 import sys
 import threading
 import time
@@ -10,15 +16,39 @@ from pathlib import Path
 
 import numpy as np
 
-import streamnb
-from benchmarks.rounds import timed
-from benchmarks.traffic import Load, broker
+from benchmarks.rounds import report
+from benchmarks.traffic import Load, broker, seconds_each
 from streamnb.kafka.app import CLIENTS
 
+REPO = Path(__file__).parents[1]
+BASE = os.environ.get("STREAMNB_BASE", "998166f")
 
-def started(load, client, *flags):
+EXPORT = """
+import sys, time, streamnb
+from streamnb.service.export import export
+app = streamnb.App(*sys.argv[1:3], client=sys.argv[3])
+model = streamnb.SpamFilter()
+model.warm_up()
+begun = time.perf_counter()
+lessons = export(app).n_lessons
+print((time.perf_counter() - begun) / lessons)
+"""
+
+
+def revisions(place):
+    """The base's code and ours, each with its kernels compiled."""
+    (base := place[1] / "base").mkdir()
+    archive = subprocess.check_output(["git", "archive", BASE, "streamnb"], cwd=REPO)
+    subprocess.run(["tar", "-x"], input=archive, cwd=base, check=True)
+    for code in (base, REPO):
+        load = Load(*place).send(100_000, late=True)
+        load.serve("kafka-python", "--exit-at-end", code=code).communicate()
+    return base, REPO
+
+
+def started(load, client, *flags, code=None):
     """A worker, once it serves."""
-    worker = load.serve(client, *flags)
+    worker = load.serve(client, *flags, code=code)
     assert any("serving" in line for line in worker.stderr)
     return worker
 
@@ -29,48 +59,80 @@ def stop(*workers):
         worker.communicate()
 
 
-def latency(place, client, n=30_000):
-    """From a message's timestamp until a read_committed reader has its prediction."""
+def delays(place, client, code, n=20_000):
+    """In seconds, from a message's timestamp until a read_committed reader has its prediction."""
     load, seen = Load(*place), {}
-    worker, reader = started(load, client), load.reader()
+    worker, reader = started(load, client, code=code), load.reader()
     threading.Thread(target=load.send, args=(n, 10, 2000)).start()
     while len(seen) < n:
-        fetched, now = reader.consume(5000, 0.005), time.time() * 1000
+        fetched, now = reader.consume(1, 1) + reader.consume(5000, 0), time.time() * 1000
         seen |= {json.loads(each.value())["source"]["offset"]: now for each in fetched}
     stop(worker)
     sent = load.reader("messages").consume(n, 30)
-    delays = [seen[each.offset()] - each.timestamp()[1] for each in sent]
-    median, tail = np.percentile(delays, [50, 99])
-    print(f"Latency at 2,000/s, {client}: median {median:.0f} ms, 99th percentile {tail:.0f} ms")
+    return [(seen[each.offset()] - each.timestamp()[1]) / 1000 for each in sent]
 
 
-def scaling(place, client, n=400_000):
-    rates = []
-    for count in (1, 2):
-        load = Load(*place, partitions=2).send(n)
-        workers = [load.serve(client) for _ in range(count)]
-        rates.append(1 / load.seconds_each(n))
-        stop(*workers)
-    print(f"Messages a second, {client}: one worker {rates[0]:,.0f}, two {rates[1]:,.0f}")
-
-
-def restarts(place, n=1_000_000):
-    load = Load(*place).send(n, labelled_every=1)
-    load.serve("confluent", "--exit-at-end").communicate()
+def latency(place, codes):
     for client in CLIENTS:
-        seconds = timed(streamnb.export, streamnb.App(load.name, load.address, client=client))
-        print(f"Peers' lessons applied a second, {client}: {n / seconds:,.0f}")
-    for source in ("a checkpoint", "the journal alone"):
-        begun = time.monotonic()
-        worker = started(load, "kafka-python")
-        print(f"Restart with {n:,} lessons, from {source}: {time.monotonic() - begun:.1f} s")
-        stop(worker)
-        shutil.rmtree(load.state)
+        rounds = [[delays(place, client, code) for code in codes] for _ in range(3)]
+        for name, percent in (("Median", 50), ("99th percentile of", 99)):
+            costs = np.percentile(rounds, percent, axis=2).tolist()
+            report(f"{name} latency at 2,000 a second, {client} ({BASE})", costs, "ms", 1000)
 
 
-def memory(place, n=10_000_000):
+def restarts(place, codes, n=1_000_000):
+    found = {}
+    for code in codes:
+        load = Load(*place).send(n, labelled_every=1)
+        load.serve("confluent", "--exit-at-end", code=code).communicate()
+        for client in CLIENTS:
+            command = [sys.executable, "-c", EXPORT, load.name, load.address, client]
+            seconds = float(subprocess.check_output(command, cwd=code))
+            found.setdefault((f"Other workers' lessons, {client}", "µs", 1e6), []).append(seconds)
+        for source in ("a checkpoint", "the journal alone"):
+            begun = time.monotonic()
+            worker = started(load, "kafka-python", code=code)
+            row = f"Restart with a million lessons, from {source}", "s", 1
+            found.setdefault(row, []).append(time.monotonic() - begun)
+            stop(worker)
+            shutil.rmtree(load.state)
+    for (title, *unit), costs in found.items():
+        report(f"{title} ({BASE})", [costs], *unit)
+
+
+def cpu_seconds(process):
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def idle(place, codes, seconds=15):
+    load = Load(*place, partitions=128).send(50_000)
+    for client in CLIENTS:
+        shares = []
+        for code in codes:
+            worker = started(load, client, code=code)
+            time.sleep(seconds)  # for the backlog, and until it has settled
+            before = cpu_seconds(worker)
+            time.sleep(seconds)
+            shares.append((cpu_seconds(worker) - before) / seconds)
+            stop(worker)
+        report(f"Idle with 128 partitions, {client} ({BASE})", [shares], "% of a core", 100)
+
+
+def scaling(place, _, n=1_000_000):
+    for client in CLIENTS:
+        rates = []
+        for count in (1, 2):
+            load = Load(*place, partitions=2).send(n)
+            workers = [load.serve(client) for _ in range(count)]
+            rates.append(1 / seconds_each(load.times(n)))
+            stop(*workers)
+        print(f"Messages a second, {client}: one worker {rates[0]:,.0f}, two {rates[1]:,.0f}")
+
+
+def memory(place, _, n=10_000_000):
     load = Load(*place)
-    worker, reader = started(load, "confluent"), load.reader()
+    worker, reader = started(load, "kafka-python"), load.reader()
     for tenth in range(1, 11):
         begun = time.monotonic()
         load.send(left := n // 10)
@@ -87,15 +149,13 @@ def memory(place, n=10_000_000):
     stop(worker)
 
 
-def main(wanted):
-    """The measures that are named, or else all."""
-    measures = [(measure, client) for measure in (latency, scaling) for client in CLIENTS]
+def main(wanted=("latency", "restarts", "idle")):
     with broker() as place:
-        Load(*place).send(200_000).serve("confluent", "--exit-at-end").communicate()  # a warm-up
-        for measure, *arguments in [*measures, (restarts,), (memory,)]:
+        codes = revisions(place)
+        for measure in (latency, restarts, idle, scaling, memory):
             if measure.__name__ in wanted or not wanted:
-                measure(place, *arguments)
+                measure(place, codes)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(sys.argv[1:])  # the measures that are named, or else all

@@ -2,38 +2,61 @@
 
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
-from benchmarks.rounds import compare, peer_python
-from benchmarks.traffic import Load, broker
+from benchmarks.rounds import peer_python, report
+from benchmarks.traffic import Load, broker, seconds_each
+from streamnb.kafka.app import CLIENTS
 
 PEERS = Path(__file__).parent / "peers"
-OURS, THEIRS = 300_000, 40_000  # messages: some seconds of work for each
+OURS, THEIRS = 600_000, 40_000  # messages: some seconds of work for each
+FULL = 6_000_000  # the default cache is full after three quarters of these
+ROUNDS = 3
 
 
-def ours(place, client):
-    load = Load(*place).send(OURS)
+def ours(place, client, late, n=OURS):
+    """The times of the predictions."""
+    load = Load(*place).send(n, late=late)
     load.serve(client, "--exit-at-end").communicate()
-    return load.seconds_each(OURS)
+    return load.times(n)
 
 
 def theirs(place, python, program):
     load = Load(*place).send(THEIRS)
     command = [python, PEERS / program, load.address, load.name, str(THEIRS)]
     subprocess.run(command, check=True, cwd=place[1], capture_output=True)
-    return load.seconds_each(THEIRS)
+    return seconds_each(load.times(THEIRS))
+
+
+def against_peers(place):
+    """The peers always get their labels inside the messages, which spares them a join."""
+    peers = {
+        "a plain loop": (sys.executable, "plain_loop.py"),
+        "Quix Streams": (peer_python(), "quix.py"),
+    }
+    ways = [(client, late) for client in CLIENTS for late in (False, True)]
+    rounds = [
+        {name: theirs(place, *peer) for name, peer in peers.items()}
+        | {way: seconds_each(ours(place, *way)) for way in ways}
+        for _ in range(ROUNDS)
+    ]
+    for name in peers:
+        for client, late in ways if name == "Quix Streams" else ways[:2]:
+            title = f"Kafka to Kafka, {client}, {'late' if late else 'inline'} labels ({name})"
+            report(title, [(costs[name], costs[client, late]) for costs in rounds])
+
+
+def full_cache(place):
+    times = ours(place, "kafka-python", late=True, n=FULL)
+    costs = seconds_each(times[: 2 * OURS]), seconds_each(times[-2 * OURS :])
+    report("The same with a full cache, late labels (an empty one)", [costs])
 
 
 def main():
     with broker() as place:
-        ours(place, "confluent")  # this warms the broker up
-        for client, name, python, program in [
-            ("kafka-python", "a plain loop", sys.executable, "plain_loop.py"),
-            ("confluent", "Quix Streams", peer_python(), "quix.py"),
-        ]:
-            title = f"Kafka to Kafka, {client} ({name} around River)"
-            compare(title, partial(theirs, place, python, program), partial(ours, place, client), 3)
+        ours(place, "kafka-python", late=False)  # this warms the broker up
+        against_peers(place)
+        full_cache(place)
 
 
 if __name__ == "__main__":

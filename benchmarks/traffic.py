@@ -93,13 +93,18 @@ class Load:
         )
         return consumer
 
-    def seconds_each(self, n):
-        """From the timestamps of the n predictions, leaving out the first tenth as warm-up."""
+    def times(self, n):
+        """The broker's timestamps of the n predictions, in order."""
         consumer, times = self.reader(), []
         while len(times) < n:
             fetched = consumer.consume(min(10_000, n - len(times)), 20)
             assert fetched, "predictions are missing"
             times += [each.timestamp()[1] for each in fetched]
         consumer.close()
-        times.sort()
-        return (times[-1] - times[n // 10]) / 1000 / (n - n // 10)
+        return sorted(times)
+
+
+def seconds_each(times):
+    """The first tenth is left out as warm-up."""
+    times = times[len(times) // 10 :]
+    return (times[-1] - times[0]) / 1000 / len(times)

@@ -9,6 +9,7 @@ from copy import deepcopy
 from pathlib import Path
 
 from streamnb.engine.decoder import Decoder
+from streamnb.engine.store import named_log
 from streamnb.errors import BrokerError
 from streamnb.kafka import topics
 from streamnb.kafka.app import ROLES, App
@@ -93,7 +94,8 @@ class Worker:
             root = Path(settings.state_dir or default_root()) / app.name
             with open_state(root, identity, str(settings.layout)) as state:
                 model, offsets = state.restore() or (deepcopy(self._base), {})
-                model.warm_up()
+                model.warm_up()  # before joining, as the group would not wait for it
+                named_log.warm_up()
                 follower = JournalFollower(
                     Reader(cluster), found["journal"], header, model, offsets
                 )

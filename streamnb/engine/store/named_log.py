@@ -111,6 +111,16 @@ class NamedLog(SegmentLog):
             _link(headers["hashes"].copy(), row - first, self._chains, self._links)
 
 
+def warm_up() -> None:
+    """Compile or load the kernels now, which can take seconds."""
+    hashes = _hashes(b"\xff", np.ones(1, np.int64), 0)
+    index = 0, np.zeros(1, np.uint32), np.zeros((4, 2), np.uint32)
+    _link(hashes, *index)
+    _any_match(hashes, *index)
+    _find(hashes, True, *index)
+    _unlink(*index)
+
+
 @kernel
 def _hashes(texts: bytes, sizes: Ints, salt: int) -> Words:
     hashes, at = np.empty((len(sizes), 3), np.uint32), 0
