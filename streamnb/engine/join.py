@@ -8,13 +8,15 @@
 - A trusted reporter's label outranks those of others, and any label outranks silence.
 - A label or a withdrawal that comes before its message waits for it.
 - All of this holds inside the window, which runs on record time.
+
+These rules run only for labels, and for the messages that may have one. All others pass in bulk.
 """
 
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress, count, repeat
-from operator import is_not, itemgetter
+from operator import is_not
 from typing import Any
 
 import msgspec
@@ -26,7 +28,6 @@ from streamnb.engine.entries import Entry, LabelState, Name
 from streamnb.engine.inline_labels import refusal
 from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
-from streamnb.engine.scoring import Refused
 from streamnb.engine.silence import Silence, is_silent
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.engine.store.messages import REFUSED, Cached, Found
@@ -73,15 +74,14 @@ class Join:
         times = [time if time > now else now for time in batch.records.times]
         self._arrivals = arrivals = self._messages.arrive(batch, times)
         self._queue = Queue(self._model, self._costs, arrivals)
-        self._features: set[Any] = set()  # of the queue's labelled records
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
         self._messages.expect(names)
         self._states.expect([*names, *((batch.ids[i], arrivals.keys[i]) for i in places)])
-        events: list[tuple[int, Any]] = [(bisect_left(offsets, at), each) for at, each in labels]
-        for place, label in sorted([*events, *zip(places, repeat(None))], key=itemgetter(0)):
-            self._advance(place, place + (label is None))
-            if label:
-                self._on_label(label)
+        events = [(bisect_left(offsets, at), 0, i) for i, (at, _) in enumerate(labels)]
+        for place, is_message, i in sorted(events + [(place, 1, 0) for place in places]):
+            self._advance(place, place + is_message)
+            if not is_message:
+                self._on_label(names[i], labels[i][1])
             else:
                 self._on_message(place)
                 arrivals.come = place + 1
@@ -162,7 +162,7 @@ class Join:
         if old and old.waiting:
             new = LabelState(time, old.label, from_topic=True, reporter=old.reporter)
         if new.label is not None and (not old or old.waiting):
-            self._teach(Teaching(name, old, new, i), batch.xs[i])
+            self._queue.add(Teaching(name, old, new, i, batch.xs[i]))
             self._hear(new.label, batch.records.offsets[i])
         elif old and old.waiting:
             self._record(name, old, LabelState(time, from_topic=True))
@@ -190,10 +190,10 @@ class Join:
             return is_trusted
         return old.silent or old.label != new.label
 
-    def _on_label(self, label: Label) -> None:
+    def _on_label(self, name: Name, label: Label) -> None:
         time = max(label.record.time, self.clock)
         new = LabelState(time, label.label, from_topic=True, reporter=label.reporter)
-        name, old, message = self._subject(Name.of(label), time)
+        name, old, message = self._subject(name, time)
         repeats = old and old.label == new.label
         brings_message = repeats and old and old.waiting and None not in (label.x, new.label)
         if old and not self._changes(old, new) and not brings_message:
@@ -207,7 +207,7 @@ class Join:
         elif old and new.label is None:
             self._record(name, old, new)
         else:
-            self._first_label(Teaching(name, old, new, self._arrivals.come, label), message)
+            self._first_label(Teaching(name, old, new, self._arrivals.come, label=label), message)
 
     def _subject(self, name: Name, time: int) -> tuple[Name, LabelState | None, Found]:
         """The message that a label of this name is about: its name, its label state, and itself."""
@@ -252,7 +252,7 @@ class Join:
             self._record(name, old, new)
         elif new.label is not None and (x := self._content(label, message, in_time)) is not None:
             teaching.x, teaching.message = x, message
-            self._teach(teaching, x)
+            self._queue.add(teaching)
             if message:
                 self._hear(new.label, message.offset)
         elif found:
@@ -270,7 +270,7 @@ class Join:
             # Fields that the model has never met are notes on the label, such as who gave it.
             if not (message or model.n_lessons):
                 self._score_queue()
-            is_known = not self._features.isdisjoint(x) or model.knows(x)
+            is_known = not self._queue.features.isdisjoint(x) or model.knows(x)
             x = x if is_known or not (message or model.n_lessons) else None
         return in_time.x if x is None and in_time else x
 
@@ -291,16 +291,10 @@ class Join:
         self._output.silent_retracted += old.silent
         self._record(name, old, replace(new, lesson=encode(lesson), verdict=old.verdict))
 
-    def _teach(self, teaching: Teaching, x: Any) -> None:
-        self._queue.add(teaching)
-        if type(x) is dict:
-            self._features.update(x)
-
     def _score_queue(self) -> None:
         while self._queue:
-            self._features.clear()
             for teaching, lesson in list(self._queue.score(self._output)):
-                verdict = self._verdict(teaching)
+                verdict = self._queue.verdict(teaching)
                 if isinstance(lesson, bytes):
                     verdict = None if verdict is REFUSED else verdict
                     new = replace(teaching.new, lesson=lesson, verdict=verdict)
@@ -308,25 +302,15 @@ class Join:
                 else:
                     self._on_refusal(teaching, lesson, verdict is REFUSED)
 
-    def _verdict(self, teaching: Teaching) -> Any:
-        """The first verdict on a label's message, which may have been in the queue with it."""
-        arrivals, message = self._arrivals, teaching.message
-        offsets = arrivals.batch.records.offsets
-        if not teaching.label:
-            return arrivals.verdicts[teaching.place]
-        if message and offsets and message.offset >= offsets[0]:
-            return arrivals.verdicts[bisect_left(offsets, message.offset)]
-        return message and message.verdict
-
-    def _on_refusal(self, teaching: Teaching, why: Refused | str, of_message: bool) -> None:
+    def _on_refusal(self, teaching: Teaching, cause: str, of_message: bool) -> None:
         name, old, label = teaching.name, teaching.old, teaching.label
         if label and of_message:  # then the label is as if that message had not come
-            again = Teaching(name, old, teaching.new, self._arrivals.come, label)
+            again = Teaching(name, old, teaching.new, self._arrivals.come, label=label)
             self._first_label(again, self._messages.match(name, again.new.time - self.window))
         elif label:
-            self._output.rejects.append(Reject(label.record, why if type(why) is str else why[1]))
-        elif old and isinstance(why, str):
-            self._give_up(name, old, why)
+            self._output.rejects.append(Reject(label.record, cause))
+        elif old and not of_message:
+            self._give_up(name, old, cause)
 
     def _give_up(self, name: Name, old: LabelState, cause: str) -> None:
         assert old.waiting
@@ -336,8 +320,6 @@ class Join:
     def _record(self, name: Name, old: LabelState | None, new: LabelState) -> None:
         self._states.put(name, new)
         self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
-        for state, sign in ((old, -1), (new, 1)):
-            if state and state.taught and state.verdict is not None and not state.silent:
-                wrong = state.verdict != self._model.class_name(state.label)
-                self.tally.judged += sign
-                self.tally.errors += sign * wrong
+        if old:
+            self.tally.count(old, self._model, -1)
+        self.tally.count(new, self._model, 1)

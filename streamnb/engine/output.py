@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from streamnb.engine.entries import Entry
+from streamnb.engine.entries import Entry, LabelState
 from streamnb.engine.records import BadLabel, Reject
 from streamnb.engine.scoring import Scored
+from streamnb.models.classifier import AnyModel
 
 
 class Tally(msgspec.Struct):
@@ -14,6 +15,11 @@ class Tally(msgspec.Struct):
 
     judged: int = 0
     errors: int = 0
+
+    def count(self, state: LabelState, model: AnyModel, sign: int) -> None:
+        if state.taught and state.verdict is not None and not state.silent:
+            self.judged += sign
+            self.errors += sign * (state.verdict != model.class_name(state.label))
 
 
 @dataclass

@@ -4,6 +4,7 @@ A label from the labels topic goes among the messages as one more record, whose 
 thrown away. So it teaches at its turn in the stream, and does not break up the compiled loop.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.output import Output
 from streamnb.engine.records import Label, Reject
-from streamnb.engine.scoring import Refused, Scored, runs, with_refusal
+from streamnb.engine.scoring import Refused, Run, Scored, runs, with_refusal
 from streamnb.engine.store.messages import REFUSED, Arrivals, Cached
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
@@ -28,8 +29,8 @@ class Teaching(msgspec.Struct, gc=False):
     old: LabelState | None
     new: LabelState
     place: int  # of its message in the batch; for a `label`, of the message that follows it
+    x: Any = None  # what it teaches on
     label: Label | None = None  # if it has a record of its own in this batch
-    x: Any = None
     message: Cached | None = None
 
 
@@ -41,10 +42,13 @@ class Queue:
         self._scored = 0
         self._teachings: list[Teaching] = []
         self._keys: dict[str, set[bytes]] = {}  # the teachings' names, by id
+        self.features: set[Any] = set()  # of what they teach on
 
     def add(self, teaching: Teaching) -> None:
         self._teachings.append(teaching)
         self._keys.setdefault(teaching.name.id, set()).add(teaching.name.key)
+        if type(teaching.x) is dict:
+            self.features.update(teaching.x)
 
     def __bool__(self) -> bool:
         return bool(self._teachings) or self._scored < self._arrivals.come
@@ -54,38 +58,49 @@ class Queue:
         keys = self._keys.get(name.id)
         return keys is not None and (not name.key or name.key in keys or b"" in keys)
 
-    def score(self, output: Output) -> Iterator[tuple[Teaching, bytes | Refused | str]]:
-        """Empty the queue. Each label gets its lesson, its record's refusal, or its own."""
-        arrivals, teachings, place = self._arrivals, self._teachings, self._scored
-        xs, ys, reporters, rows = self._records()
-        self._scored, self._teachings, self._keys = arrivals.come, [], {}
+    def score(self, output: Output) -> Iterator[tuple[Teaching, bytes | str]]:
+        """Empty the queue. Each label gets its lesson, or else why the model refused."""
+        teachings, (xs, ys, reporters, rows) = self._teachings, self._records()
+        self._teachings, self._keys, self.features = [], {}, set()
+        at_row, upcoming = dict(zip(rows, teachings, strict=True)), iter(teachings)
         is_message = np.ones(len(xs), bool)
-        is_message[[row for row, each in zip(rows, teachings, strict=True) if each.label]] = False
-        teaching_at, upcoming = dict(zip(rows, teachings, strict=True)), iter(teachings)
+        is_message[[row for row, each in at_row.items() if each.label]] = False
         for run in runs(self._model, xs, ys, reporters):
             if isinstance(run, Refused):
                 if is_message[run.place]:
-                    arrivals.verdicts[place] = REFUSED
-                    output.rejects.append(Reject(arrivals.batch.records.at(place), run.cause))
-                    place += 1
-                if run.place in teaching_at:
-                    yield next(upcoming), run
+                    self._reject(run.cause, output)
+                if run.place in at_row:
+                    yield next(upcoming), run.cause
                 continue
-            shown = is_message[run.places]
-            if n := int(shown.sum()):
-                batch = arrivals.batch[place : place + n]
-                if run.refusal and not teaching_at[run.places.start].old:
-                    batch = with_refusal(batch, run.refusal)
-                    arrivals.batch.label_faults[place] = batch.label_faults[0]
-                output.scored.append(scored := Scored(batch, run.only(shown), self._costs))
-                arrivals.verdicts[place : place + n] = (
-                    scored.verdicts if run.can_predict else [""] * n
-                )
-                place += n
             if run.refusal:
-                yield next(upcoming), run.refusal
+                yield (teaching := next(upcoming)), run.refusal
+                run.refusal = None if teaching.old else run.refusal  # it is not the message's own
+            if (shown := is_message[run.places]).any():
+                self._answer(run.only(shown), output)
             for lesson in run.lessons:
                 yield next(upcoming), encode(lesson)
+
+    def verdict(self, teaching: Teaching) -> Any:
+        """The first verdict on a label's message, which may have been in the queue with it."""
+        arrivals, message = self._arrivals, teaching.message
+        offsets = arrivals.batch.records.offsets
+        if not teaching.label:
+            return arrivals.verdicts[teaching.place]
+        if message and offsets and message.offset >= offsets[0]:
+            return arrivals.verdicts[bisect_left(offsets, message.offset)]
+        return message and message.verdict
+
+    def _reject(self, cause: str, output: Output) -> None:
+        output.rejects.append(Reject(self._arrivals.batch.records.at(self._scored), cause))
+        self._arrivals.verdicts[self._scored] = REFUSED
+        self._scored += 1
+
+    def _answer(self, run: Run, output: Output) -> None:
+        arrivals, places = self._arrivals, slice(self._scored, self._scored + len(run.proba))
+        batch = with_refusal(arrivals.batch[places], run.refusal)
+        output.scored.append(scored := Scored(batch, run, self._costs))
+        arrivals.verdicts[places] = scored.verdicts if run.can_predict else [""] * len(batch)
+        arrivals.batch.label_faults[places], self._scored = batch.label_faults, places.stop
 
     def _records(self) -> tuple[list[Any], list[Any], list[str | None], list[int]]:
         """What the model is given, and the row of each teaching in that."""
