@@ -32,7 +32,11 @@ class Consumer(Protocol):
         """Fetch from every assigned partition but these."""
 
     def poll(self, seconds: float) -> dict[TopicPartition, Records]:
-        """Wait that long for the first record. A missing or future time is taken as now."""
+        """Wait that long for the first record, or until a position moves without one.
+
+        A missing or future time is taken as now. Fetching may go on only during a poll, so one
+        that does not wait can return nothing though the topic has more.
+        """
 
     def position(self, partition: TopicPartition) -> int:
         """The next offset to fetch. It also moves over transaction markers and aborted records."""
@@ -65,7 +69,10 @@ class Producer(Protocol):
         self, partition: TopicPartition, values: Sequence[bytes | None],
         keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
-        """Partition −1 is chosen by key, as Java's producer would."""
+        """Partition −1 is chosen by key, as Java's producer would.
+
+        In a transaction, the records may stay in the client until `confirm`.
+        """
 
     def confirm(self) -> dict[TopicPartition, int]:
         """Wait until the broker has every record sent. Returns the offset after each last one."""

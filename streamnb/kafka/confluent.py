@@ -148,7 +148,6 @@ class Producer:
             "partitioner": "murmur2_random",
             "batch.size": batch_bytes,
             "linger.ms": 5,
-            "retry.backoff.ms": 1,  # it doubles, and the last transaction's markers come soon
             "message.max.bytes": 2 << 20,
             "queue.buffering.max.messages": 0,
             "allow.auto.create.topics": False,
