@@ -12,6 +12,6 @@ RUN pip install --no-cache-dir /src \
     && install --directory --owner streamnb "$NUMBA_CACHE_DIR" "$STREAMNB_STATE_DIR"
 
 USER 10001
-RUN streamnb demo && python -c "from streamnb.kafka import wire; wire.compile_kernels()"
+RUN streamnb demo && python -c "from streamnb.service import worker; worker.compile_kernels()"
 
 ENTRYPOINT ["streamnb"]

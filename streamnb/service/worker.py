@@ -11,7 +11,7 @@ from pathlib import Path
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.store import named_log
 from streamnb.errors import BrokerError
-from streamnb.kafka import topics
+from streamnb.kafka import topics, wire
 from streamnb.kafka.app import ROLES, App
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member
@@ -44,6 +44,12 @@ def serve(model: AnyModel | MinRisk, app: App, settings: Settings | None = None)
     Worker(model, app, settings or Settings()).run()
 
 
+def compile_kernels() -> None:
+    """Those that a worker needs besides its model's."""
+    wire.compile_kernels()
+    named_log.compile_kernels()
+
+
 class Worker:
     def __init__(self, model: AnyModel | MinRisk, app: App, settings: Settings) -> None:
         self.status, self.stop = Status(), Stop()
@@ -62,6 +68,7 @@ class Worker:
 
                 host, port = self._settings.metrics_host, self._settings.metrics_port
                 stack.enter_context(endpoints(self.status, host, port))
+            compile_kernels()
             self._until_stopped()
         log.info("stopped: %s", self.status)
 
@@ -95,7 +102,6 @@ class Worker:
             with open_state(root, identity, str(settings.layout)) as state:
                 model, offsets = state.restore() or (deepcopy(self._base), {})
                 model.warm_up()  # before joining, as the group would not wait for it
-                named_log.warm_up()
                 follower = JournalFollower(
                     Reader(cluster), found["journal"], header, model, offsets
                 )

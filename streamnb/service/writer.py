@@ -18,7 +18,6 @@ from streamnb.service import journal
 from streamnb.service.offset_metadata import OffsetMetadata
 
 _MAX_RECORD_BYTES = 1 << 20
-_MAX_BATCH_BYTES = 256 << 10
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
 _ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
 
@@ -46,8 +45,7 @@ class Writer:
                 f"a correction to this model can take {needed:,} bytes in the journal, and the "
                 f"output topics take {self._max_bytes:,} (max.message.bytes, and at most 1 MiB)"
             )
-        # The client mishandles a batch that the broker makes it split, so none may be too large.
-        self._batch_bytes = min(self._max_bytes - 1000, _MAX_BATCH_BYTES)
+        self._batch_bytes = self._max_bytes - 1000  # one that is too large fails its transaction
         self._producer = cluster.producer(writer_id, self._batch_bytes)
         cluster.call("starting transactions", self._producer.start_transactions, seconds=30)
 
@@ -104,6 +102,4 @@ def _dead_letter(reject: Reject, max_bytes: int) -> tuple[bytes | None, bytes | 
     key = record.key and record.key[:MAX_KEY_BYTES]
     if value != record.value or key != record.key:
         headers["streamnb.truncated"] = "true"
-    if value is None and key is None:  # the client sends no record that has neither
-        value = b""
     return value, key, [(name, str(text).encode()) for name, text in headers.items()]

@@ -111,7 +111,7 @@ class NamedLog(SegmentLog):
             _link(headers["hashes"].copy(), row - first, self._chains, self._links)
 
 
-def warm_up() -> None:
+def compile_kernels() -> None:
     """Compile or load the kernels now, which can take seconds."""
     hashes = _hashes(b"\xff", np.ones(1, np.int64), 0)
     index = 0, np.zeros(1, np.uint32), np.zeros((4, 2), np.uint32)
