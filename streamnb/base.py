@@ -3,6 +3,8 @@
 A lesson is what one record adds to the counts. Whatever it took from the model when it was made
 travels inside it, so lessons commute. Undo, merge, label correction, crash recovery and scale-out
 all rest on that.
+
+A `Learner` checks what users give it and holds the lock. Its `Counts` do the arithmetic.
 """
 
 import abc
@@ -35,6 +37,57 @@ class Lesson(msgspec.Struct, frozen=True, array_like=True):
 L = TypeVar("L", bound=Lesson)
 
 
+class Counts(abc.ABC, Generic[L]):
+    """All that a model has learned. It takes no lock, and expects lessons that are sound."""
+
+    def __init__(self, half_life: float | None) -> None:
+        self.clock = Clock(half_life)
+
+    @property
+    @abc.abstractmethod
+    def n_lessons(self) -> int: ...
+
+    @property
+    def file_version(self) -> int:
+        """The oldest that can hold these counts. Journals record digests, which must not change."""
+        return 1
+
+    def apply(self, lesson: L) -> None:
+        w = lesson.weight
+        if w and self.clock.half_life:
+            gain, factor = self.clock.tick(lesson.stamp)
+            if factor != 1:
+                self.rescale(factor)
+            w *= gain
+        if lesson.weight:
+            self.add(lesson, w)
+
+    @abc.abstractmethod
+    def add(self, lesson: L, w: float) -> None:
+        """Count a lesson. `w` is its weight as stored: times the clock's gain."""
+
+    @abc.abstractmethod
+    def subtract(self, lesson: L, w: float) -> None: ...
+
+    @abc.abstractmethod
+    def rescale(self, factor: float) -> None:
+        """Multiply every stored weight by a power of two."""
+
+    @abc.abstractmethod
+    def merge(self, other: Self, base: Self | None) -> None: ...
+
+    @abc.abstractmethod
+    def dump(self) -> msgspec.Struct:
+        """The counts, in an order that does not depend on the lessons' order."""
+
+    @abc.abstractmethod
+    def load(self, data: bytes) -> Iterable[L]:
+        """Fill empty counts from an encoded dump, after checking it.
+
+        Returns any lessons that it holds whole, which the caller must check.
+        """
+
+
 class Learner(Guarded, abc.ABC, Generic[L]):
     """Something whose learning can be undone, merged, saved, and sent to another process."""
 
@@ -45,16 +98,22 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     """Names the way that records become features. Counts made in another way do not fit."""
 
     lesson_type: type[L]
+    _counts: Counts[L]
 
-    def __init__(self, half_life: float | None) -> None:
+    def __init__(self, counts: Counts[L]) -> None:
         self._set_lock()
-        self._clock = Clock(half_life)
-        self.half_life = self._clock.half_life
+        self._counts, self.half_life = counts, counts.clock.half_life
 
     @property
-    @abc.abstractmethod
+    def counts(self) -> Counts[L]:
+        """For the models that work with this one. Hold `lock` while using them."""
+        return self._counts
+
+    @property
+    @locked
     def n_lessons(self) -> int:
         """How many lessons the model holds: those applied, less those retracted."""
+        return self._counts.n_lessons
 
     @property
     @abc.abstractmethod
@@ -69,36 +128,47 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     def apply(self, lesson: L) -> None:
         """Add a lesson: the posterior becomes the next prior."""
         self._check(lesson)
-        self._apply(lesson)
+        self._counts.apply(lesson)
 
     @locked
     def apply_many(self, lessons: Iterable[L]) -> None:
         """`apply` for each lesson, in order. If any is bad, none is applied."""
         lessons = list(lessons)
-        for lesson in lessons:
-            self._check(lesson)
-        for lesson in lessons:
-            self._apply(lesson)
+        if not self._apply_by_column(lessons):
+            for lesson in lessons:
+                self._check(lesson)
+            for lesson in lessons:
+                self._counts.apply(lesson)
 
     @locked
     def retract(self, lesson: L) -> None:
         """Undo `apply`. Skips what a cap has evicted, and takes no count below zero."""
         self._check(lesson)
-        if lesson.weight and self.n_lessons:
-            self._subtract(lesson, lesson.weight * self._clock.gain(lesson.stamp))
+        counts = self._counts
+        if lesson.weight and counts.n_lessons:
+            counts.subtract(lesson, lesson.weight * counts.clock.gain(lesson.stamp))
 
     def merge(self, other: Self, base: Self | None = None) -> None:
         """Add another model's counts. If both grew from one model, pass that one as `base`."""
         with all_locked(self, other, base):
             self._check_mergeable(other, base)
-            self._merge(*(copy.deepcopy(m) if m is self else m for m in (other, base)))  # type: ignore[arg-type]
+            other = copy.deepcopy(self) if other is self else other
+            base = copy.deepcopy(self) if base is self else base
+            self._counts.merge(other.counts, base.counts if base else None)
 
     @locked
     def to_bytes(self) -> bytes:
         """The bytes of the model's file. Equal counts give equal bytes."""
-        clock, counts = self._clock, msgspec.msgpack.encode(self._dump_counts())
+        clock, counts = self._counts.clock, msgspec.msgpack.encode(self._counts.dump())
         contents = modelfile.Contents(self.recipe, clock.applied, clock.now, counts)
-        return modelfile.pack(contents, self._file_version())
+        return modelfile.pack(contents, self._counts.file_version)
+
+    @locked
+    def restore(self, contents: modelfile.Contents) -> None:
+        """Fill a model that has learned nothing from the contents of a file."""
+        self._counts.clock = Clock(self.half_life, contents.applied, contents.now)
+        for lesson in self._counts.load(contents.counts):
+            self._check(lesson)
 
     def digest(self) -> str:
         return hashlib.sha256(self.to_bytes()).hexdigest()
@@ -108,31 +178,12 @@ class Learner(Guarded, abc.ABC, Generic[L]):
         with replacing(path) as file:
             file.write(self.to_bytes())
 
-    def _file_version(self) -> int:
-        """The oldest that can hold these counts. Journals record digests, which must not change."""
-        return 1
-
-    def _restore(self, contents: modelfile.Contents) -> None:
-        self._clock = Clock(self.half_life, contents.applied, contents.now)
-        self._load_counts(contents.counts)
-
-    def _apply(self, lesson: L) -> None:
-        """`apply`, for a lesson that this model has just made."""
-        w = lesson.weight
-        if w and self.half_life:
-            if (factor := self._clock.tick(lesson.stamp)) != 1:
-                self._rescale(factor)
-            w *= self._clock.gain(lesson.stamp)
-        if lesson.weight:
-            self._add(lesson, w)
-
     def _check(self, lesson: L) -> None:
         """A lesson may come from anywhere, and kernels check no bounds."""
         if type(lesson) is not self.lesson_type or not self._is_sound(lesson):
             raise InputError(f"expected a lesson of the {self.kind} model, got {brief(lesson)}")
         checks.weight(lesson.weight)
-        if type(lesson.stamp) is not int or not 0 <= lesson.stamp < 2**53:
-            raise InputError(f"a lesson's stamp must be a count, got {brief(lesson.stamp)}")
+        checks.stamp(lesson.stamp)
 
     def _check_mergeable(self, other: Self, base: Self | None) -> None:
         for model in [other] if base is None else [other, base]:
@@ -144,26 +195,9 @@ class Learner(Guarded, abc.ABC, Generic[L]):
         if base is not None and base.n_lessons > other.n_lessons + self.n_lessons:
             raise InputError("cannot merge: the base holds more lessons than both models together")
 
+    def _apply_by_column(self, lessons: list[L]) -> bool:
+        """Check and apply them all in kernels. If any is odd, change nothing and return false."""
+        return False
+
     @abc.abstractmethod
     def _is_sound(self, lesson: L) -> bool: ...
-
-    @abc.abstractmethod
-    def _add(self, lesson: L, w: float) -> None:
-        """Count a lesson. `w` is its weight as stored: times the clock's gain."""
-
-    @abc.abstractmethod
-    def _subtract(self, lesson: L, w: float) -> None: ...
-
-    @abc.abstractmethod
-    def _rescale(self, factor: float) -> None:
-        """Multiply every stored weight by a power of two."""
-
-    @abc.abstractmethod
-    def _merge(self, other: Self, base: Self | None) -> None: ...
-
-    @abc.abstractmethod
-    def _dump_counts(self) -> msgspec.Struct: ...
-
-    @abc.abstractmethod
-    def _load_counts(self, data: bytes) -> None:
-        """Fill an empty model from a file's counts, after checking them."""

@@ -79,7 +79,7 @@ def adjusted(model: Any, settings: Mapping[str, Any]) -> Any:
     if model.kind == "minrisk":
         return streamnb.MinRisk(adjusted(model.model, settings), model.loss)
     changed = model.clone(dict(settings))
-    changed._restore(modelfile.unpack(model.to_bytes()))
+    changed.restore(modelfile.unpack(model.to_bytes()))
     return changed
 
 
@@ -93,5 +93,5 @@ def _opened(data: bytes) -> Any:
     if contents.recipe.kind == "minrisk":
         return streamnb.MinRisk(_opened(contents.counts), contents.recipe.settings.get("loss", {}))
     model = from_recipe(contents.recipe)
-    model._restore(contents)
+    model.restore(contents)
     return model

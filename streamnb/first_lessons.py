@@ -1,6 +1,7 @@
 """A model's first lessons, kept so that it can choose its bins or structure and count again."""
 
 import copy
+import sys
 from typing import Any, Generic
 
 import msgspec
@@ -14,26 +15,30 @@ _FIRST_FIT = 8
 class FirstLessons(Generic[L]):
     """A fit is due each time that their number doubles, and a last time at `limit`."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int = _FIRST_FIT, needed: bool = False) -> None:
         self.limit = checks.whole("settle_after", limit, _FIRST_FIT, 10**6)
-        self.kept: list[L] | None = []  # `None` once the model has settled
-        self._needed = True
+        self._needed = needed
+        self.reopen()
 
-    def reopen(self, needed: bool | None = None) -> None:
-        """Start again with none. If they are not `needed`, now or later, none is kept."""
-        self._needed = self._needed if needed is None else needed
-        self.kept = [] if self._needed else None
+    def reopen(self) -> None:
+        """Start again with none. If they are not needed, none is kept."""
+        self.kept: list[L] | None = [] if self._needed else None  # `None` once it has settled
+
+    @property
+    def room(self) -> int:
+        """How many lessons can join `kept` before the one that brings a fit."""
+        if self.kept is None:
+            return sys.maxsize
+        n = len(self.kept)
+        return max(min(max(1 << n.bit_length(), _FIRST_FIT), self.limit) - n - 1, 0)
 
     def add(self, lesson: L) -> list[L] | None:
         """Returns all the lessons, if a fit is due."""
-        kept = self.kept
-        if kept is None:
-            return None
-        kept.append(lesson)
-        if len(kept) >= self.limit:
-            self.kept = None
-            return kept
-        return kept if len(kept) >= _FIRST_FIT and len(kept).bit_count() == 1 else None
+        kept, is_due = self.kept, not self.room
+        if kept is not None:
+            kept.append(lesson)
+            self.kept = kept if len(kept) < self.limit else None
+        return kept if is_due else None
 
     def remove(self, lesson: L) -> None:
         if self.kept and lesson in self.kept:
@@ -61,12 +66,15 @@ class FirstLessons(Generic[L]):
         return self.kept or []
 
 
-def merged_by_lessons(model: Any, other: Any, base: Any) -> bool:
-    """If either model still has all its lessons, teach them to the other. Returns whether so."""
-    shared = base._first if base else None
-    lessons = other._first.beyond(shared)
-    if lessons is None and (lessons := model._first.beyond(shared)) is not None:
-        vars(model).update(vars(copy.deepcopy(other)))
+def merged_by_lessons(counts: Any, other: Any, base: Any) -> bool:
+    """If either of two counts has all its lessons in `first`, teach them to the other.
+
+    Returns whether so.
+    """
+    shared = base.first if base else None
+    lessons = other.first.beyond(shared)
+    if lessons is None and (lessons := counts.first.beyond(shared)) is not None:
+        vars(counts).update(vars(copy.deepcopy(other)))
     for lesson in lessons or ():
-        model._apply(lesson)
+        counts.apply(lesson)
     return lessons is not None

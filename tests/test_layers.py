@@ -5,13 +5,17 @@ import graphlib
 
 import pytest
 
+import streamnb
+from streamnb import catalog
+from streamnb.models.classifier import Model
 from tests.support import REPO
 
 LAYERS = [
     ["errors", "wording"],
     ["utils"],
-    ["stats", "persistence"],
-    ["base", "features"],
+    ["features", "persistence"],
+    ["stats"],
+    ["base"],
     ["first_lessons", "mail"],
     ["network"],
     ["models", "catalog"],
@@ -63,3 +67,35 @@ def test_no_modules_import_each_other_in_a_cycle():
         for module, path in modules.items()
     }
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
+OF_RIVER = {"_multiclass", "_tags"}  # River's own protocol, which a wrapper must pass on
+PATCHED = REPO / "streamnb" / "kafka"  # it guards against faults inside the Kafka clients
+
+
+def private_names_of_others(source):
+    """Each private name that is imported, or is read from anything but `self`, `cls`, `super()`."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.Attribute):
+            names = [] if ast.unparse(node.value) in ("self", "cls", "super()") else [node.attr]
+        else:
+            continue
+        private = {name for name in names if name.startswith("_") and not name.endswith("__")}
+        yield from private - OF_NAMED_TUPLES - OF_RIVER
+
+
+def test_no_object_reaches_into_the_private_names_of_another():
+    sample = "from a import _b\nself._own, self.net._nodes, other._merge()"
+    assert sorted(private_names_of_others(sample)) == ["_b", "_merge", "_nodes"]
+    paths = [path for path in (REPO / "streamnb").rglob("*.py") if PATCHED not in path.parents]
+    found = [(p.name, n) for p in paths for n in private_names_of_others(p.read_text("utf-8"))]
+    assert not found
+
+
+@pytest.mark.parametrize("name", [*catalog.KINDS.values(), "BayesNetClassifier"])
+def test_an_estimator_has_the_base_class_above_it_and_at_most_a_family(name):
+    above = getattr(streamnb, name).__mro__[1:]
+    assert above.index(Model) <= 1

@@ -1,7 +1,7 @@
 """What each character is to the tokeniser, and how a message becomes plain characters."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamnb.errors import InputError
 from streamnb.features.disguises import INVISIBLE, TWINS, undisguised
+from streamnb.utils import checks
 from streamnb.utils.kernel import Ints
 from streamnb.wording import brief
 
@@ -87,10 +88,22 @@ def joined(fields: object) -> str:
     """The shortest field comes first, so that a long body cannot push a subject out of reach."""
     if not isinstance(fields, Mapping):
         raise InputError(f"a message must be a string or a dict of strings, got {brief(fields)}")
+    return _joined(fields.items())
+
+
+def joined_columns(columns: dict[Any, list[Any]], n: int) -> list[str]:
+    """`joined`, for each of a frame's n rows."""
+    if len(columns) == 1 and {*map(type, only := next(iter(columns.values())))} == {str}:
+        return only
+    rows = zip(*columns.values(), strict=True) if columns else [()] * n
+    return [_joined(zip(columns, row, strict=True)) for row in rows]
+
+
+def _joined(fields: Iterable[tuple[Any, Any]]) -> str:
     texts = []
-    for name, value in fields.items():
+    for name, value in fields:
         if isinstance(value, str):
             texts.append(value)
-        elif not (value is None or (isinstance(value, float) and np.isnan(value))):
+        elif not checks.is_missing(value):
             raise InputError(f"the field {brief(name)} must be text, got {brief(value)}")
     return "\n".join(sorted(texts, key=lambda text: (len(text), text)))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.utils import checks
+from streamnb.features.characters import joined_columns
+from streamnb.utils import checks, frames
 from streamnb.utils.kernel import Hashes
 from streamnb.wording import brief
 
@@ -41,15 +42,32 @@ class Facts:
         """`values_of` as tokens of eight bytes each. A missing value is 0."""
         return b"".join(starmap(_token, self.values_of(x))) if self.names else b""
 
-    def hashes_of(self, xs: list[Any]) -> Hashes:
-        """`packed`, in a row for each record."""
-        data = bytearray().join(map(self.packed, xs) if self.names else ())
-        return np.frombuffer(data, np.uint64).reshape(len(xs), len(self._columns))
+    def split(self, data: Any) -> tuple[list[Any], Hashes]:
+        """Of a sequence or a frame: each record's `text_of`, and a row with its `packed` facts."""
+        if columns := frames.columns(data):
+            n = len(next(iter(columns.values())))
+            facts = np.zeros((n, len(self._columns)), np.uint64)
+            for i, name in enumerate(self._columns):
+                if name and name in columns:
+                    facts[:, i] = _tokens(name, columns[name])
+            prose = {name: column for name, column in columns.items() if name not in self.names}
+            return joined_columns(prose, n), facts
+        xs = frames.items(data)
+        packed = bytearray().join(map(self.packed, xs) if self.names else ())
+        facts = np.frombuffer(packed, np.uint64).reshape(len(xs), len(self._columns))
+        return list(map(self.text_of, xs)) if self.names else xs, facts
 
     def is_tenant(self, name: str | None, packed: bytes) -> bool:
         """Whether this is the name of a record's tenant."""
         tenant = self._columns[0] if self._columns else None
         return bool(name and tenant and packed.startswith(_token(tenant, name)))
+
+
+NO_FACTS = Facts([], None)
+
+
+def _tokens(name: str, column: list[Any]) -> Hashes:
+    return np.frombuffer(b"".join([_token(name, _spelled(name, v)) for v in column]), np.uint64)
 
 
 def _spelled(name: str, value: object) -> str:

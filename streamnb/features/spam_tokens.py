@@ -47,6 +47,10 @@ Packed = tuple[bytes, int, int, bytes]
 """A `Message` as a lesson holds it: the tokens, how many are patterns, `copy` signed, the facts."""
 
 
+Columns = tuple[Hashes, Ints, Ints, Hashes, Mask, Hashes]
+"""`Messages` as a plain tuple, which passes to and from a kernel far faster."""
+
+
 class Messages(NamedTuple):
     """Messages by column: number i has `tokens[bounds[i]:bounds[i + 1]]`."""
 
@@ -127,7 +131,7 @@ def _read(
         copy = fold(copy, DIGIT if varies or role == DIGIT else words[i, HASH])
         varies = False
         if _has_pattern(role):
-            n += tokens.is_new(_pattern(words, i), out, first, n, seen)
+            n += tokens.place_of(_pattern(words, i), out, first, n, seen) == n
             varies = role == SYMBOL and _opens_part_of_link(text, words, i)
         elif role == LETTER and words[i, CHARACTERS] == 1:
             run = run + 1 if continues_run(text, run_end, words[i, START]) else 1
@@ -161,9 +165,13 @@ def _read_flat(text: bytes) -> tuple[Hashes, int, int, bool]:
     return message.tokens, len(message.tokens) - message.size, int(np.int64(message.copy)), spaced
 
 
-@kernel
 def read_many(texts: bytes, lengths: Ints, facts: Hashes) -> Messages:
     """`read`, for texts that lie end to end. `facts` has a row for each."""
+    return Messages(*_read_many(texts, lengths), facts)
+
+
+@kernel
+def _read_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints, Ints, Hashes, Mask]:
     room = longest = start = zero()
     for length in lengths:
         room, longest = room + _most_tokens(length), max(longest, length)
@@ -174,7 +182,7 @@ def read_many(texts: bytes, lengths: Ints, facts: Hashes) -> Messages:
         found = _read(texts, start, start + length, out, bounds[i], seen, words)
         bounds[i + 1], sizes[i], copies[i], spaced[i] = found
         start += length
-    return Messages(out, bounds, sizes, copies, spaced, facts)
+    return out, bounds, sizes, copies, spaced
 
 
 def names(text: bytes) -> list[str]:

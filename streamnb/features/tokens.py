@@ -91,8 +91,8 @@ def _word(
 
 
 @inlined
-def is_new(token: np.uint64, tokens: Hashes, first: int, n: int, seen: Places) -> bool:
-    """Write a token to `tokens[n]`, unless it is in `tokens[first:n]`.
+def place_of(token: np.uint64, tokens: Hashes, first: int, n: int, seen: Places) -> int:
+    """A token's place in `tokens[first:n]`. If it has none, it is written to `tokens[n]`.
 
     `seen` is a hash table of places in `tokens`, where any place before `first` is free.
     """
@@ -100,10 +100,10 @@ def is_new(token: np.uint64, tokens: Hashes, first: int, n: int, seen: Places) -
     slot = int(np.int64(token >> np.uint64(8))) & mask
     while seen[slot] >= first:
         if tokens[seen[slot]] == token:
-            return False
+            return int(np.int64(seen[slot]))
         slot = (slot + 1) & mask
     seen[slot], tokens[n] = n, token or np.uint64(1)  # to a table, 0 is no token
-    return True
+    return n
 
 
 @lean
@@ -124,7 +124,7 @@ def scan(
     """
 
     def put(n: int, token: np.uint64, kind: int, start: int, end: int) -> int:
-        if not is_new(token, tokens, first, n, seen):
+        if place_of(token, tokens, first, n, seen) < n:
             return n
         if spans is not None:
             spans[n, 0], spans[n, 1], spans[n, 2] = kind, start, end
@@ -140,14 +140,14 @@ def scan(
                 n = put(n, stem, STEM, start, end)
             if shape:
                 n = put(n, shape, SHAPE, start, end)
-            n = put(n, _pair(last, word), PAIR, last_start, end)
+            n = put(n, pair(last, word), PAIR, last_start, end)
             words[i, HASH], words[i, ROLE], words[i, CHARACTERS] = np.int64(word), role, length
             words[i, START], words[i, END] = start, end
             i, characters = i + 1, characters + length + 1
             last, last_start, last_end = word, start, end
         start = end + (end < limit and text[end] == 32)
     if i:
-        n = put(n, _pair(last, seed(EDGE)), EDGE, last_start, last_end)
+        n = put(n, pair(last, seed(EDGE)), EDGE, last_start, last_end)
     half_octaves = 0
     while 1 << half_octaves <= characters * characters:
         half_octaves += 1
@@ -155,7 +155,7 @@ def scan(
 
 
 @inlined
-def _pair(first: np.uint64, second: np.uint64) -> np.uint64:
+def pair(first: np.uint64, second: np.uint64) -> np.uint64:
     return fold(fold(seed(PAIR), first), second)
 
 
@@ -173,35 +173,24 @@ def scratch(n_bytes: int) -> tuple[Places, Ints]:
     return np.full(slots, -1, np.int32), np.empty((min(n_bytes, MAX_WORDS), END + 1), np.int64)
 
 
-@kernel
-def hashes(text: bytes) -> Hashes:
-    tokens, (seen, words) = np.empty(most_tokens(len(text)), np.uint64), scratch(len(text))
-    return tokens[: scan(text, zero(), len(text), tokens, zero(), seen, words, None)[0]]
-
-
-@kernel
 def words(text: bytes) -> tuple[Hashes, Ints]:
     """Every word, repeats too: its token, and its start and end."""
-    tokens, spans = np.empty(MAX_WORDS, np.uint64), np.empty((MAX_WORDS, 2), np.int64)
-    n = start = 0
-    while start < len(text) and n < MAX_WORDS:
-        end, length, _, tokens[n], _, _ = _word(text, start, len(text))
+    return words_between(text, 0, len(text))
+
+
+@kernel
+def words_between(text: bytes, start: int, limit: int) -> tuple[Hashes, Ints]:
+    n, most = 0, min(limit - start, MAX_WORDS)
+    tokens, spans = np.empty(most, np.uint64), np.empty((most, 2), np.int64)
+    while start < limit and n < most:
+        end, length, _, tokens[n], _, _ = _word(text, start, limit)
         spans[n, 0], spans[n, 1] = start, end
         n, start = n + (length > 0), end
     return tokens[:n], spans[:n]
 
 
-@kernel
-def pairs(words: Hashes) -> Hashes:
-    """The token of each two neighbouring words."""
-    tokens = np.empty(max(len(words) - 1, 0), np.uint64)
-    for i in range(len(tokens)):
-        tokens[i] = _pair(words[i], words[i + 1])
-    return tokens
-
-
 def names(text: bytes) -> list[str]:
-    """A printable name for each of `hashes(text)`."""
+    """A printable name for each of the tokens that `scan` finds."""
     return [_name(text, *span) for span in _spans(text).tolist()]
 
 

@@ -10,6 +10,7 @@ from river import base
 from streamnb.base import L, Learner
 from streamnb.errors import InputError
 from streamnb.models.explanation import Explanation
+from streamnb.models.labels import Labels
 from streamnb.persistence import modelfile
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import Fields
@@ -112,11 +113,6 @@ class Model(Learner[L], base.Classifier):
         return self.as_class(label)
 
     @locked
-    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        """The same as `apply(lesson(x, y, w))`."""
-        self._apply(self._checked_lesson(x, y, w))
-
-    @locked
     def lesson(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> L:
         """What this record would add to the counts. Changes nothing."""
         return self._checked_lesson(x, y, w, reporter)
@@ -125,28 +121,23 @@ class Model(Learner[L], base.Classifier):
     def relabel(self, lesson: L, y: Any, reporter: Any = None) -> L:
         """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
         self._check(lesson)
-        self._check_room([features := self._features_in(lesson)], [y := self.as_class(y)])
-        return self._reported_lesson(features, y, lesson.weight, reporter)
+        return self._lesson(self._features_in(lesson), self.as_class(y), lesson.weight, reporter)
 
-    @locked
+    @abc.abstractmethod
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        """The same as `apply(lesson(x, y, w))`."""
+
+    @abc.abstractmethod
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         """Each class's probability, or `{}` while the model holds no lesson."""
-        features = self._features(x)
-        if not self.can_predict:
-            return {}
-        return dict(zip(self.classes, self._proba(features).tolist(), strict=True))
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         """The most probable class, or `None` while the model holds no lesson."""
         return super().predict_one(x, **kwargs)
 
-    @locked
+    @abc.abstractmethod
     def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
         """Each class's score, of which the probabilities are the softmax."""
-        features = self._features(x)
-        if not self.can_predict:
-            return {}
-        return dict(zip(self.classes, self._log_joint(features).tolist(), strict=True))
 
     @abc.abstractmethod
     def debug_one(self, x: Any) -> Explanation:
@@ -173,31 +164,21 @@ class Model(Learner[L], base.Classifier):
         reporters: Iterable[Any] | None = None,
     ) -> tuple[Floats, Iterator[L]]:
         """`predict_learn_many`, which also hands out the lessons that it applied."""
-        records = self._records(xs)
-        labels = [None] * len(records) if ys is None else _one_each(records, ys, "labels")
-        try:
-            given = (y for y in dict.fromkeys(labels) if checks.scalar(y, "a label") is not None)
-            classes = {y: self.as_class(y) for y in given}
-        except TypeError:
-            raise InputError("a label must be text, a number or a boolean") from None
-        by = None if reporters is None else _one_each(records, reporters, "reporters")
-        return self._predict_learn(records, list(map(classes.get, labels)), by)
+        batch = self._batch(xs)
+        return self._run(batch, Labels.of(batch.size, ys, self.as_class, reporters), scored=True)
 
     def read_ahead(self, xs: list[Any]) -> list[Any]:
         """The same records, readied for `predict_learn`. It reads no count, and needs no lock."""
-        return xs
+        try:
+            return ReadAhead(xs, self._batch(xs), self._reading)
+        except InputError:  # `predict_learn` will raise it
+            return xs
 
     @locked
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """`learn_one` for each row of a frame. If any row is bad, none is learned."""
-        records = [self._features(x) for x in self._records(X)]
-        labels = [self.as_class(label) for label in _one_each(records, y, "labels")]
-        if w is None or np.isscalar(w):
-            w = [1.0 if w is None else w] * len(records)
-        weights = [checks.weight(each) for each in _one_each(records, w, "weights")]
-        self._check_room(records, labels)
-        for features, label, weight in zip(records, labels, weights, strict=True):
-            self._apply(self._lesson(features, label, weight))
+        batch = self._batch(X)
+        self._run(batch, Labels.required(batch.size, y, self.as_class, w), scored=False)
 
     @locked
     def predict_proba_many(self, X: Any) -> Any:
@@ -205,11 +186,14 @@ class Model(Learner[L], base.Classifier):
 
     @locked
     def predict_many(self, X: Any) -> Any:
-        return frames.series([self.predict_one(x) for x in self._records(X)], like=X)
+        rows = self.predict_learn_many(X)
+        if not self.can_predict:
+            return frames.series([None] * len(rows), like=X)
+        return frames.series([*map(self.classes.__getitem__, rows.argmax(axis=1).tolist())], like=X)
 
     @locked
     def joint_log_likelihood_many(self, X: Any) -> Any:
-        rows = [list(self.joint_log_likelihood(x).values()) for x in self._records(X)]
+        rows = [list(self.joint_log_likelihood(x).values()) for x in frames.items(X)]
         return self._frame(np.array(rows), X)
 
     @locked
@@ -220,67 +204,55 @@ class Model(Learner[L], base.Classifier):
         return super().clone(new_params, include_attributes)
 
     def _checked_lesson(self, x: Any, y: Any, w: float, reporter: Any = None) -> L:
-        features, y = self._features(x), self.as_class(y)
-        self._check_room([features], [y])
-        return self._reported_lesson(features, y, checks.weight(w), reporter)
+        return self._lesson(self._features(x), self.as_class(y), checks.weight(w), reporter)
 
-    def _records(self, data: Any) -> list[Any]:
-        return frames.items(data, skip_zeros=self.reads == "either")  # no count is no token
+    def _batch(self, data: Any) -> Any:
+        is_read = isinstance(data, ReadAhead) and data.suits(self._reading)
+        return data.batch if is_read else self._read(data)
+
+    @property
+    def _reading(self) -> object:
+        """Equal for models that make the same batch of the same records."""
+        return self.kind
 
     def _frame(self, rows: Floats, like: Any) -> Any:
         classes = self.classes if self.can_predict else []
         shape = len(rows), len(classes)
         return frames.frame(rows if all(shape) else np.empty(shape), classes, like)
 
-    def _predict_learn(
-        self, xs: list[Any], ys: list[Any], reporters: list[Any] | None
-    ) -> tuple[Floats, Iterator[L]]:
-        records = [self._features(x) for x in xs]
-        labelled = [i for i, y in enumerate(ys) if y is not None]
-        self._check_room([records[i] for i in labelled], [ys[i] for i in labelled])
-        classes = self._classes_after([ys[i] for i in labelled])
-        rows, lessons = np.zeros((len(xs), len(classes))), []
-        by = reporters or [None] * len(xs)
-        for row, features, y, reporter in zip(rows, records, ys, by, strict=True):
-            if not self.can_predict:
-                row[:] = 1 / max(len(classes), 1)
-            elif len(held := self.classes) == len(classes):
-                row[:] = self._proba(features)
-            else:
-                row[[classes.index(c) for c in held]] = self._proba(features)
-            if y is not None:
-                lessons.append(self._reported_lesson(features, y, 1.0, reporter))
-                self._apply(lessons[-1])
-        return rows, iter(lessons)
-
-    def _classes_after(self, labels: list[Any]) -> list[Any]:
-        """What `classes` will be once these labels are learned."""
-        return self.classes
-
-    def _check_room(self, records: list[Any], labels: list[Any]) -> None:
-        """Refuse records that would take the model past a limit that eviction cannot keep."""
-
     def _features_in(self, lesson: L) -> Any:
         return lesson.features
-
-    def _reported_lesson(self, features: Any, y: Any, w: float, reporter: Any) -> L:
-        return self._lesson(features, y, w)
 
     @abc.abstractmethod
     def _features(self, x: Any) -> Any:
         """Check a record, and return the plain data that a lesson keeps of it."""
 
     @abc.abstractmethod
-    def _lesson(self, features: Any, y: Any, w: float) -> L: ...
+    def _lesson(self, features: Any, y: Any, w: float, reporter: Any) -> L:
+        """Raises `InputError` if it would pass a limit that eviction cannot keep."""
 
     @abc.abstractmethod
-    def _log_joint(self, features: Any) -> Floats: ...
+    def _read(self, data: Any) -> Any:
+        """Check a sequence or a frame, and return a batch, with a `size`. It reads no count."""
 
     @abc.abstractmethod
-    def _proba(self, features: Any) -> Floats: ...
+    def _run(self, batch: Any, labels: Labels, scored: bool) -> tuple[Floats, Iterator[L]]:
+        """`predict_learn`, on checked input. Unless `scored`, the rows may be left out."""
 
     def _more_tags(self) -> set[str]:
-        return {base.tags.TEXT_INPUT} if self.reads == "text" else set()
+        tags = {"text": {base.tags.TEXT_INPUT}, "either": {base.tags.POSITIVE_INPUT}}
+        return tags.get(self.reads, set())
+
+
+class ReadAhead(list[Any]):
+    """Records, with the batch that a model has made of them."""
+
+    def __init__(self, xs: list[Any], batch: Any, reading: object) -> None:
+        super().__init__(xs)
+        self.batch, self._reading = batch, reading
+
+    def suits(self, reading: object) -> bool:
+        return reading == self._reading and self.batch.size == len(self)
 
 
 AnyModel = Model[Any]
@@ -290,10 +262,3 @@ def label_named(label: object, classes: Iterable[Any]) -> Any:
     """The class that is spelled like the label, or else that spelling."""
     name = checks.as_name(label, "a label")
     return next((y for y in classes if checks.spelled(y) == name), name or None)
-
-
-def _one_each(records: list[Any], values: Any, what: str) -> list[Any]:
-    listed = frames.items(values)
-    if len(listed) != len(records):
-        raise InputError(f"got {len(records)} records but {len(listed)} {what}")
-    return listed

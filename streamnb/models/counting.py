@@ -1,286 +1,265 @@
-"""A classifier that finds its classes in the labels, and scores prior × likelihood.
+"""The family of classifiers that find their classes in the labels, and score prior × likelihood.
 
-A subclass keeps its counts in stores, and says how to count a record and how likely one is.
+An estimator picks its counts, and gives the loop in `loop.py` its kernels. Classes, forgetting,
+batches, merging and saving come with that.
 """
 
 import abc
-import bisect
-from collections.abc import Iterator, Mapping
-from typing import Any, Protocol, Self
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from typing import Any, Generic, Self, TypeVar
 
-import msgspec
 import numpy as np
 
 from streamnb.base import Lesson
 from streamnb.errors import InputError
+from streamnb.features.batch import WHOLE, Batch
+from streamnb.models import loop
+from streamnb.models.class_counts import ClassCounts
 from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import Explanation
-from streamnb.stats import sums
+from streamnb.models.labels import Labels
+from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, PROBABILITIES, UNLABELLED, Job
+from streamnb.stats.classes import WEIGHT, count_class, to_posterior
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats
+from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
-from streamnb.wording import brief
 
 MAX_CLASSES = 1000
 
-Prior = str | Mapping[Any, float]
+C = TypeVar("C", bound=ClassCounts)
+
+_ONLY_SCORE = np.array([[UNLABELLED, 0.0, 0.0]])
 
 
-class Store(Protocol):
-    """Counts with a column for each class."""
-
-    def insert_class(self, column: int) -> None: ...
-
-    def delete_class(self, column: int) -> None: ...
-
-    def rescale(self, factor: float) -> None: ...
-
-    def dump(self) -> msgspec.Struct:
-        """The counts, in an order that does not depend on the lessons' order."""
-
-    def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
-        """Check an encoded dump, and add or subtract it. Its classes are these `columns` here."""
-
-    def trim(self) -> None:
-        """Evict down to the cap."""
-
-
-class Counts(msgspec.Struct):
-    classes: list[Any]
-    lessons: list[int]
-    weights: bytes
-    stores: list[bytes]
-
-
-class Counting(Model[Any]):
+class Counting(Model[Any], Generic[C]):
     lesson_type: type[Any] = Lesson
-    _stores: list[Store]
+    _counts: C
 
-    def __init__(
-        self, half_life: float | None, prior: Prior = "learned", prior_alpha: float = 0.0
-    ) -> None:
-        super().__init__(half_life)
-        self.prior = _checked_prior(prior)
-        self.prior_alpha = checks.number("prior_alpha", prior_alpha)
-        self._classes: list[Any] = []  # sorted, so that columns do not depend on the lessons' order
-        self._columns: dict[Any, int] = {}
-        self._lessons: list[int] = []
-        self._weights: Floats = np.zeros(0)
+    def __init__(self, counts: C) -> None:
+        super().__init__(counts)
+        vars(self).update(counts.settings)  # River reads each parameter from an attribute
 
     @property
     @locked
     def classes(self) -> list[Any]:
-        return self._classes.copy()
+        return self._counts.classes.sorted
 
     @property
     @locked
     def class_counts(self) -> dict[Any, float]:
-        return dict(zip(self._classes, (self._weights * self._clock.fade).tolist(), strict=True))
+        classes, fade = self._counts.classes, self._counts.clock.fade
+        return {y: classes.rows.item(column, WEIGHT) * fade for y, column in classes.ranked}
 
     @property
     @locked
-    def n_lessons(self) -> int:
-        return sum(self._lessons)
+    def n_tokens(self) -> int:
+        """How many tokens the model holds, or in a table how many values and numeric features."""
+        return self._counts.size
+
+    @property
+    @locked
+    def fill(self) -> float:
+        return self._counts.fill
+
+    @property
+    @locked
+    def features(self) -> dict[Any, list[Any] | None]:
+        return self._counts.features
 
     @locked
+    def knows(self, x: Fields) -> bool:
+        return self._counts.knows(x)
+
+    @locked
+    def contents(self) -> dict[str, Any]:
+        return self._counts.contents()
+
     def as_class(self, y: object) -> Any:
-        if type(y) in (str, bool, int) and y in self._columns:
-            return self._classes[self._columns[y]]
-        label = checks.scalar(y, "a label")
-        if label is None or label == "" or len(str(label)) > 200:
-            raise InputError(f"a label must name a class in 1 to 200 characters, got {brief(y)}")
-        if isinstance(self.prior, dict) and label not in self.prior:
-            raise InputError(f"the class {brief(label)} is not in the given prior")
-        return label
+        with self._lock:
+            return self._counts.classes.checked(y)
 
     @locked
     def read_label(self, label: object) -> Any:
-        if type(label) is str and label in self._columns:
+        classes = self._counts.classes
+        if type(label) is str and label in classes.columns:
             return label
-        known = self.prior if isinstance(self.prior, dict) else self._classes
-        return self.as_class(label_named(label, known))
+        known = classes.prior if isinstance(classes.prior, dict) else classes.by_column
+        return classes.checked(label_named(label, known))
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        w = checks.weight(w)
-        at_once = w and not self.half_life and type(y) in (str, bool, int)
+        w = w if type(w) is float and w == 1 else checks.weight(w)
         with self._lock:
-            column = self._columns.get(y) if at_once else None
-            if column is not None and self._count_at_once(x, column, w):
-                self._lessons[column] += 1
-                self._weights[column] += w
-            else:
-                self._apply(self._checked_lesson(x, y, w))
+            counts = self._counts
+            column = counts.classes.columns.get(y) if type(y) in (str, bool, int) else None
+            if column is None or not w or counts.first.kept is not None:
+                counts.apply(self._checked_lesson(x, y, w))
+            elif not self.half_life and counts.count_at_once(x, column, w):
+                count_class(counts.classes.rows, column, w)
+            elif not self._count_in_loop(x, column, w):
+                counts.apply(self._checked_lesson(x, y, w))
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         with self._lock:
-            if not self._classes:
-                return super().predict_proba_one(x)
-            sums.to_posterior(p := self._score_at_once(x), self._prior())
-            return dict(zip(self._classes, p.tolist()))  # noqa: B905 (it is slower)
+            p = self._proba(x)
+            return {y: p[column] for y, column in self._counts.classes.ranked}
+
+    @locked
+    def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
+        scores = self._log_likelihoods(self._counts.reader.one(x)) + self._log_prior()
+        return dict(zip(self.classes, scores.tolist(), strict=True))
 
     @locked
     def debug_one(self, x: Any) -> Explanation:
         """Each feature's share of the log-odds of the likeliest class against the next."""
-        features = self._features(x)
-        if not self._classes:
+        if not (proba := self.predict_proba_one(x)):
             return Explanation()
-        possible = np.isfinite(self._log_joint(features)).any()  # else the prior stands
+        possible = np.isfinite([*self.joint_log_likelihood(x).values()]).any()  # else the prior
         terms = [("(prior)", self._log_prior()), *(self._terms(x) if possible else ())]
-        return Explanation.of(self.class_names, self._proba(features), terms)
+        return Explanation.of(self.class_names, np.array([*proba.values()]), terms)
 
     def warm_up(self) -> None:
-        scratch = self.clone()
-        x = {"a": 1.0} if self.reads == "fields" else "a"
-        y = next(iter(self.prior)) if isinstance(self.prior, dict) else "a"
-        for lesson in list(scratch.predict_learn([x, x], [y, y])[1]):
+        scratch, prior = self.clone(), self._counts.classes.prior
+        xs = [{"a": i / 2} if self.reads == "fields" else "a" for i in range(20)]
+        y = next(iter(prior)) if isinstance(prior, dict) else "a"
+        scratch.predict_learn_many([{"a": 1} if self.reads == "either" else xs[0]])
+        scratch.apply_many(lessons := list(scratch.predict_learn(xs, [y] * len(xs))[1]))
+        for lesson in [scratch.lesson(xs[0], y), *lessons, *lessons]:
             scratch.retract(lesson)
 
-    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
-        """A shortcut for a record that needs no lesson made of it. Returns whether it took it."""
-        return False
-
-    def _score_at_once(self, x: Any) -> Floats:
-        """A subclass may skip the checks on a record that it knows to be sound."""
-        return self._log_likelihoods(self._features(x))
-
     @abc.abstractmethod
-    def _count(self, features: Any, column: int, w: float, sign: int) -> None:
-        """Add a record to a class's counts, or with a `sign` of −1 take it out."""
+    def _loop(self, job: Job) -> int:
+        """Call the estimator's compiled loop, with its counts' arrays and its settings."""
 
-    @abc.abstractmethod
-    def _log_likelihoods(self, features: Any) -> Floats:
-        """A new array, which the caller may change."""
-
-    @abc.abstractmethod
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        """Named terms that add up to the record's `_log_likelihoods`."""
+        """Named terms that add up to the record's `_log_likelihoods`.
 
-    def _prior(self) -> Floats:
-        """The classes' prior, up to a factor."""
-        if self.prior == "learned":
-            if self.prior_alpha:
-                return self._weights * self._clock.fade + self.prior_alpha
-            return self._weights
-        if isinstance(self.prior, dict):
-            return np.array([self.prior[y] for y in self._classes])
-        return np.ones(len(self._classes))
+        This suits a model in which each token or feature adds a term of its own.
+        """
+        for name, words in self._counts.reader.pieces(x):
+            yield name, self._log_likelihoods(words)
 
-    def _tie_breaker(self) -> Floats:
-        """For a model that has no prior: one so faint that it only gives ties to the commoner."""
-        faint: Floats = (self._weights * self._clock.fade + 1) ** 1e-11
-        return faint
+    def _with_notes(
+        self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[Any] = ()
+    ) -> Floats:
+        """The steps with room for what a lesson takes from the model, filled from any `lessons`."""
+        return steps
+
+    def _lesson_of(self, features: Any, y: Any, step: list[float]) -> Any:
+        return Lesson(features, y, step[loop.WEIGHT], int(step[loop.STAMP]))
+
+    def _count_in_loop(self, x: Any, column: int, w: float) -> bool:
+        words, counts = self._counts.reader.one(x), self._counts
+        step = self._with_notes(np.array([(column, w, FRESH)]), words, WHOLE)
+        job = 0, 1, NOTHING, words, WHOLE, step, NO_ROWS, counts.classes.rows, counts.clock.cells
+        return self._loop(job) == 1
+
+    def _proba(self, x: Any) -> list[float]:
+        """By column. An estimator may have a shorter way for a record that is all familiar."""
+        return self._scores(self._counts.reader.one(x), PROBABILITIES)
+
+    def _posterior(self, score: Any, arrays: Any, settings: Any, found: Any) -> list[float]:
+        """`_proba`, by a model's `score` kernel, for a record that has been looked up."""
+        rows, fade = self._counts.classes.rows, self._counts.clock.fade
+        score(arrays, settings, found, rows, fade, p := np.zeros(len(rows)))
+        to_posterior(p, rows, fade)
+        listed: list[float] = p.tolist()
+        return listed
+
+    def _scores(self, words: Hashes, wanted: int) -> list[float]:
+        rows, clock = self._counts.classes.rows, self._counts.clock.cells
+        out = np.zeros((1, len(rows)))
+        self._loop((0, 0, wanted, words, WHOLE, _ONLY_SCORE, out, rows, clock))
+        listed: list[float] = out.tolist()[0]
+        return listed
+
+    def _log_likelihoods(self, words: Hashes) -> Floats:
+        """By class, in sorted order."""
+        scores = self._scores(words, loop.LOG_LIKELIHOODS)
+        return np.array([scores[column] for _, column in self._counts.classes.ranked])
 
     def _log_prior(self) -> Floats:
-        sums.to_posterior(p := np.zeros(len(self._classes)), self._prior())
-        with np.errstate(divide="ignore"):
-            return np.log(p, out=p)
+        return self._counts.classes.log_prior(self._counts.clock.fade)
 
-    def _log_joint(self, features: Any) -> Floats:
-        return self._log_prior() + self._log_likelihoods(features)
+    def _features(self, x: Any) -> Any:
+        return self._counts.reader.features(x)
 
-    def _proba(self, features: Any) -> Floats:
-        sums.to_posterior(p := self._log_likelihoods(features), self._prior())
-        return p
-
-    def _lesson(self, features: Any, y: Any, w: float) -> Any:
-        return Lesson(features, y, w, self._clock.applied)
+    def _lesson(self, features: Any, y: Any, w: float, reporter: Any) -> Any:
+        known = self._counts.classes.columns
+        self._counts.check_room([features], len(known) if y in known else self._n_classes_with([y]))
+        return Lesson(features, y, w, self._counts.clock.applied)
 
     def _is_sound(self, lesson: Any) -> bool:
-        return isinstance(lesson.label, checks.Value) and self.as_class(lesson.label) is not None
+        label, counts = lesson.label, self._counts
+        named = isinstance(label, checks.Value) and counts.classes.checked(label) is not None
+        return named and counts.reader.is_sound(lesson.features)
 
-    def _classes_after(self, labels: list[Any]) -> list[Any]:
-        return sorted(dict.fromkeys(self._classes + labels), key=checks.order)
+    def _check_mergeable(self, other: Self, base: Self | None) -> None:
+        super()._check_mergeable(other, base)
+        self._counts.check_room([], self._n_classes_with(other.classes))
 
-    def _check_room(self, records: list[Any], labels: list[Any]) -> None:
-        known = len(self._classes)
-        limit = max(MAX_CLASSES, known)
-        if known + len(labels) > MAX_CLASSES and len(self._classes_after(labels)) > limit:
+    def _n_classes_with(self, labels: Iterable[Any]) -> int:
+        """Raises `InputError` if that is too many."""
+        known = self._counts.classes.columns
+        n = len(known) + len({y for y in labels if y not in known})
+        if n > max(MAX_CLASSES, len(known)):
             raise InputError(f"there are more than {MAX_CLASSES:,} classes: is the label an id?")
+        return n
 
-    def _add(self, lesson: Any, w: float) -> None:
-        column = self._columns.get(lesson.label)
-        if column is None:
-            column = self._insert_class(lesson.label)
-        self._lessons[column] += 1
-        self._weights[column] += w
-        self._count(lesson.features, column, w, 1)
+    @property
+    def _reading(self) -> object:
+        return self.kind, self._counts.reader.settings
 
-    def _subtract(self, lesson: Any, w: float) -> None:
-        if (column := self._columns.get(lesson.label)) is not None:
-            self._count(lesson.features, column, w, -1)
-            self._lessons[column] -= 1
-            self._weights[column] = sums.absorbed(self._weights[column], np.array(-w))
-            self._delete_empty_classes()
+    def _read(self, data: Any) -> Batch:
+        return self._counts.reader.many(data)
 
-    def _rescale(self, factor: float) -> None:
-        self._weights *= factor
-        for store in self._stores:
-            store.rescale(factor)
+    def _run(self, batch: Batch, labels: Labels, scored: bool) -> tuple[Floats, Iterator[Any]]:
+        counts, n_classes = self._counts, self._n_classes_with(labels.classes.values())
+        steps = self._with_notes(self._steps(labels, FRESH), batch.words, batch.bounds)
+        counts.check_room(counts.growing(batch, steps), n_classes)
+        out = np.zeros((batch.size, n_classes)) if scored else NO_ROWS
 
-    def _merge(self, other: Self, base: Self | None) -> None:
-        self._check_room([], other.classes)
-        self._absorb(Counting._dump_counts(other), 1)
-        if base is not None:
-            self._absorb(Counting._dump_counts(base), -1)
-        self._tidy()
+        def lesson_at(i: int) -> Any:
+            y = labels.classes[labels.given[i]]
+            return self._lesson_of(batch.features(i), y, steps[i].tolist())
 
-    def _dump_counts(self) -> Any:
-        stores = [msgspec.msgpack.encode(store.dump()) for store in self._stores]
-        return Counts(self._classes, self._lessons, sums.packed(self._weights), stores)
+        self._drive(batch, steps, out, lesson_at)
+        lessons = map(lesson_at, loop.labelled(steps))
+        return out.take(counts.classes.order, axis=1) if scored else out, lessons
 
-    def _load_counts(self, data: bytes) -> None:
-        counts = msgspec.msgpack.decode(data, type=Counts)
-        classes = [self.as_class(y) for y in counts.classes]
-        distinct = len(set(classes)) == len(classes) == len(counts.lessons)
-        if not distinct or len(counts.stores) != len(self._stores):
-            raise InputError("the counts' parts differ in length")
-        self._absorb(counts, 1)
-        self._tidy()
+    def _apply_by_column(self, lessons: list[Any]) -> bool:
+        labels = Labels.of_lessons(lessons, self.lesson_type, self.as_class)
+        if not labels or not (batch := self._counts.reader.kept([e.features for e in lessons])):
+            return False
+        steps = self._steps(labels, [lesson.stamp for lesson in lessons])
+        steps = self._with_notes(steps, batch.words, batch.bounds, lessons)
+        self._drive(batch, steps, NO_ROWS, lessons.__getitem__)
+        return True
 
-    def _absorb(self, counts: Counts, sign: int) -> None:
-        for y in counts.classes:
-            if y not in self._columns:
-                self._insert_class(y)
-        columns = [self._columns[y] for y in counts.classes]
-        weights = sign * sums.unpacked(counts.weights, len(columns))
-        self._weights[columns] = sums.absorbed(self._weights[columns], weights)
-        for column, n in zip(columns, counts.lessons, strict=True):
-            self._lessons[column] += sign * n
-        for store, dumped in zip(self._stores, counts.stores, strict=True):
-            store.absorb(dumped, columns, sign)
+    def _steps(self, labels: Labels, stamps: Any) -> Floats:
+        """A new class has the column that it will get when its first lesson comes."""
+        known = self._counts.classes.columns
+        new = dict.fromkeys(y for y in labels.classes.values() if y not in known)
+        columns = dict(zip(new, count(len(known))))
+        by_label = {label: known.get(y, columns.get(y)) for label, y in labels.classes.items()}
+        return loop.steps_of(labels, by_label, stamps)
 
-    def _tidy(self) -> None:
-        self._delete_empty_classes()
-        for store in self._stores:
-            store.trim()
-
-    def _insert_class(self, y: Any) -> int:
-        column = bisect.bisect(self._classes, checks.order(y), key=checks.order)
-        self._classes.insert(column, y)
-        self._lessons.insert(column, 0)
-        self._weights = np.insert(self._weights, column, 0)
-        self._columns = {y: i for i, y in enumerate(self._classes)}
-        for store in self._stores:
-            store.insert_class(column)
-        return column
-
-    def _delete_empty_classes(self) -> None:
-        for column in reversed([i for i, n in enumerate(self._lessons) if n <= 0]):
-            del self._classes[column], self._lessons[column]
-            self._weights = np.delete(self._weights, column)
-            self._columns = {y: i for i, y in enumerate(self._classes)}
-            for store in self._stores:
-                store.delete_class(column)
+    def _drive(
+        self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any]
+    ) -> None:
+        """Run the loop over a whole batch, and apply each lesson that it stops at."""
+        counts, start, wanted = self._counts, 0, NOTHING if out is NO_ROWS else PROBABILITIES
+        while start < len(steps):
+            work = batch.words, batch.bounds, steps, out
+            state = counts.classes.rows, counts.clock.cells
+            stop = self._loop((start, counts.first.room, wanted, *work, *state))
+            if counts.first.kept is not None:
+                counts.first.kept += map(lesson_at, loop.labelled(steps[:stop], start))
+            if stop < len(steps):
+                counts.apply(lesson_at(stop))
+            start = stop + 1
 
     @property
     def _multiclass(self) -> bool:
         return True
-
-
-def _checked_prior(prior: Prior) -> str | dict[Any, float]:
-    if isinstance(prior, Mapping) and prior:
-        given = checks.fields(prior).items()
-        return {y: checks.number(f"the prior of {brief(y)}", p, 1e-300) for y, p in given}
-    if isinstance(prior, str) and prior in ("learned", "uniform"):
-        return prior
-    raise InputError(f"prior must be 'learned', 'uniform' or a dict by class, got {brief(prior)}")

@@ -2,25 +2,34 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
+from streamnb.features.cells import term_name
 from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import Explanation
-from streamnb.models.tabular import term_name
+from streamnb.models.labels import Labels
 from streamnb.network import inference, nodes
-from streamnb.network.learning import NetLesson
+from streamnb.network.learning import NetCounts, NetLesson
 from streamnb.network.net import BayesNet
 from streamnb.network.variables import MAX_STATES
 from streamnb.persistence import modelfile
-from streamnb.utils import checks
+from streamnb.utils import checks, frames
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats
 from streamnb.utils.locking import locked
 from streamnb.wording import brief
+
+
+class _Records(NamedTuple):
+    xs: list[Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.xs)
 
 
 class BayesNetClassifier(Model[NetLesson]):
@@ -54,12 +63,14 @@ class BayesNetClassifier(Model[NetLesson]):
             raise InputError(f"net must be a BayesNet, got {brief(net)}")
         self.net = net = copy.deepcopy(net)
         self._set_lock()
-        self.target = net._discrete([target])[0]
-        if isinstance(net._nodes[target].bins, int):
+        self.target = net.named([target])[0]
+        if target not in net.states:
+            raise InputError(f"the target {brief(target)} must have states, and is Gaussian")
+        if isinstance(net.counts.nodes[target].bins, int):
             raise InputError(f"the target {brief(target)} needs given cut points, not learned bins")
         self.label_field = target
         self._prior = BayesNet.from_settings(net.recipe.settings)
-        self.half_life, self._clock = net.half_life, net._clock
+        self.half_life = net.half_life
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
@@ -73,33 +84,29 @@ class BayesNetClassifier(Model[NetLesson]):
     @property
     @locked
     def classes(self) -> list[Any]:
-        return self.net._labels(self.target)
+        return self._counts.labels(self.target)
 
     @property
     @locked
     def class_counts(self) -> dict[Any, float]:
-        table = self.net._tables.of(self.target)
-        counts = table.reshape(-1, table.shape[-1]).sum(axis=0) * self._clock.fade
+        table = self._counts.tables.of(self.target)
+        counts = table.reshape(-1, table.shape[-1]).sum(axis=0) * self._counts.clock.fade
         return {y: n for y, n in zip(self.classes, counts.tolist(), strict=False) if n}
-
-    @property
-    def n_lessons(self) -> int:
-        return self.net.n_lessons
 
     @property
     @locked
     def can_predict(self) -> bool:
-        return bool(self.net._tables.states[self.target])
+        return bool(self._counts.tables.states[self.target])
 
     @property
     @locked
     def fill(self) -> float:
-        return len(self.net._tables.counts) / nodes.MAX_ENTRIES
+        return len(self._counts.tables.counts) / nodes.MAX_ENTRIES
 
     @property
     @locked
     def largest_lesson(self) -> int:
-        return super().largest_lesson + 8 * len(self.net._tables.counts)
+        return super().largest_lesson + 8 * len(self._counts.tables.counts)
 
     @property
     def variables(self) -> set[str]:
@@ -110,7 +117,7 @@ class BayesNetClassifier(Model[NetLesson]):
     def features(self) -> dict[Any, list[Any] | None]:
         found: dict[Any, list[Any] | None] = {}
         for name in self.variables:
-            node, states = self.net._nodes[name], self.net._tables.states[name]
+            node, states = self._counts.nodes[name], self._counts.tables.states[name]
             if node.gaussian or isinstance(node.bins, int):
                 found[name] = None
             elif node.states is not None and node.bins is None:
@@ -133,17 +140,36 @@ class BayesNetClassifier(Model[NetLesson]):
 
     @locked
     def as_class(self, y: object) -> Any:
-        value = self.net._value(self.target, y)
+        value = self._counts.value(self.target, y)
         if value is None:
             raise InputError(f"a label must be a state of {brief(self.target)}, got {brief(y)}")
-        if self.net._nodes[self.target].bins is None:
+        if self._counts.nodes[self.target].bins is None:
             return value
-        return self.classes[self.net._bins.index(self.target, value)]
+        return self.classes[self._counts.bins.index(self.target, value)]
 
     @locked
     def read_label(self, label: object) -> Any:
-        discovered = self.net._nodes[self.target].states is None
+        discovered = self._counts.nodes[self.target].states is None
         return self.as_class(label_named(label, self.classes) if discovered else label)
+
+    @locked
+    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
+        self._counts.apply(self._checked_lesson(x, y, w))
+
+    @locked
+    def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        features = self._features(x)
+        if not self.can_predict:
+            return {}
+        return dict(zip(self.classes, self._proba(features).tolist(), strict=True))
+
+    @locked
+    def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
+        counts, features, scores = self._counts, self._features(x), {}
+        for y, state in zip(self.classes, counts.tables.states[self.target], strict=True):
+            given = counts.evidence(features | {self.target: state}, counts.tables)
+            scores[y] = inference.log_probability(counts.tables, counts.clock.fade, given)
+        return scores
 
     @locked
     def debug_one(self, x: Any) -> Explanation:
@@ -159,67 +185,70 @@ class BayesNetClassifier(Model[NetLesson]):
             before = after
         return Explanation.of(self.class_names, self._proba(features), terms)
 
+    @property
+    def _counts(self) -> NetCounts:  # type: ignore[override]
+        return self.net.counts
+
     def _features(self, x: Any) -> Fields:
-        features = self.net._read(x)
+        features = self._counts.read(x)
         features.pop(self.target, None)
         return features
 
-    def _lesson(self, features: Fields, y: Any, w: float) -> NetLesson:
-        return msgspec.structs.replace(self.net._lesson(features | {self.target: y}, w), label=y)
+    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> NetLesson:
+        self._classes_after([y])
+        lesson = self._counts.lesson(features | {self.target: y}, w)
+        return msgspec.structs.replace(lesson, label=y)
 
     def _proba(self, features: Fields) -> Floats:
-        return self.net._joint([self.target], self.net._evidence(features, self.net._tables))
+        counts = self._counts
+        return counts.joint([self.target], counts.evidence(features, counts.tables))
 
-    def _log_joint(self, features: Fields) -> Floats:
-        tables = self.net._tables
-        records = (features | {self.target: state} for state in tables.states[self.target])
-        given = (self.net._evidence(record, tables) for record in records)
-        return np.array([inference.log_probability(tables, self._clock.fade, e) for e in given])
+    def _read(self, data: Any) -> _Records:
+        return _Records(frames.items(data))
 
-    def _predict_learn(
-        self, xs: list[Any], ys: list[Any], reporters: list[Any] | None
+    def _run(
+        self, batch: _Records, labels: Labels, scored: bool
     ) -> tuple[Floats, Iterator[NetLesson]]:
         """Only scoring shows that evidence is impossible, so a batch may have to be undone."""
-        before = copy.deepcopy(self.net) if any(y is not None for y in ys[:-1]) else self.net
+        counts, ys = self._counts, list(map(labels.classes.get, labels.given))
+        records, classes = list(map(self._features, batch.xs)), self._classes_after(ys)
+        weights = np.broadcast_to(labels.weights, len(ys)).tolist()
+        taught = [x | {self.target: y} for x, y in zip(records, ys, strict=True) if y is not None]
+        counts.tables_for(taught)  # which refuses tables that are too large
+        before = copy.deepcopy(counts) if any(y is not None for y in ys[:-1]) else counts
+        rows, lessons = np.zeros((len(ys), len(classes))), []
         try:
-            return super()._predict_learn(xs, ys, reporters)
+            for row, x, y, w in zip(rows, records, ys, weights, strict=True):
+                if scored:
+                    self._score_into(row, x, classes)
+                if y is not None:
+                    lessons.append(self._lesson(x, y, w, None))
+                    counts.apply(lessons[-1])
         except InputError:
-            vars(self.net).update(vars(before))
-            self._clock = self.net._clock
+            vars(counts).update(vars(before))
             raise
+        return rows, iter(lessons)
+
+    def _score_into(self, row: Floats, features: Fields, classes: list[Any]) -> None:
+        if not self.can_predict:
+            row[:] = 1 / max(len(classes), 1)
+        elif len(held := self.classes) == len(classes):
+            row[:] = self._proba(features)
+        else:
+            row[[classes.index(c) for c in held]] = self._proba(features)
 
     def _classes_after(self, labels: list[Any]) -> list[Any]:
-        if self.net._nodes[self.target].states is not None:
-            return self.classes
-        return sorted(dict.fromkeys(self.classes + labels), key=checks.order)
-
-    def _check_room(self, records: list[Fields], labels: list[Any]) -> None:
-        if len(self._classes_after(labels)) > max(MAX_STATES, len(self.classes)):
+        """What `classes` will be once these labels are learned, unless they are too many."""
+        classes = self.classes
+        if self._counts.nodes[self.target].states is not None:
+            return classes
+        after = sorted(dict.fromkeys([*classes, *labels]).keys() - {None}, key=checks.order)
+        if len(after) > max(MAX_STATES, len(classes)):
             raise InputError(f"there are more than {MAX_STATES} classes: is the label an id?")
-        if len(records) > 1:
-            self.net._tables_for([*records, *({self.target: y} for y in labels)])
+        return after
 
     def _is_sound(self, lesson: NetLesson) -> bool:
-        return self.net._is_sound(lesson)
-
-    def _add(self, lesson: NetLesson, w: float) -> None:
-        self.net._add(lesson, w)
-
-    def _subtract(self, lesson: NetLesson, w: float) -> None:
-        self.net._subtract(lesson, w)
-
-    def _rescale(self, factor: float) -> None:
-        self.net._rescale(factor)
-
-    def _merge(self, other: Self, base: Self | None) -> None:
-        self.net._merge(other.net, base.net if base else None)
-
-    def _dump_counts(self) -> msgspec.Struct:
-        return self.net._dump_counts()
-
-    def _load_counts(self, data: bytes) -> None:
-        self.net._clock = self._clock
-        self.net._load_counts(data)
+        return self._counts.is_sound(lesson)
 
     def _get_params(self) -> dict[str, Any]:
         """With the prior alone, so that a clone has learned nothing."""

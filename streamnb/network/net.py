@@ -10,23 +10,23 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from streamnb.base import Learner
 from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
-from streamnb.network import graph, inference, nodes, plan, sampling
+from streamnb.network import graph, inference, nodes, sampling
 from streamnb.network.inference import Evidence
-from streamnb.network.learning import LearningNet
+from streamnb.network.learning import NetCounts, NetLesson
+from streamnb.network.nodes import Node
+from streamnb.persistence import modelfile
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats
 from streamnb.utils.locking import locked
-from streamnb.wording import brief, listing
-
-MAX_JOINT = 1_000_000  # entries in an answer
+from streamnb.wording import brief
 
 Record = Mapping[str, Any]
 Names = str | Iterable[str]
 Ess = float | Mapping[str, float]
 
 
-class BayesNet(LearningNet):
+class BayesNet(Learner[NetLesson]):
     """A network whose tables are Dirichlet counts: each record's posterior is the next one's prior.
 
     Records may lack variables, and a variable may never be seen: both are learned by online EM.
@@ -66,6 +66,10 @@ class BayesNet(LearningNet):
     0.6407
     """
 
+    kind = "net"
+    lesson_type = NetLesson
+    _counts: NetCounts
+
     def __init__(
         self,
         edges: Iterable[tuple[str, str]],
@@ -90,7 +94,49 @@ class BayesNet(LearningNet):
         ]
         nodes.set_tables(by_name := nodes.checked(listed), cpts or {})
         nodes.set_ess(by_name, ess)
-        super().__init__(listed, half_life, seed)
+        super().__init__(NetCounts(listed, half_life, seed))
+
+    @classmethod
+    def from_nodes(
+        cls, listed: Iterable[Node], half_life: float | None = None, seed: int = 0
+    ) -> Self:
+        net = cls.__new__(cls)
+        Learner.__init__(net, NetCounts(listed, half_life, seed))
+        return net
+
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        listed = msgspec.convert(settings["nodes"], list[Node], builtin_types=[bytes])
+        for n in listed:  # a file may come from anywhere
+            states = n.states if n.bins is None else None
+            if nodes.node(n.name, n.parents, states, n.ess, n.bins, n.gaussian).states != n.states:
+                raise InputError(f"the states of {brief(n.name)} do not match its bins")
+        return cls.from_nodes(listed, settings["half_life"], settings["seed"])
+
+    @property
+    @locked
+    def recipe(self) -> modelfile.Recipe:
+        listed = [msgspec.structs.asdict(node) for node in self._counts.nodes.values()]
+        settings = {"nodes": listed, "half_life": self.half_life, "seed": self.seed}
+        return modelfile.Recipe(self.kind, settings, self.features_version)
+
+    @property
+    def seed(self) -> int:
+        return self._counts.seed
+
+    @property
+    def counts(self) -> NetCounts:
+        return self._counts
+
+    @locked
+    def learn_one(self, record: Record, w: float = 1.0) -> None:
+        """Learn whichever of the network's variables the record has. Other fields are ignored."""
+        self._counts.apply(self._counts.lesson(record, w))
+
+    @locked
+    def lesson(self, record: Record, w: float = 1.0) -> NetLesson:
+        """What this record would add to the counts. Changes nothing."""
+        return self._counts.lesson(record, w)
 
     @classmethod
     def read(
@@ -107,7 +153,7 @@ class BayesNet(LearningNet):
         """Write today's probabilities as BIF, or as XMLBIF by the suffix. `save` keeps counts."""
         from streamnb.network import formats
 
-        formats.write(path, self._tables, self._clock.fade)
+        formats.write(path, self._counts.tables, self._counts.clock.fade)
 
     @locked
     def draw(self, path: str | os.PathLike[str], evidence: Record | None = None) -> None:
@@ -137,14 +183,14 @@ class BayesNet(LearningNet):
     ) -> None:
         """Add a variable below existing ones. Every other table keeps its counts."""
         added = nodes.node(name, _listed(parents), states, ess, bins, gaussian)
-        listed = [*map(msgspec.structs.replace, self._nodes.values()), added]
+        listed = [*map(msgspec.structs.replace, self._counts.nodes.values()), added]
         nodes.set_tables(nodes.checked(listed), {} if cpt is None else {name: cpt})
-        self._define(listed)
+        self._counts.define(listed)
 
     @property
     @locked
     def variables(self) -> list[str]:
-        return list(self._nodes)
+        return list(self._counts.nodes)
 
     @property
     @locked
@@ -154,18 +200,22 @@ class BayesNet(LearningNet):
     @property
     @locked
     def parents(self) -> dict[str, list[str]]:
-        return {name: node.parents.copy() for name, node in self._nodes.items()}
+        return {name: node.parents.copy() for name, node in self._counts.nodes.items()}
 
     @property
     @locked
     def states(self) -> dict[str, list[Any]]:
         """Those of each variable that is not Gaussian."""
-        return {name: self._labels(name) for name, n in self._nodes.items() if not n.gaussian}
+        return {
+            name: self._counts.labels(name)
+            for name, n in self._counts.nodes.items()
+            if not n.gaussian
+        }
 
     @locked
     def named(self, names: Names) -> list[str]:
         """The names as a list. Raises `InputError` for one that is no variable."""
-        return [nodes.named(self._nodes, name).name for name in _listed(names)]
+        return [nodes.named(self._counts.nodes, name).name for name in _listed(names)]
 
     @locked
     def has_value(self, variable: str, value: Any) -> bool:
@@ -187,12 +237,12 @@ class BayesNet(LearningNet):
 
         A Gaussian's row is its `mean` and `sd`.
         """
-        row, fade = self._row(variable, parents), self._clock.fade
-        if self._nodes[variable].gaussian:
-            mean, variance = self._tables.normals(variable, fade)[row].tolist()
+        row, fade = self._row(variable, parents), self._counts.clock.fade
+        if self._counts.nodes[variable].gaussian:
+            mean, variance = self._counts.tables.normals(variable, fade)[row].tolist()
             return {} if math.isnan(mean) else {"mean": mean, "sd": math.sqrt(variance)}
-        p = self._tables.probabilities(variable, fade)[row].tolist()
-        return dict(zip(self._labels(variable), p, strict=False))
+        p = self._counts.tables.probabilities(variable, fade)[row].tolist()
+        return dict(zip(self._counts.labels(variable), p, strict=False))
 
     @locked
     def interval(
@@ -203,9 +253,9 @@ class BayesNet(LearningNet):
 
         row, tail = self._row(variable, parents), (1 - checks.number("level", level, 0, 1)) / 2
         self._discrete(variable)
-        alphas = self._tables.dirichlet(variable, self._clock.fade)[row].tolist()
+        alphas = self._counts.tables.dirichlet(variable, self._counts.clock.fade)[row].tolist()
         intervals = {}
-        for label, a in zip(self._labels(variable), alphas, strict=False):
+        for label, a in zip(self._counts.labels(variable), alphas, strict=False):
             b = sum(alphas) - a
             ends = betaincinv(a, b, [tail, 1 - tail]) if a and b else [a > b, a >= b]
             intervals[label] = float(ends[0]), float(ends[1])
@@ -220,27 +270,29 @@ class BayesNet(LearningNet):
         """
         given = self._given(evidence)
         if isinstance(variables, str):
-            if nodes.named(self._nodes, variables).gaussian:
+            if nodes.named(self._counts.nodes, variables).gaussian:
                 return self._mixture(variables, given)
-            p = self._joint([variables], given)
-            return dict(zip(self._labels(variables), p.tolist(), strict=False))
+            p = self._counts.joint([variables], given)
+            return dict(zip(self._counts.labels(variables), p.tolist(), strict=False))
         names = self._discrete(variables)
-        p = self._joint(names, given)
-        return dict(zip(itertools.product(*map(self._labels, names)), p.tolist(), strict=False))
+        p = self._counts.joint(names, given)
+        return dict(
+            zip(itertools.product(*map(self._counts.labels, names)), p.tolist(), strict=False)
+        )
 
     @locked
     def estimate(
         self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
     ) -> dict[Any, float]:
         """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
-        tables, names, given = self._tables, self._discrete(variables), self._given(evidence)
+        tables, names, given = self._counts.tables, self._discrete(variables), self._given(evidence)
         shares = sampling.likelihood_weighting(
-            tables, self._clock.fade, map(tables.index.__getitem__, names), given,
+            tables, self._counts.clock.fade, map(tables.index.__getitem__, names), given,
             checks.whole("n", n, 1, 10**9), checks.seed(seed),
         )  # fmt: skip
         if not shares:
             raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
-        labels = [self._labels(name) or [None] for name in names]
+        labels = [self._counts.labels(name) or [None] for name in names]
         named = {tuple(map(list.__getitem__, labels, key)): p for key, p in shares.items()}
         return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
 
@@ -248,28 +300,36 @@ class BayesNet(LearningNet):
     def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
         """The likeliest states, taken together, of all discrete variables not in the evidence."""
         given = self._given(evidence)
-        best = inference.most_probable(self._tables, self._clock.fade, given)
+        best = inference.most_probable(self._counts.tables, self._counts.clock.fade, given)
         if best is None:
-            raise self._impossible(given)
+            raise self._counts.impossible(given)
         names = self.variables
-        return {names[i]: labels[s] for i, s in best.items() if (labels := self._labels(names[i]))}
+        return {
+            names[i]: labels[s]
+            for i, s in best.items()
+            if (labels := self._counts.labels(names[i]))
+        }
 
     @locked
     def log_prob(self, record: Record) -> float:
         """The natural log of the probability that the next record has these values."""
-        tables = self._tables_for([features := self._read(record)])
-        return inference.log_probability(tables, self._clock.fade, self._evidence(features, tables))
+        tables = self._counts.tables_for([features := self._counts.read(record)])
+        return inference.log_probability(
+            tables, self._counts.clock.fade, self._counts.evidence(features, tables)
+        )
 
     @locked
     def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
         """Draw n records."""
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
-        values = sampling.draw(self._tables, self._clock.fade, n, self._given({}), random)[0]
+        values = sampling.draw(
+            self._counts.tables, self._counts.clock.fade, n, self._given({}), random
+        )[0]
         columns = {}
-        for (name, node), drawn in zip(self._nodes.items(), values.tolist(), strict=True):
-            if labels := self._labels(name):
+        for (name, node), drawn in zip(self._counts.nodes.items(), values.tolist(), strict=True):
+            if labels := self._counts.labels(name):
                 columns[name] = [labels[int(state)] for state in drawn]
-            elif node.gaussian and self._seen[name]:
+            elif node.gaussian and self._counts.seen[name]:
                 columns[name] = drawn
         return [{name: column[i] for name, column in columns.items()} for i in range(n)]
 
@@ -277,77 +337,54 @@ class BayesNet(LearningNet):
     def contents(self) -> dict[str, Any]:
         """Each variable's number of states, and the edges."""
         widths = {name: len(states) for name, states in self.states.items()}
-        variables = {name: widths.get(name, "Gaussian") for name in self._nodes}
+        variables = {name: widths.get(name, "Gaussian") for name in self._counts.nodes}
         return {"Variables": variables, "Edges": self.edges}
 
     @locked
     def __repr__(self) -> str:
-        return f"BayesNet({len(self._nodes)} variables, {len(self.edges)} edges)"
+        return f"BayesNet({len(self._counts.nodes)} variables, {len(self.edges)} edges)"
 
-    def _labels(self, name: str) -> list[Any]:
-        return nodes.labels(self._nodes[name], self._tables.states[name])
+    def _is_sound(self, lesson: NetLesson) -> bool:
+        return self._counts.is_sound(lesson)
 
     def _discrete(self, names: Names) -> list[str]:
         listed = self.named(names)
-        if len(set(listed)) < len(listed) or any(self._nodes[name].gaussian for name in listed):
+        if len(set(listed)) < len(listed) or any(
+            self._counts.nodes[name].gaussian for name in listed
+        ):
             raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
         return listed
 
     def _given(self, evidence: Record | None) -> Evidence:
-        tables, evidence = self._tables, {} if evidence is None else evidence
-        if not self._bins.fitted:
+        tables, evidence = self._counts.tables, {} if evidence is None else evidence
+        if not self._counts.bins.fitted:
             with suppress(KeyError, TypeError, AttributeError):  # a shortcut for plain states
                 return inference.evidence(tables, map(tables.codes.__getitem__, evidence.items()))
-        features = self._read(evidence)
+        features = self._counts.read(evidence)
         if len(features) < len(evidence):
             self.named(evidence)
-        return self._evidence(features, self._tables)
+        return self._counts.evidence(features, self._counts.tables)
 
     def _row(self, variable: str, parents: Any) -> tuple[int, ...]:
-        names = nodes.named(self._nodes, variable).parents
+        names = nodes.named(self._counts.nodes, variable).parents
         if not isinstance(parents, Mapping | None):
             values = parents if isinstance(parents, tuple | list) else [parents]
             parents = dict(zip(names, values, strict=True)) if len(values) == len(names) else None
-        row = self._given(parents).values[[self._tables.index[name] for name in names]]
+        row = self._given(parents).values[[self._counts.tables.index[name] for name in names]]
         if np.isnan(row).any():
             raise InputError(f"a row of {brief(variable)} needs a known state for each of {names}")
         return tuple(row.astype(np.int64))
 
-    def _joint(self, names: list[str], given: Evidence) -> Floats:
-        """Flat, with the last variable varying fastest. Those that are observed are certain."""
-        tables = self._tables
-        asked = [tables.index[name] for name in names]
-        widths = [tables.shape.widths[i] for i in asked]
-        if math.prod(widths) > MAX_JOINT:
-            raise plan.too_large(f"{math.prod(widths):,} entries, past the limit of {MAX_JOINT:,}")
-        targets = tuple(i for i in asked if not given.observed >> i & 1)
-        p = inference.joint(tables, self._clock.fade, targets, given)
-        if not len(p):
-            raise self._impossible(given)
-        if len(targets) == len(asked):
-            return p
-        whole = np.zeros(widths)
-        where = tuple(slice(None) if i in targets else int(given.values[i]) for i in asked)
-        whole[where] = p.reshape(whole[where].shape)
-        return whole.ravel()
-
     def _mixture(self, name: str, given: Evidence) -> dict[Any, float]:
-        p = self._joint(self._nodes[name].parents, given)
-        if not math.isnan(value := float(given.values[self._tables.index[name]])):
+        p = self._counts.joint(self._counts.nodes[name].parents, given)
+        if not math.isnan(value := float(given.values[self._counts.tables.index[name]])):
             return {"mean": value, "sd": 0.0}
-        means, variances = self._tables.normals(name, self._clock.fade).reshape(-1, 2).T
+        means, variances = (
+            self._counts.tables.normals(name, self._counts.clock.fade).reshape(-1, 2).T
+        )
         if math.isnan(mean := float(p @ means)):
             return {}  # it has had no value yet
         return {"mean": mean, "sd": math.sqrt(p @ (variances + (means - mean) ** 2))}
-
-    def _impossible(self, given: Evidence) -> ImpossibleEvidenceError:
-        values = [
-            f"{name}={labels[int(value)] if (labels := self._labels(name)) else value}"
-            for name, value in zip(self._nodes, given.values.tolist(), strict=True)
-            if not math.isnan(value)
-        ]
-        shown = listing(values, 20)
-        return ImpossibleEvidenceError(f"the evidence is impossible in this network: {shown}")
 
 
 def _listed(names: Names) -> list[str]:

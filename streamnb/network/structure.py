@@ -102,10 +102,10 @@ class StructureLearner(Guarded):
     @locked
     def learn_one(self, record: Mapping[str, Any]) -> None:
         x = {_shared(name): _shared(value) for name, value in checks.fields(record).items()}
-        new = [name for name in x if name not in self.net._nodes]
-        if len(self.net._nodes) + len(new) > MAX_VARIABLES or not all(map(_is_name, new)):
+        new = [name for name in x if name not in self.net.counts.nodes]
+        if len(self.net.counts.nodes) + len(new) > MAX_VARIABLES or not all(map(_is_name, new)):
             raise InputError(f"a network takes at most {MAX_VARIABLES} variables, named by text")
-        self.net._read(x)
+        self.net.counts.read(x)
         for name in new:
             self.net.add_node(name)
         self.net.learn_one(x)
@@ -177,13 +177,13 @@ class StructureLearner(Guarded):
         old, parents = self.net, graph.from_edges(edges)
         listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
         net = BayesNet.from_nodes(listed, old.half_life, old.seed)
-        net._lock = self._lock
+        net.share_lock(self)
         columns = list(zip(old.variables, states, data.tolist(), strict=True))
         for i, x in enumerate(self._records):
             filled = {name: known[codes[i]] for name, known, codes in columns if known}
             net.learn_one(filled | x)
         if self._seen > len(self._records):
-            net._inherit(old)
+            net.counts.inherit(old.counts)
         self.net = net
 
 

@@ -46,18 +46,18 @@ class Bins:
 
     def __init__(self, setting: Any, others: int | None = None) -> None:
         self.setting = setting
-        self._named = setting if isinstance(setting, dict) else {}
-        self._others = setting if isinstance(setting, int) else others
+        self.named = setting if isinstance(setting, dict) else {}
+        self.others = setting if isinstance(setting, int) else others
         self._given = {
             name: Fitted([BELOW_ALL, *cuts])
-            for name, cuts in self._named.items()
+            for name, cuts in self.named.items()
             if isinstance(cuts, list)
         }
         self.fitted: dict[Any, Fitted] = dict(self._given)
 
     def wanted(self, name: Any) -> int | None:
         """How many bins the feature should have, if it is to have any."""
-        wanted = self._named.get(name, self._others)
+        wanted = self.named.get(name, self.others)
         return len(wanted) + 1 if isinstance(wanted, list) else wanted
 
     def binned(self, x: Fields) -> Fields:
@@ -71,37 +71,43 @@ class Bins:
     def index(self, name: Any, value: float) -> int:
         return max(bisect(self.fitted[name].starts, float(value)) - 1, 0)
 
-    def admit(self, x: Fields) -> None:
-        """Give each new value of an open feature its bin."""
+    def admit(self, x: Fields) -> list[Any]:
+        """Give each new value of an open feature its bin. Returns the features that got one."""
+        changed = []
         for name, value in x.items():
             if checks.is_number(value) and (wanted := self.wanted(name)):
                 fitted = self.fitted.setdefault(name, Fitted([], 2 * wanted))
                 if fitted.room and float(value) not in fitted.starts:
                     insort(fitted.starts, float(value))
                     fitted.room -= 1
+                    changed.append(name)
+        return changed
 
     def fit(self, records: Iterable[Fields]) -> bool:
         """Choose the bins afresh. Returns whether they changed."""
         columns = defaultdict(list)
         for x in records:
             for name, value in x.items():
-                if checks.is_number(value) and name not in self._given:
-                    columns[name].append(float(value))
+                if type(value) is float or type(value) is int:  # `is_number`, without a call
+                    columns[name].append(value)
         before, self.fitted = self.fitted, dict(self._given)
         for name, values in columns.items():
-            if wanted := self.wanted(name):
+            if name not in self._given and (wanted := self.wanted(name)):
                 self.fitted[name] = _fit(values, wanted)
         return self.fitted != before
 
-    def release(self, x: Fields, held: Container[tuple[Any, Any]]) -> None:
+    def release(self, x: Fields, held: Container[tuple[Any, Any]]) -> list[Any]:
         """Undo `admit` for those of the record's values that no lesson holds any more."""
+        changed = []
         for name in self.fitted.keys() & x.keys():
             fitted = self.fitted[name]
             if fitted.room and x[name] in fitted.starts and (name, x[name]) not in held:
                 fitted.starts.remove(x[name])
                 fitted.room += 1
+                changed.append(name)
                 if not fitted.starts:
                     del self.fitted[name]
+        return changed
 
     def keep(self, names: Iterable[Any]) -> None:
         """Forget the bins of all other features, whose values were evicted."""
@@ -137,7 +143,7 @@ class Bins:
 
 def _fit(values: list[float], wanted: int) -> Fitted:
     """Bins of about equal weight. A value that fills one alone, as 0 often does, is kept apart."""
-    distinct, counts = np.unique(values, return_counts=True)
+    distinct, counts = np.unique(np.array(values, np.float64), return_counts=True)
     if len(distinct) <= min(2 * wanted, max(len(values) / 2, 2)):
         return Fitted(distinct.tolist(), 2 * wanted - len(distinct))
     bins = min(wanted, max(math.ceil(math.sqrt(len(values)) / 2), 2))

@@ -5,7 +5,15 @@ stamp seen. Lessons are stored times `gain(stamp)`, and counts are read times `f
 of now has its own weight. Priors are added after that, and never fade.
 """
 
+import math
+
+import numpy as np
+
 from streamnb.utils import checks
+from streamnb.utils.kernel import Floats, inlined, lean
+
+# A clock's cells. `ORIGIN` is the start of the epoch, in half-lives.
+APPLIED, NOW, HALF_LIFE, ORIGIN, FADE = range(5)
 
 _EPOCH = 200  # half-lives from one rescale of the stored counts to the next
 _LEAST_GAIN = 1e-300
@@ -16,21 +24,54 @@ class Clock:
 
     def __init__(self, half_life: float | None, applied: int = 0, now: int = 0) -> None:
         self.half_life = None if half_life is None else checks.number("half_life", half_life, 0.01)
-        self.applied, self.now = applied, now
-        self._origin = self._epoch_start()
-        self.fade = 1 / self.gain(now)
+        self.cells: Floats = np.array([applied, now, self.half_life or 0.0, 0.0, 1.0])
+        if self.half_life:
+            self.tick(now)
+            self.cells[APPLIED] = applied
+
+    @property
+    def applied(self) -> int:
+        return int(self.cells.item(APPLIED))
+
+    @property
+    def now(self) -> int:
+        return int(self.cells.item(NOW))
+
+    @property
+    def fade(self) -> float:
+        return self.cells.item(FADE)
 
     def gain(self, stamp: int) -> float:
-        if self.half_life is None:
-            return 1.0
-        return max(float(2 ** (min(stamp, self.now) / self.half_life - self._origin)), _LEAST_GAIN)
+        return _gain(self.cells, float(stamp)) if self.half_life else 1.0
 
-    def tick(self, stamp: int) -> float:
-        """Count one more lesson. Returns the factor for the stored counts, which is mostly 1."""
-        self.applied, self.now = self.applied + 1, max(self.now, stamp)
-        before, self._origin = self._origin, self._epoch_start()
-        self.fade = 1 / self.gain(self.now)
-        return float(2.0 ** (before - self._origin))
+    def tick(self, stamp: int) -> tuple[float, float]:
+        """Count one more lesson. Returns its gain, and a factor for the stored counts: mostly 1."""
+        return tick(self.cells, float(stamp))
 
-    def _epoch_start(self) -> int:
-        return 0 if self.half_life is None else int(self.now / self.half_life / _EPOCH) * _EPOCH
+
+@inlined
+def _origin(clock: Floats, stamp: float) -> float:
+    return float(np.floor(max(clock[NOW], stamp) / clock[HALF_LIFE] / _EPOCH) * _EPOCH)
+
+
+@lean
+def _gain(clock: Floats, stamp: float) -> float:
+    """2^(stamp/half-life − origin)."""
+    return max(math.exp2(min(stamp, clock[NOW]) / clock[HALF_LIFE] - clock[ORIGIN]), _LEAST_GAIN)
+
+
+@inlined
+def ends_epoch(clock: Floats, stamp: float) -> bool:
+    """Whether the counts must be rescaled before a lesson with this stamp is counted."""
+    return bool(clock[HALF_LIFE] > 0 and _origin(clock, stamp) != clock[ORIGIN])
+
+
+@lean
+def tick(clock: Floats, stamp: float) -> tuple[float, float]:
+    """`Clock.tick`, for kernels."""
+    if not clock[HALF_LIFE]:
+        return 1.0, 1.0
+    before, clock[ORIGIN] = clock[ORIGIN], _origin(clock, stamp)
+    clock[APPLIED], clock[NOW] = clock[APPLIED] + 1, max(clock[NOW], stamp)
+    clock[FADE] = 1 / _gain(clock, clock[NOW])
+    return _gain(clock, stamp), math.exp2(before - clock[ORIGIN])

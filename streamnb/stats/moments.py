@@ -8,7 +8,6 @@ are large and close together, or when an outlier is retracted.
 import struct
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import repeat
 from math import hypot
 from typing import Any
 
@@ -16,15 +15,27 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.stats.sums import KEPT_SHARE, packed, unpacked
+from streamnb.features.cells import CELL as CELL_WORDS
+from streamnb.features.cells import cell_at
+from streamnb.stats.key_index import KeyIndex, number_at
+from streamnb.stats.sums import KEPT_SHARE, grown, packed, unpacked, with_classes, without_class
+from streamnb.stats.token_table import Arrays
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, inlined, kernel
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean
+from streamnb.utils.packed import ABSENT, BOOLEAN, INTEGER, REAL
 
 # A cell. Each sum's low part follows it. LOST is the Σwx² that was retracted: it leaves noise.
 LESSONS, W, WX, WXX, LOST, CELL = 0, 1, 3, 5, 7, 8
 
+# After each of its cells, `Moments` keeps what follows from it.
+MEAN, VARIANCE, _WIDTH = range(CELL, CELL + 3)
+
 _DIGITS = 1e-26  # of Σwx²: a spread below this share is rounding
+
+
+Found = Floats
+"""The rows of the features of a record's known numbers, and then those numbers."""
 
 
 class Dump(msgspec.Struct):
@@ -35,46 +46,50 @@ class Dump(msgspec.Struct):
 class Moments:
     def __init__(self, cap: int) -> None:
         self.cap = cap
-        self.features: dict[Any, int] = {}
-        self.cells: Floats = np.zeros((0, 0, CELL))  # by row and class
+        self.cells: Floats = np.zeros((0, 0, _WIDTH))  # by row and class
+        self._name_rows([])
 
     @property
     def names(self) -> list[Any]:
         return sorted(self.features, key=checks.order)
 
-    def encoded(self, x: Fields) -> bytes:
-        """A record of numbers for a kernel: each feature's row, or −1, and then each value."""
-        return _packer(len(x))(*map(self.features.get, x, repeat(-1)), *x.values())
-
-    def familiar(self, x: Any) -> bytes | None:
-        """`encoded`, if an unchecked record has only known features and ordinary numbers."""
+    def familiar(self, x: Any) -> Found | None:
+        """If an unchecked record has only known features and ordinary numbers."""
         try:
             if hypot(*x.values()) <= checks.LARGEST:
-                return _packer(len(x))(*map(self.features.__getitem__, x), *x.values())
+                found = np.empty(2 * len(x))
+                _packer(len(x))(found, 0, *map(self.features.__getitem__, x), *x.values())
+                return found
         except (TypeError, AttributeError, ValueError, KeyError, OverflowError):
             pass
         return None
 
+    def tally(self, found: Found, column: int, w: float, sign: int) -> None:
+        tally(self.cells, found, column, w, sign)
+
     def count(self, x: Fields, column: int, w: float, sign: int) -> None:
-        grows = sign > 0 and not x.keys() <= self.features.keys()
-        if grows:
+        if grows := not x.keys() <= self.features.keys():
+            x = x if sign > 0 else {name: x[name] for name in x.keys() & self.features.keys()}
             self._admit(list(x))
-        tally(self.encoded(x), column, w, sign, self.cells)
+        found = np.array([*map(self.features.__getitem__, x), *x.values()], np.float64)
+        tally(self.cells, found, column, w, sign)
         if sign < 0 or (grows and len(self.features) > self.cap):
             self.trim()
 
-    def insert_class(self, column: int) -> None:
-        self.cells = np.ascontiguousarray(np.insert(self.cells, column, 0, axis=1))
+    def add_class(self, n: int) -> None:
+        self.cells = with_classes(self.cells, 1, n)
 
-    def delete_class(self, column: int) -> None:
-        self.cells = np.ascontiguousarray(np.delete(self.cells, column, axis=1))
+    def drop_class(self, column: int, n: int) -> None:
+        self.cells = without_class(self.cells, 1, column, n)
 
     def rescale(self, factor: float) -> None:
-        self.cells[:, :, W:] *= factor
+        self.cells[:, :, W:CELL] *= factor
+        _summarise_all(self.cells.reshape(-1, _WIDTH))
 
-    def dump(self) -> Dump:
+    def dump(self, columns: list[int]) -> Dump:
         names = self.names
-        return Dump(names, packed(self.cells[[self.features[name] for name in names]]))
+        cells = self.cells[[self.features[name] for name in names]]
+        return Dump(names, packed(cells[:, columns, :CELL]))
 
     def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
         dump = msgspec.msgpack.decode(dumped, type=Dump)
@@ -85,6 +100,7 @@ class Moments:
         for name, cells in zip(dump.names, more, strict=True):
             for column, cell in zip(columns, cells, strict=True):
                 combine(self.cells[self.features[name], column], cell, sign)
+        _summarise_all(self.cells.reshape(-1, _WIDTH))
 
     def trim(self) -> None:
         held = self.cells[:, :, LESSONS].sum(axis=1)
@@ -95,19 +111,26 @@ class Moments:
             del names[int(self.cap * KEPT_SHARE) :]
         if len(names) < len(self.features):
             self.cells = self.cells[[self.features[name] for name in names]]
-            self.features = {name: row for row, name in enumerate(names)}
+            self._name_rows(names)
+
+    def _name_rows(self, names: list[Any]) -> None:
+        self.features: dict[Any, int] = {}
+        self.index = KeyIndex()  # of each feature's row, plus 1
+        self._admit(names)
 
     def _admit(self, names: list[Any]) -> None:
         for name in names:
-            self.features.setdefault(name, len(self.features))
+            if name not in self.features:
+                self.features[name] = len(self.features)
+                self.index.put((name,), len(self.features))
         if len(self.features) > len(self.cells):
             more = len(self.features) * 9 // 8 - len(self.cells)
-            self.cells = np.pad(self.cells, [(0, more), (0, 0), (0, 0)])
+            self.cells = grown(self.cells, more)
 
 
 @lru_cache
-def _packer(n: int) -> Callable[..., bytes]:
-    return struct.Struct(f"{2 * n}d").pack
+def _packer(n: int) -> Callable[..., None]:
+    return struct.Struct(f"{2 * n}d").pack_into
 
 
 @inlined
@@ -128,7 +151,7 @@ def _product(a: float, a_low: float, b: float) -> tuple[float, float]:
     return high, (((a1 * b1 - high) + a1 * b2 + a2 * b1) + a2 * b2) + a_low * b
 
 
-@kernel
+@lean
 def observe(cell: Floats, x: float, w: float, sign: int) -> None:
     """Add a number to a cell, or with a `sign` of −1 take it out."""
     high, low = sign * w, 0.0
@@ -156,11 +179,11 @@ def _book(cell: Floats, lessons: float, lost: float) -> None:
 
 
 @inlined
-def summary(cell: Floats) -> tuple[float, float, float]:
-    """The weight, mean and population variance. Σw(x − m)² = (Σwx² − m·Σwx) − m·(Σwx − m·Σw)."""
+def summary(cell: Floats) -> tuple[float, float]:
+    """The mean and the population variance. Σw(x − m)² = (Σwx² − m·Σwx) − m·(Σwx − m·Σw)."""
     w = cell[W]
     if w < 1e-250:
-        return 0.0, 0.0, 0.0
+        return 0.0, 0.0
     m = cell[WX] / w
     high, low = _product(w, cell[W + 1], -m)
     off = _sum(cell[WX], cell[WX + 1], high, low)[0]
@@ -168,10 +191,16 @@ def summary(cell: Floats) -> tuple[float, float, float]:
     high, low = _sum(cell[WXX], cell[WXX + 1], high, low)
     squares = (high - m * off) + low - off * (off / w)
     noise = _DIGITS * (cell[WXX] + cell[LOST] / 1e4)
-    return w, m + off / w, squares / w if squares > max(noise, 0.0) else 0.0
+    return m + off / w, squares / w if squares > max(noise, 0.0) else 0.0
 
 
-@kernel
+@lean
+def _summarise_all(cells: Floats) -> None:
+    for i in range(len(cells)):
+        cells[i, MEAN], cells[i, VARIANCE] = summary(cells[i])
+
+
+@lean
 def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
     """Write each cell's mean and variance to `out`. False if the feature has never varied.
 
@@ -179,9 +208,13 @@ def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
     takes that overall variance over n², which is sound in any unit.
     """
     total = mean = squares = lost = 0.0
+    is_kept = cells.shape[1] > CELL
     for c in range(len(cells)):
-        w, out[c, 0], out[c, 1] = summary(cells[c])
-        if w:
+        out[c, 0], out[c, 1] = (
+            (cells[c, MEAN], cells[c, VARIANCE]) if is_kept else summary(cells[c])
+        )
+        w = cells[c, W]
+        if w >= 1e-250:
             total, step = total + w, out[c, 0] - mean
             squares += w * (out[c, 1] + step * step * ((total - w) / total))
             mean, lost = mean + step * (w / total), lost + cells[c, LOST]
@@ -194,7 +227,7 @@ def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
             out[c, 0], out[c, 1] = mean, overall
         elif out[c, 1] <= _DIGITS * overall:
             out[c, 1] = overall / min(max(n, 1.0), 1e9) ** 2
-        elif n > ddof:
+        elif ddof and n > ddof:
             out[c, 1] *= n / (n - ddof)
     return True
 
@@ -205,9 +238,25 @@ def log_density(x: float, mean: float, variance: float) -> float:
 
 
 @kernel
-def tally(record: bytes, column: int, w: float, sign: int, cells: Floats) -> None:
-    numbers = np.frombuffer(record, np.float64)
-    n = len(numbers) // 2
+def look_up(index: Arrays, record: Hashes, booleans: bool) -> tuple[Found, int]:
+    """Also gives how many values it leaves out. With `booleans`, those are numbers too."""
+    most, n, left_out = len(record) // CELL_WORDS, 0, 0
+    found = np.empty(2 * most)
+    for at in range(0, len(record), CELL_WORDS):
+        name, kind, _, x = cell_at(record, at)
+        is_number = kind in (INTEGER, REAL) or (booleans and kind == BOOLEAN)
+        row = number_at(index, name) if is_number else 0
+        found[n], found[most + n] = row - 1, x
+        n, left_out = n + (row > 0), left_out + (row == 0 and kind != ABSENT)
     for i in range(n):
-        if numbers[i] >= 0:
-            observe(cells[int(numbers[i]), column], numbers[n + i], w, sign)
+        found[n + i] = found[most + i]
+    return found[: 2 * n], left_out
+
+
+@lean
+def tally(cells: Floats, found: Found, column: int, w: float, sign: int) -> None:
+    n = len(found) // 2
+    for i in range(n):
+        cell = cells[int(found[i]), column]
+        observe(cell, found[n + i], w, sign)
+        cell[MEAN], cell[VARIANCE] = summary(cell)

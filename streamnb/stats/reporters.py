@@ -2,12 +2,15 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.stats.sums import KEPT_SHARE, ROUNDING
 from streamnb.utils import checks
-from streamnb.utils.kernel import lean
+from streamnb.utils.kernel import Floats, lean
 
 MAX_REPORTERS = 50_000
 MAX_NAME_LENGTH = 320  # that of an e-mail address
@@ -47,11 +50,14 @@ class Reporters:
     def of(self, name: str | None) -> Reputation:
         return self._known.get(name, UNKNOWN) if name else UNKNOWN
 
-    def have_room_for(self, names: Iterable[str]) -> bool:
-        return len(self) + sum(name not in self._known for name in names) <= self._cap
-
-    def put(self, name: str, reputation: Reputation) -> None:
-        self._known[name] = reputation
+    @contextmanager
+    def lent(self, names: Collection[str]) -> Iterator[Floats]:
+        """For a kernel to add to: no one's reputation, theirs, and the room for new reporters."""
+        rows = np.array([UNKNOWN, *map(self.of, names), (self._cap - len(self), 0.0)])
+        yield rows
+        if names:
+            changed = zip(names, rows[1:].tolist(), strict=False)
+            self._known |= {name: (n, doubts) for name, (n, doubts) in changed if n}
 
     def add(self, name: str, n: float, doubts: float) -> None:
         """Negative amounts take away."""

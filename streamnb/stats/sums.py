@@ -1,11 +1,13 @@
 """Arithmetic that every store of counts shares."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.errors import InputError
-from streamnb.utils.kernel import Floats, inlined, kernel
+from streamnb.utils.kernel import Floats, inlined
 
 # Weights such as 0.1 do not cancel exactly. What is left below this share of one is rounding.
 ROUNDING = 1e-12
@@ -50,19 +52,49 @@ def plain_log(x: float) -> float:
     return float(k * math.log(2) + z * series)
 
 
-@kernel
-def to_posterior(p: Floats, prior: Floats) -> None:
-    """Turn log-likelihoods into prior × likelihood, normalised. If all are 0, the prior stands."""
-    best = -math.inf
-    for c in range(len(p)):
-        p[c] += math.log(prior[c])
-        best = max(best, p[c])
-    total = 0.0
-    for c in range(len(p)):
-        p[c] = math.exp(p[c] - best) if best > -math.inf else max(prior[c], 1e-300)
-        total += p[c]
-    for c in range(len(p)):
-        p[c] /= total
+@inlined
+def times(product: float, logs: float, factor: float) -> tuple[float, float]:
+    """One more factor of product·exp(logs). A logarithm is dear, so it waits until it is needed."""
+    if 1e-100 < product < 1e100 and 1e-200 < factor < 1e200:
+        return product * factor, logs
+    return 1.0, logs + math.log(product) + math.log(factor)
+
+
+@inlined
+def times_power(product: float, logs: float, factor: float, x: float) -> tuple[float, float]:
+    """`times` factor^x."""
+    return times(product, logs, factor) if x == 1 else (product, logs + x * math.log(factor))
+
+
+def grown(array: NDArray[Any], *more: int) -> NDArray[Any]:
+    """A copy with this many zeros after each of the first axes. `np.pad` takes far longer."""
+    first = [n + extra for n, extra in zip(array.shape, more, strict=False)]
+    larger = np.zeros((*first, *array.shape[len(more) :]), array.dtype)
+    larger[tuple(map(slice, array.shape))] = array
+    return larger
+
+
+def with_classes(counts: Floats, axis: int, n: int, first: int = 0) -> Floats:
+    """The array, or if need be a copy, with columns for n classes from `first` on along an axis.
+
+    Columns to spare are 0. They grow with n, so that a new class costs the same at any n.
+    """
+    room = counts.shape[axis] - first
+    if n <= room <= 2 * n:
+        return counts
+    shape = list(counts.shape)
+    shape[axis] = first + n + n // 4
+    resized, kept = np.zeros(shape), (slice(None),) * axis + (slice(first + min(n, room)),)
+    resized[kept] = counts[kept]
+    return resized
+
+
+def without_class(counts: Floats, axis: int, column: int, n: int, first: int = 0) -> Floats:
+    """`with_classes`, once the class after the first n has moved to this column."""
+    by_class = np.moveaxis(counts, axis, 0)[first:]
+    by_class[column] = by_class[n]
+    by_class[n] = 0
+    return with_classes(counts, axis, n, first)
 
 
 def packed(array: Floats) -> bytes:

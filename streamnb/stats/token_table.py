@@ -6,6 +6,7 @@ salt, so no sender can craft tokens that crowd together. No result depends on sl
 """
 
 import secrets
+from collections.abc import Callable
 from functools import reduce
 from typing import Final
 
@@ -84,6 +85,11 @@ class TokenTable:
         self.keys[:], self.sums[:] = keys, sums
         _index_all(self.arrays)
 
+    def reshape(self, change: Callable[[Floats], Floats]) -> None:
+        """Change the sums' columns, in place or by giving a new array for the rows in use."""
+        if (sums := change(self.sums)).shape != self.sums.shape:
+            self.fill(self.keys, sums)
+
     def reserve(self, n: int) -> None:
         """Make sure that `n` new tokens fit."""
         needed = len(self) + n + 1
@@ -103,9 +109,9 @@ class TokenTable:
         """Remove the tokens whose counts are all 0."""
         _keep(self.arrays, self._counts() > 0)
 
-    def dump(self) -> Dump:
+    def dump(self, columns: list[int]) -> Dump:
         keys, sums = self.rows()
-        return Dump(keys.astype("<u8").tobytes(), packed(sums))
+        return Dump(keys.astype("<u8").tobytes(), packed(sums[:, columns]))
 
     def absorb(self, rows: Dump, columns: list[int], sign: int) -> None:
         """Add or subtract a dump, which may come from anywhere. Its sums go to `columns`."""

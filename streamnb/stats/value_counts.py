@@ -12,14 +12,29 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.stats.sums import KEPT_SHARE, absorbed, packed, plus, unpacked
+from streamnb.stats.key_index import KeyIndex
+from streamnb.stats.sums import (
+    KEPT_SHARE,
+    absorbed,
+    grown,
+    packed,
+    plus,
+    unpacked,
+    with_classes,
+    without_class,
+)
+from streamnb.stats.token_table import Index
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel
+from streamnb.utils.kernel import Floats, Ints, kernel, lean
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
 # values it has), a hash that is the same in every model, and what evictions have charged it.
 FEATURE, HELD, HASH, CHARGED = range(4)
+
+
+Values = tuple[Ints, Floats]
+"""The counts as kernels take them: `about` and `counts`."""
 
 
 class Dump(msgspec.Struct):
@@ -43,7 +58,12 @@ class ValueCounts:
         self.features: dict[Any, int] = {}
         self.about: Ints = np.zeros((1, 4), np.int64)
         self.counts = np.zeros((1, 1, self.counts.shape[2]))
+        self.index = KeyIndex()
         self._free: list[int] = []
+
+    @property
+    def arrays(self) -> Values:
+        return self.about, self.counts
 
     @property
     def sizes(self) -> dict[Any, int]:
@@ -51,14 +71,14 @@ class ValueCounts:
         names = sorted(self.features, key=checks.order)
         return {name: int(self.about[self.features[name], HELD]) for name in names}
 
-    def known(self, x: Fields) -> Ints:
+    def known(self, x: Fields) -> Index:
         """The codes of the record's values, leaving out those never seen."""
-        return np.fromiter(filter(None, map(self.codes.get, x.items())), np.int64)
+        return np.fromiter(filter(None, map(self.codes.get, x.items())), np.uint32)
 
-    def familiar(self, x: Any) -> Ints | None:
+    def familiar(self, x: Any) -> Index | None:
         """The codes, if all of an unchecked record's values are known, which makes it sound."""
         try:
-            return np.fromiter(map(self.codes.__getitem__, x.items()), np.int64, len(x))
+            return np.fromiter(map(self.codes.__getitem__, x.items()), np.uint32, len(x))
         except (TypeError, AttributeError, ValueError, KeyError):
             return None
 
@@ -69,26 +89,26 @@ class ValueCounts:
         codes = self.known(x)
         grows = sign > 0 and len(codes) < len(x)
         if grows:
-            codes = np.array([self._code(item) for item in x.items()])
+            codes = np.fromiter(map(self._code, x.items()), np.uint32)
         self.tally(codes, column, w, sign)
-        if sign < 0:
+        if sign < 0 and (self.about[codes, HELD] <= 0).any():
             self._remove([i for i in x.items() if i in self.codes and self._lessons(i) <= 0])
         elif grows:
             self._evict()
 
-    def insert_class(self, column: int) -> None:
-        self.counts = np.ascontiguousarray(np.insert(self.counts, column, 0, axis=2))
+    def add_class(self, n: int) -> None:
+        self.counts = with_classes(self.counts, 2, n)
 
-    def delete_class(self, column: int) -> None:
-        self.counts = np.ascontiguousarray(np.delete(self.counts, column, axis=2))
+    def drop_class(self, column: int, n: int) -> None:
+        self.counts = without_class(self.counts, 2, column, n)
 
     def rescale(self, factor: float) -> None:
         self.counts *= factor
 
-    def dump(self) -> Dump:
+    def dump(self, columns: list[int]) -> Dump:
         values = sorted(self.codes, key=_order)
         lessons = self.about[[self.codes[item] for item in values]][:, [HELD, CHARGED]].tolist()
-        return Dump(values, lessons, packed(self.counts[self._at(values)]))
+        return Dump(values, lessons, packed(self.counts[self._at(values, columns)]))
 
     def absorb(self, dumped: bytes, columns: list[int], sign: int) -> None:
         dump = msgspec.msgpack.decode(dumped, type=Dump)
@@ -107,37 +127,42 @@ class ValueCounts:
         self._remove([item for item in self.codes if self._lessons(item) <= 0])
         self._evict()
 
-    def tally(self, codes: Ints, column: int, w: float, sign: int) -> None:
+    def tally(self, codes: Index, column: int, w: float, sign: int) -> None:
         """The counting itself, for values that have their codes."""
-        _count(codes, column, sign * w, sign, self.about, self.counts)
+        tally((self.about, self.counts), codes, column, w, sign)
 
     def _lessons(self, item: tuple[Any, Any]) -> int:
         return int(self.about[self.codes[item], HELD])
 
-    def _at(self, values: list[tuple[Any, Any]], *columns: list[int]) -> Any:
+    def _at(self, values: list[tuple[Any, Any]], columns: list[int]) -> Any:
         features = dict.fromkeys(self.features[name] for name, _ in values)
         codes = [0, *(self.codes[item] for item in values), *features]
-        return np.ix_(codes if self._pairs else [0], codes, *columns)
+        return np.ix_(codes if self._pairs else [0], codes, columns)
 
     def _code(self, item: tuple[Any, Any]) -> int:
-        if item not in self.codes:
-            if item[0] not in self.features:
-                feature = self.features[item[0]] = self._new_code()
-                self.about[feature] = feature, 0, _hash(item[:1]), 0
-            feature, code = self.features[item[0]], self._new_code()
-            self.about[code] = feature, 0, _hash(item), 0
-            self.about[feature, HELD] += 1
-            self.codes[item] = code
-        return self.codes[item]
+        if code := self.codes.get(item):
+            return code
+        if item[0] not in self.features:
+            self.features[item[0]] = self._new_code(item[:1])
+        feature = self.features[item[0]]
+        code = self.codes[item] = self._new_code(item, feature)
+        self.about[feature, HELD] += 1
+        return code
 
-    def _new_code(self) -> int:
+    def _new_code(self, parts: tuple[Any, ...], feature: int = 0) -> int:
         if not self._free:
             size = len(self.about)
             more = 8 + size // 8
-            self.about = np.pad(self.about, [(0, more), (0, 0)])
-            self.counts = np.pad(self.counts, [(0, more * self._pairs), (0, more), (0, 0)])
+            self._grow(more)
             self._free = list(range(size + more - 1, size - 1, -1))
-        return self._free.pop()
+        code = self._free.pop()
+        self.about[code, FEATURE], self.about[code, HASH] = feature or code, _hash(parts)
+        self.index.put(parts, code)
+        return code
+
+    def _grow(self, more: int) -> None:
+        self.about = grown(self.about, more)
+        self.counts = grown(self.counts, more * self._pairs, more)
 
     def _evict(self) -> None:
         """The rarest go, and those that stay are charged as much as the commonest of them had.
@@ -162,11 +187,39 @@ class ValueCounts:
             code, feature = self.codes.pop(item), self.features[item[0]]
             self.about[feature, HELD] -= 1
             gone = [code] if self.about[feature, HELD] else [code, self.features.pop(item[0])]
+            for parts in (item, item[:1])[: len(gone)]:
+                self.index.put(parts, 0)
             for counts in (self.counts, self.counts.swapaxes(0, 1))[: 1 + self._pairs]:
                 counts[:, feature] = absorbed(counts[:, feature], -counts[:, code])
                 counts[:, gone] = 0
             self.about[gone] = 0
             self._free += gone
+
+
+class RankedCounts(ValueCounts):
+    """Also keeps the features' codes in the order of their names, by which kernels break ties."""
+
+    def clear(self) -> None:
+        super().clear()
+        self._ranked: Index | None = None
+
+    @property
+    def ranked(self) -> Index:
+        if self._ranked is None:
+            names = sorted(self.features, key=checks.order)
+            self._ranked = np.array([self.features[name] for name in names], np.uint32)
+        return self._ranked
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ranked": None}
+
+    def _new_code(self, parts: tuple[Any, ...], feature: int = 0) -> int:
+        self._ranked = self._ranked if feature else None
+        return super()._new_code(parts, feature)
+
+    def _remove(self, items: list[tuple[Any, Any]]) -> None:
+        self._ranked = None
+        super()._remove(items)
 
 
 def _order(item: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -179,15 +232,34 @@ def _hash(parts: tuple[Any, ...]) -> int:
 
 
 @kernel
-def _count(codes: Ints, column: int, w: float, sign: int, about: Ints, counts: Floats) -> None:
-    def add(a: int) -> None:
-        for b in codes:
-            counts[a, b, column] = plus(counts[a, b, column], w)
-            counts[a, about[b, FEATURE], column] = plus(counts[a, about[b, FEATURE], column], w)
-
-    add(0)
+def with_features(codes: Index, about: Ints) -> Index:
+    """The codes that are not 0, each followed by its feature's."""
+    cells, n = np.empty(2 * len(codes), np.uint32), 0
     for code in codes:
-        about[code, HELD] += sign
+        cells[n], cells[n + 1] = code, about[code, FEATURE]
+        n += 2 * (code != 0)
+    return cells[:n]
+
+
+@kernel
+def tally(values: Values, codes: Index, column: int, w: float, sign: int) -> None:
+    """Add or subtract a record's values, and with pairs each two of them."""
+    _tally(values, with_features(codes, values[0]), np.uint32(column), sign * w, sign)
+
+
+@lean
+def _tally(values: Values, cells: Index, c: np.uint32, w: float, sign: int) -> None:
+    about, counts = values
+    for b in cells:
+        counts[0, b, c] = plus(counts[0, b, c], w)
+    for i in range(len(cells) // 2):
+        about[cells[2 * i], HELD] += sign
         if len(counts) > 1:
-            add(code)
-            add(about[code, FEATURE])
+            of_value, of_feature = counts[cells[2 * i]], counts[cells[2 * i + 1]]
+            for b in cells:
+                if w > 0:  # which spares the test in `plus`
+                    of_value[b, c] += w
+                    of_feature[b, c] += w
+                else:
+                    of_value[b, c] = plus(of_value[b, c], w)
+                    of_feature[b, c] = plus(of_feature[b, c], w)

@@ -36,15 +36,23 @@ def weight(w: Any) -> float:
     return w if type(w) is float and 0 <= w <= LARGEST else number("a weight", w)
 
 
+def stamp(value: Any) -> int:
+    if type(value) is int and 0 <= value < 2**53:
+        return value
+    raise InputError(f"a lesson's stamp must be a count, got {brief(value)}")
+
+
 def scalar(value: Any, what: str) -> Value | None:
     """Text, a number or a boolean as Python's own type. `None` stands for a missing value."""
+    if type(value) is float and -LARGEST <= value <= LARGEST:
+        return value
     if isinstance(value, str):
         return _text(str.__str__(value), what)
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if isinstance(value, Integral) and -(2**63) <= int(value) < 2**63:
+    if isinstance(value, int | Integral) and -(2**63) <= int(value) < 2**63:
         return int(value)
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values
+    if is_missing(value):
         return None
     if isinstance(value, Real) or type(value).__name__ == "Decimal":
         if value != value:
@@ -85,10 +93,21 @@ def fields(x: Any) -> Fields:
             break
     else:
         return dict(x)
-    checked = {
-        _name(name): scalar(value, f"the feature {brief(name)}") for name, value in x.items()
-    }
-    return {name: value for name, value in checked.items() if value is not None}
+    return dict(filter(None, map(_field, x.keys(), x.values())))
+
+
+def feature_name(name: object) -> Value:
+    checked = scalar(name, "a feature's name")
+    if checked is None:
+        raise InputError("a feature has no name")
+    return checked
+
+
+def is_missing(value: object) -> bool:
+    """Whether this is `None`, NaN, or one of pandas' missing values."""
+    if isinstance(value, float):
+        return value != value
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def is_number(value: object) -> bool:
@@ -113,11 +132,13 @@ def loosely(value: object) -> str:
     return spelled(value).strip().casefold()
 
 
-def _name(name: object) -> Value:
-    checked = scalar(name, "a feature's name")
-    if checked is None:
-        raise InputError("a feature has no name")
-    return checked
+def _field(name: object, value: object) -> tuple[Value, Value] | None:
+    try:
+        checked = scalar(value, "")
+    except InputError:  # only now is it worth the time to spell out the name
+        checked = scalar(value, f"the feature {brief(name)}")
+    name = feature_name(name)
+    return None if checked is None else (name, checked)
 
 
 def _text(text: str, what: str) -> str:

@@ -1,18 +1,18 @@
-"""Data frames, of pandas or polars, to records and back. The caller's frame is never changed."""
+"""Data frames of pandas, polars or Arrow, in and out. The caller's frame is never changed."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import pairwise
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.utils.kernel import Floats
+from streamnb.utils.kernel import Floats, Ints
 from streamnb.wording import brief
 
 
-def items(data: Any, skip_zeros: bool = False) -> list[Any]:
+def items(data: Any) -> list[Any]:
     """A frame's rows as dicts, or the items of a series or of any other sequence."""
     if isinstance(data, list):
         return data  # not a copy, which would lose what `Model.read_ahead` has put on it
@@ -25,10 +25,32 @@ def items(data: Any, skip_zeros: bool = False) -> list[Any]:
         if not isinstance(data, Iterable):
             raise InputError(f"expected a sequence, a series or a data frame, got {brief(data)}")
         return list(data)
-    if skip_zeros and wrapped.columns and hasattr(data, "sparse"):  # as from River's BagOfWords
-        with suppress(ValueError):  # its gaps are not zeros
-            return _sparse_rows(data.sparse.to_coo().tocsr(), wrapped.columns)
     return wrapped.rows(named=True) if wrapped.columns else [{} for _ in range(len(data))]
+
+
+def columns(data: Any) -> dict[Any, list[Any]]:
+    """A frame's columns by name, as new lists. Anything else has none."""
+    if isinstance(data, list) or not isinstance(wrapped := _wrapped(data), nw.DataFrame):
+        return {}
+    return {column.name: column.to_list() for column in wrapped.iter_columns()}
+
+
+def entries(data: Any) -> tuple[list[Any], Ints, Floats, Ints] | None:
+    """A frame of numbers, row after row, without what is missing and a sparse frame's zeros.
+
+    That is the columns' names, each entry's column and value, and the rows' bounds.
+    """
+    if isinstance(data, list) or not isinstance(wrapped := _wrapped(data), nw.DataFrame):
+        return None
+    if wrapped.columns and hasattr(data, "sparse"):  # as from River's BagOfWords
+        with suppress(ValueError):  # its gaps are not zeros
+            matrix = data.sparse.to_coo().tocsr()
+            return _present(wrapped.columns, matrix.indices, matrix.data, matrix.indptr)
+    if not wrapped.columns or (values := wrapped.to_numpy()).dtype.kind not in "biuf":
+        return None
+    n, width = values.shape
+    places = np.tile(np.arange(width), n)
+    return _present(wrapped.columns, places, values.ravel(), width * np.arange(n + 1))
 
 
 def frame(values: Floats, columns: list[Any], like: Any) -> Any:
@@ -45,6 +67,11 @@ def series(values: list[Any], like: Any) -> Any:
 
 
 def _wrapped(data: Any) -> Any:
+    if type(data).__module__.startswith("pyarrow"):  # narwhals knows only the chunked kinds
+        import pyarrow as pa
+
+        data = pa.table(data) if isinstance(data, pa.RecordBatch) else data
+        data = pa.chunked_array([data]) if isinstance(data, pa.Array) else data
     try:
         return nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
     except nw.exceptions.NarwhalsError as error:
@@ -58,6 +85,8 @@ def _library_of(data: Any) -> Any:
     return wrapped
 
 
-def _sparse_rows(matrix: Any, names: list[Any]) -> list[dict[Any, Any]]:
-    keys, values = [names[i] for i in matrix.indices], matrix.data.tolist()
-    return [dict(zip(keys[a:b], values[a:b], strict=True)) for a, b in pairwise(matrix.indptr)]
+def _present(
+    names: list[Any], places: Ints, values: Floats, bounds: Ints
+) -> tuple[list[Any], Ints, Floats, Ints]:
+    kept = np.flatnonzero(values == values)
+    return names, places[kept], values[kept].astype(np.float64), np.searchsorted(kept, bounds)

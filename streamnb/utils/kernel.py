@@ -29,6 +29,11 @@ def lean(function: Callable[P, R]) -> Callable[P, R]:
     return _cached(function, _nrt=False)
 
 
+def fused(function: Callable[P, R]) -> Callable[P, R]:
+    """A `lean` kernel that may fuse × and +, so that its last bits depend on the processor."""
+    return _cached(function, _nrt=False, fastmath={"contract"})
+
+
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it, which saves the cost of a call."""
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))

@@ -17,17 +17,24 @@ F = TypeVar("F", bound=Callable[..., Any])
 class Guarded:
     """Has a re-entrant `_lock`. A copy or a pickle is taken under it, and gets a new one."""
 
-    __slots__ = ("_lock",)  # not in `vars`, so taking over another model's state keeps the lock
+    __slots__ = ("_lock",)  # not in `vars`, so that it is never copied
 
     _wraps: ClassVar[str] = ""
     """The attribute that holds a wrapped model. Users can reach both, so both have one lock."""
 
+    @property
+    def lock(self) -> threading.RLock:
+        """Hold it to keep other threads out for several calls."""
+        return self._lock
+
+    def share_lock(self, wrapper: "Guarded") -> None:
+        """For a new model that no other thread has yet: take the lock of one that will wrap it."""
+        self._lock = wrapper.lock
+
     def _set_lock(self) -> None:
         """For `__init__`, once any wrapped model is in place."""
         wrapped = vars(self).get(self._wraps)
-        self._lock: threading.RLock = (
-            wrapped._lock if isinstance(wrapped, Guarded) else threading.RLock()
-        )
+        self._lock = wrapped.lock if isinstance(wrapped, Guarded) else threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy, since pickle reads it after the lock is released."""
@@ -69,6 +76,6 @@ def all_locked(*models: object) -> Iterator[None]:
     The caller must not already hold only some of them.
     """
     with ExitStack() as stack:
-        for lock in sorted((m._lock for m in models if isinstance(m, Guarded)), key=id):
+        for lock in sorted((m.lock for m in models if isinstance(m, Guarded)), key=id):
             stack.enter_context(lock)
         yield

@@ -1,6 +1,8 @@
 """The lesson contract, on every estimator."""
 
 import copy
+import itertools
+import math
 import pickle
 
 import msgspec
@@ -9,12 +11,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb import InputError, SpamFilter, catalog
-from tests.models.zoo import ZOO, every_model
+from streamnb import InputError, catalog
+from tests.models.zoo import every_model, every_setup
 
 weights = st.sampled_from([1.0, 0.1, 0.3, 7.0, 0.0])
 picks = st.lists(st.tuples(st.integers(0, 39), st.integers(0, 5), weights), max_size=20)
 half_lives = st.sampled_from([None, None, 5])
+any_half_life = st.sampled_from([None, 5, 0.03])  # the last ends an epoch every six lessons
+streams = st.lists(
+    st.tuples(st.integers(0, 39), st.integers(0, 5), weights), min_size=25, max_size=40
+)
+cuts = st.lists(st.integers(0, 25), max_size=3)
 quick = settings(max_examples=30)
 
 
@@ -77,25 +84,83 @@ def test_merge_equals_applying_both_sets_of_lessons(case, shared, left, right, s
     assert other.to_bytes() == untouched
 
 
-@every_model
+def pieces(items, cuts):
+    return [items[a:b] for a, b in itertools.pairwise([0, *sorted(cuts), len(items)])]
+
+
+@every_setup
 @quick
-@given(picks, half_lives)
-def test_a_batch_equals_one_record_at_a_time(case, picks, half_life):
+@given(streams, any_half_life, cuts)
+def test_a_batch_equals_one_record_at_a_time_however_it_is_cut(case, picks, half_life, cuts):
     batch, single = case.make(half_life=half_life), case.make(half_life=half_life)
-    xs, ys = (
-        [r[0] for r in records(case, picks)],
-        [y if w else None for _, y, w in records(case, picks)],
-    )
-    rows, lessons = batch.predict_learn(xs, ys)
-    expected = []
-    for x, y, row in zip(xs, ys, rows, strict=True):
-        proba = single.predict_proba_one(x)
-        assert list(row) == [proba.get(c, 0) if proba else 1 / len(row) for c in batch.classes]
-        if y is not None:
-            expected.append(single.lesson(x, y))
-            single.learn_one(x, y)
-    assert list(lessons) == expected
+    for piece in pieces(records(case, picks), cuts):
+        xs, ys = [x for x, _, _ in piece], [y if w else None for _, y, w in piece]
+        rows, lessons = batch.predict_learn(xs, ys)
+        expected = []
+        for x, y, row in zip(xs, ys, rows.tolist(), strict=True):
+            proba = single.predict_proba_one(x)
+            assert row == [proba.get(c, 0) if proba else 1 / len(row) for c in batch.classes]
+            if y is not None:
+                expected.append(single.lesson(x, y))
+                single.learn_one(x, y)
+        assert list(lessons) == expected
     assert batch.to_bytes() == single.to_bytes()
+
+
+@every_setup
+@quick
+@given(streams, any_half_life, cuts)
+def test_learn_many_equals_learn_one_and_so_does_applying_a_lesson(case, picks, half_life, cuts):
+    batch, single, by_lesson = (case.make(half_life=half_life) for _ in range(3))
+    for piece in pieces(records(case, picks), cuts):
+        batch.learn_many(*([record[k] for record in piece] for k in range(3)))
+        taught(by_lesson, piece)
+        for record in piece:
+            single.learn_one(*record)
+    assert batch.to_bytes() == single.to_bytes() == by_lesson.to_bytes()
+
+
+@every_setup
+@quick
+@given(streams, any_half_life, cuts, st.randoms())
+def test_apply_many_equals_apply(case, picks, half_life, cuts, random):
+    lessons = taught(case.make(half_life=half_life), records(case, picks))
+    random.shuffle(lessons)
+    batch, single = case.make(half_life=half_life), applied(case.make(half_life=half_life), lessons)
+    for piece in pieces(lessons, cuts):
+        batch.apply_many(piece)
+    assert batch.to_bytes() == single.to_bytes()
+    assert (batch.predict_learn_many(case.records) == single.predict_learn_many(case.records)).all()
+
+
+@every_model
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({"weight": weight} for weight in (-1.0, math.nan, 1e200, "1", None)),
+        *({"stamp": stamp} for stamp in (-1, 2**53, 1.0, None)),
+        *({"features": x} for x in (None, "a", b"1234567", bytes(16), {"n": [1]}, {"n": None})),
+    ],
+    ids=str,
+)
+def test_one_bad_lesson_stops_all_of_apply_many(case, damage):
+    model = case.trained(5)
+    good, before = model.lesson(case.records[0], case.labels[0]), model.to_bytes()
+    for bad in (msgspec.structs.replace(good, **damage), "a lesson"):
+        with pytest.raises(InputError):
+            model.apply_many([good, bad, good])
+    assert model.to_bytes() == before
+
+
+@every_model
+def test_lessons_are_of_the_records_as_they_were_when_they_were_learned(case):
+    xs, ys = copy.deepcopy(case.records[:9]), [case.labels[0]] * 9
+    expected = list(case.make().predict_learn(xs, ys)[1])
+    lessons = case.make().predict_learn(xs, ys)[1]
+    for each in (*xs, xs, ys):
+        if not isinstance(each, str):
+            each.clear()
+    assert list(lessons) == expected
 
 
 @every_model
@@ -178,12 +243,3 @@ def test_an_explanation_adds_up_to_the_score(case):
         )
         softmax = np.exp(list(jll.values()) - np.logaddexp.reduce(list(jll.values())))
         np.testing.assert_allclose(softmax, list(proba.values()), atol=1e-12)
-
-
-@given(st.lists(st.tuples(st.sampled_from(ZOO["spam"].records), st.booleans())))
-def test_the_compiled_batch_equals_one_record_at_a_time_at_the_cap(pairs):
-    batch, single = SpamFilter(100), SpamFilter(100)
-    batch.predict_learn_many([x for x, _ in pairs], [y for _, y in pairs])
-    for pair in pairs:
-        single.learn_one(*pair)
-    assert batch.to_bytes() == single.to_bytes()

@@ -141,7 +141,7 @@ def test_a_copy_taken_during_learning_is_the_model_between_two_lessons(case, cop
 @every_model
 def test_two_models_merge_each_other_without_deadlock(case):
     a, b = case.trained(10), case.trained(10)
-    with a._lock, b._lock:  # so that both threads are waiting when the locks come free
+    with a.lock, b.lock:  # so that both threads are waiting when the locks come free
         merges = [started(partial(a.merge, b)), started(partial(b.merge, a))]
         assert not wait(merges, 0.02).done
     for merge in merges:
@@ -161,9 +161,9 @@ def test_a_merge_waits_for_each_of_its_models(busy):
 def test_a_model_keeps_its_lock_when_it_takes_over_the_state_of_another():
     young, settled = (streamnb.MixedNB(bins=3, settle_after=16) for _ in range(2))
     settled.learn_many(MIXED, labels_for(ZOO["mixed"]))
-    lock = young._lock
+    lock = young.lock
     young.merge(settled)
-    assert young._lock is lock
+    assert young.lock is lock
 
 
 def test_a_classifier_and_its_network_learn_at_once():
@@ -187,15 +187,15 @@ def test_a_structure_is_never_seen_half_built():
     seen = meanwhile(partial(together, learn, learn), lambda: learner.net.n_lessons)
     assert seen == sorted(seen)
     assert learner.net.n_lessons == 4 * len(CATEGORIES)
-    assert learner.net._lock is learner._lock
+    assert learner.net.lock is learner.lock
 
 
 @every_copy
 def test_a_copy_of_a_wrapper_shares_a_lock_with_what_it_wraps(copied):
     for wrapper in network(), streamnb.StructureLearner(), CASES["minrisk"].make():
         for each in wrapper, copied(wrapper):
-            assert each._lock is getattr(each, each._wraps)._lock
-    assert copied(model := network())._lock is not model._lock
+            assert each.lock is getattr(each, each._wraps).lock
+    assert copied(model := network()).lock is not model.lock
 
 
 def test_wrappers_that_are_pickled_together_still_share_their_model():
@@ -207,7 +207,7 @@ def test_wrappers_that_are_pickled_together_still_share_their_model():
 def test_min_risk_guards_a_model_of_river():
     model = streamnb.MinRisk(naive_bayes.MultinomialNB(), LOSS)
     passed_on = model.joint_log_likelihood
-    with model._lock:
+    with model.lock:
         calls = [started(partial(model.learn_one, COUNTS[0], True)), started(lambda: passed_on({}))]
         assert not wait(calls, 0.05).done
     for call in calls:
@@ -217,22 +217,23 @@ def test_min_risk_guards_a_model_of_river():
 @pytest.mark.parametrize("case", ZOO.values(), ids=ZOO)
 def test_reading_ahead_does_not_wait_for_the_lock(case):
     model = case.make()
-    with model._lock:
+    with model.lock:
         assert started(partial(model.read_ahead, case.records)).result(PATIENCE) == case.records
 
 
 # Each of these reads no count, or reads them in one call of something that takes the lock.
 NEED_NO_LOCK = {
     "Base": "clone mutate",
-    "Learner": "digest save",
+    "Guarded": "lock share_lock",
+    "Learner": "counts digest save",
+    "BayesNet": "counts seed",
     "Model": "can_predict class_name facts features knows largest_lesson n_silent "
     "predict_learn_many predict_one read_ahead read_label recipe trusts variables",
     "Counting": "warm_up",
-    "BagModel": "contents",
-    "SpamFilter": "as_class class_name classes facts fill largest_lesson read_ahead recipe "
-    "trusts warm_up",
-    "StructuredModel": "net",
-    "BayesNetClassifier": "knows n_lessons recipe variables warm_up",
+    "SpamFilter": "as_class class_name classes facts fill largest_lesson recipe trusts warm_up",
+    "TAN": "net",
+    "KDB": "net",
+    "BayesNetClassifier": "knows recipe variables warm_up",
     "MinRisk": "predict_many predict_one risks save to_bytes",
 }
 PUBLIC = [getattr(streamnb, name) for name in streamnb.__all__]

@@ -83,3 +83,20 @@ ZOO = {
 }
 
 every_model = pytest.mark.parametrize("case", ZOO.values(), ids=ZOO)
+
+# These evict, refit or choose a structure, so their counts depend on the lessons' order.
+RESTLESS = {
+    "full spam": Case(partial(streamnb.SpamFilter, 100), WORDS, (True, False)),
+    "full text": Case(partial(streamnb.TextClassifier, max_tokens=100), WORDS),
+    "full cosine": Case(partial(streamnb.CosineClassifier, max_tokens=100), WORDS),
+    "full bernoulli": Case(partial(streamnb.BernoulliNB, max_tokens=60), WORDS),
+    "full categorical": Case(partial(streamnb.CategoricalNB, max_values=8), MIXED),
+    "full gaussian": Case(partial(streamnb.GaussianNB, max_features=4), COUNTS),
+    "settling mixed": Case(partial(streamnb.MixedNB, bins=2, settle_after=12), MIXED),
+    **{
+        f"settling {make.kind}": Case(partial(make, bins=2, settle_after=12, max_values=3), MIXED)
+        for make in (streamnb.SPODE, streamnb.AODE, streamnb.TAN, streamnb.KDB)
+    },
+}
+
+every_setup = pytest.mark.parametrize("case", (ZOO | RESTLESS).values(), ids=ZOO | RESTLESS)

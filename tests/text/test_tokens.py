@@ -15,7 +15,8 @@ def names(text):
 
 
 def hashes(text):
-    return tokens.hashes(plain(text)).tolist()
+    message, _ = spam_tokens.read(plain(text))
+    return message.tokens[: message.size].tolist()
 
 
 def test_the_tokens_of_a_message():
@@ -94,6 +95,6 @@ def test_text_that_is_added_past_the_last_word_read_makes_no_copy():
 
 def test_the_spam_filters_own_hashes_change_only_with_the_version():
     message, _ = spam_tokens.read(plain("Claim £1500 now!! 免费大奖 at a.example/x"))
-    facts = Facts(["from"], "to").hashes_of([{"from": "é", "to": 7}])
+    facts = Facts(["from"], "to").split([{"from": "é", "to": 7}])[1]
     digest = hashlib.sha256(repr([message.tokens.tolist(), message.copy, facts.tolist()]).encode())
     assert (tokens.VERSION, digest.hexdigest()[:16]) == ("tokens-1", "78892cbd1090cf49")

@@ -1,46 +1,28 @@
 """Bernoulli naive Bayes."""
 
-from collections import Counter
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.models.counting import Prior
-from streamnb.models.naive_bayes.count_model import CountModel
-from streamnb.stats.bag_counts import FIRST, LESSONS, BagCounts, bag_of, parts
-from streamnb.stats.sums import absorbed
+from streamnb.features.bags import COUNTS_VERSION, CountReader
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.vocabulary import Vocabulary
+from streamnb.stats import presences
+from streamnb.stats.bag_counts import FIRST
+from streamnb.stats.classes import WEIGHT, Classes, Prior
+from streamnb.stats.presences import CLASS, COUNT, TOKENS, Presences
+from streamnb.stats.sums import plus, times
+from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats
+from streamnb.utils.kernel import Floats, inlined, kernel
 
 _NEVER = 1e-200  # stands in for a probability of 0, so that its logarithm can be taken out again
 
 
-class _Presences(BagCounts):
-    """Also keeps, for each class, how many tokens have each count above 0.
-
-    The sum over absent tokens then has a term for each distinct count, not for each token. Weights
-    and forgetting make most counts distinct, and so lose that saving.
-    """
-
-    histograms: list[Counter[float]]
-
-    def count(self, bag: bytes, column: int, w: float, sign: int) -> None:
-        histogram, before = self.histograms[column], self.rows_of(bag)[:, FIRST + column]
-        super().count(bag, column, w, sign)
-        if self.histograms[column] is histogram:  # else an eviction has made it afresh
-            histogram.update(filter(None, self.rows_of(bag)[:, FIRST + column].tolist()))
-            for count in filter(None, before.tolist()):
-                histogram[count] -= 1
-                if histogram[count] <= 0:
-                    del histogram[count]
-
-    def _derive(self, rows: Floats) -> None:
-        super()._derive(rows)
-        self.histograms = [Counter(n[n > 0].tolist()) for n in rows[:, FIRST:].T]
-
-
-class BernoulliNB(CountModel):
+class BernoulliNB(Counting[Vocabulary]):
     """Naive Bayes for whether each token is present. A known token's absence is evidence too.
 
     Parameters
@@ -62,8 +44,8 @@ class BernoulliNB(CountModel):
     """
 
     kind = "bernoullinb"
-    _store_type = _Presences
-    _bags: _Presences
+    reads = "either"
+    features_version = COUNTS_VERSION
 
     def __init__(
         self,
@@ -74,53 +56,58 @@ class BernoulliNB(CountModel):
         max_tokens: int = 1_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(max_tokens, half_life, prior, prior_alpha)
-        self.alpha = checks.number("alpha", alpha)
         self.true_threshold = checks.number("true_threshold", true_threshold)
-        self._absent: Floats | None = None  # the log-likelihoods of an empty record, once needed
+        reader, classes = CountReader(self.true_threshold), Classes(prior, prior_alpha)
+        super().__init__(Vocabulary(reader, classes, max_tokens, half_life, Presences))
+        self.alpha = checks.number("alpha", alpha)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_absent": None}
-
-    def _features(self, x: Any) -> bytes:
-        tokens, amounts = parts(super()._features(x))
-        return bag_of(tokens, (amounts > self.true_threshold).astype(np.float64))
-
-    def _count(self, features: bytes, column: int, w: float, sign: int) -> None:
-        self._absent = None
-        super()._count(features, column, w, sign)
-
-    def _tidy(self) -> None:
-        self._absent = None
-        super()._tidy()
-
-    def _log_likelihoods(self, features: bytes) -> Floats:
-        switched: Floats = self._switches(features).sum(axis=0)
-        return self._all_absent() + switched
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.bags.arrays, self.alpha)
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        yield "(with no token)", self._all_absent()
-        yield from zip(self._names(x), self._switches(self._features(x)), strict=True)
+        absent = self._log_likelihoods(self._counts.reader.one({}))
+        yield "(with no token)", absent
+        yield from ((name, term - absent) for name, term in super()._terms(x))
 
-    def _switches(self, features: bytes) -> Floats:
-        """log p − log(1 − p) for each token that is present and known, and 0 for the others."""
-        rows = self._bags.rows_of(features)
-        counts, present = rows[:, FIRST:], parts(features)[1] * (rows[:, LESSONS] > 0)
-        others = absorbed(self._weights, -counts)
-        odds = self._log_share(counts, self._weights) - self._log_share(others, self._weights)
-        return present[:, None] * odds
 
-    def _all_absent(self) -> Floats:
-        """Σ log(1 − p) over all known tokens."""
-        if self._absent is None:
-            scores = []
-            for total, histogram in zip(self._weights, self._bags.histograms, strict=True):
-                counts = np.array([0, *histogram])
-                tokens = np.array([self.n_tokens - histogram.total(), *histogram.values()])
-                scores.append(tokens @ self._log_share(absorbed(total, -counts), total))
-            self._absent = np.array(scores)
-        return self._absent
+@inlined
+def _p(count: float, total: float, alpha: float) -> float:
+    """(count + α)/(total + 2α)."""
+    return max((count + alpha) / max(total + 2 * alpha, 1e-300), _NEVER)
 
-    def _log_share(self, counts: Floats, total: Floats) -> Floats:
-        alpha = self.alpha / self._clock.fade
-        return np.log(np.maximum((counts + alpha) / np.maximum(total + 2 * alpha, 1e-300), _NEVER))
+
+@kernel
+def _sum_absent(arrays: presences.Arrays, alpha: float, classes: Floats) -> None:
+    """Each class's Σ log(1 − p) over all known tokens: a term for each distinct count."""
+    (table, _), histogram, absent = arrays
+    never_seen, absent[:] = np.full(len(classes), float(table[META][SIZE])), 0.0
+    for row in range(1, histogram[META][SIZE] + 1):
+        c, n = int(histogram[SUMS][row, CLASS]), histogram[SUMS][row, TOKENS]
+        others = plus(classes[c, WEIGHT], -histogram[SUMS][row, COUNT])
+        absent[c] += n * math.log(_p(others, classes[c, WEIGHT], alpha))
+        never_seen[c] -= n
+    for c in range(len(classes)):
+        absent[c] += never_seen[c] * math.log(_p(classes[c, WEIGHT], classes[c, WEIGHT], alpha))
+
+
+@kernel
+def _score(
+    arrays: presences.Arrays, alpha: float, found: Any, classes: Floats, fade: float, scores: Floats
+) -> None:
+    """As if no token were present, and then log p − log(1 − p) for each that is."""
+    ((table, _), _, absent), (_, present, rows), alpha = arrays, found, alpha / fade
+    if math.isnan(absent[0]):
+        _sum_absent(arrays, alpha, classes)
+    for c in range(len(scores)):
+        product, logs, total = 1.0, absent[c], classes[c, WEIGHT]
+        for i, row in enumerate(rows):
+            if row and present[i]:
+                n = table[SUMS][row, FIRST + c]
+                odds = _p(n, total, alpha) / _p(plus(total, -n), total, alpha)
+                product, logs = times(product, logs, odds)
+        scores[c] += logs + math.log(product)
+
+
+@kernel
+def _loop(job: loop.Job, arrays: presences.Arrays, alpha: float) -> int:
+    return loop.run(presences.look_up, _score, presences.tally, job, arrays, alpha)

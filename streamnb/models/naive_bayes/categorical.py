@@ -7,23 +7,27 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.models.counting import Counting, Prior
-from streamnb.models.tabular import Tabular
-from streamnb.stats.sums import share
-from streamnb.stats.value_counts import FEATURE, HELD, ValueCounts
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.tabular import Table, look_up, tally
+from streamnb.stats.classes import Classes, Prior
+from streamnb.stats.sums import share, times
+from streamnb.stats.token_table import Index
+from streamnb.stats.value_counts import FEATURE, HELD, ValueCounts, Values
 from streamnb.utils import checks
-from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel
-from streamnb.utils.locking import locked
+from streamnb.utils.kernel import Floats, inlined, kernel, lean
 
 _UNIFORM = np.zeros(0)
 
+Settings = tuple[float, float, Floats]
+"""α, m, and each class's p, which is NaN or left out for one over the number of values."""
 
-class Categories(Counting):
-    """The counting and smoothing of categories, which `MixedNB` shares."""
 
-    def _use_categories(
-        self, alpha: float, m: float | None, p: float | Mapping[Any, float] | None, max_values: int
+class Smoothing:
+    """The smoothing of categories, which `MixedNB` shares."""
+
+    def __init__(
+        self, alpha: float, m: float | None, p: float | Mapping[Any, float] | None
     ) -> None:
         self.alpha = checks.number("alpha", alpha)
         self.m = None if m is None else checks.number("m", m)
@@ -34,20 +38,17 @@ class Categories(Counting):
             self.p = {y: checks.number("p", each, 0, 1) for y, each in checks.fields(p).items()}
         elif p is not None:
             self.p = checks.number("p", p, 0, 1)
-        self.max_values = checks.whole("max_values", max_values, 2)
-        self._values = ValueCounts(self.max_values)
 
-    def _category_scores(self, codes: Ints) -> Floats:
-        values, fade, p = self._values, self._clock.fade, _UNIFORM
+    def of(self, classes: Classes) -> Settings:
+        p = _UNIFORM
         if isinstance(self.p, dict):
-            p = np.array([self.p.get(y, math.nan) for y in self._classes])
+            p = np.array([self.p.get(y, math.nan) for y in classes.by_column])
         elif self.p is not None:
-            p = np.full(len(self._classes), self.p)
-        alpha, m = (self.alpha, 0.0) if self.m is None else (0.0, self.m)
-        return _scores(codes, alpha / fade, m / fade, p, values.about, values.counts)
+            p = np.full(len(classes), self.p)
+        return (self.alpha, 0.0, p) if self.m is None else (0.0, self.m, p)
 
 
-class CategoricalNB(Categories, Tabular):
+class CategoricalNB(Counting[Table]):
     """Naive Bayes in which every value, a number too, is a category.
 
     A value never seen gives no evidence.
@@ -78,6 +79,7 @@ class CategoricalNB(Categories, Tabular):
     """
 
     kind = "categoricalnb"
+    reads = "fields"
 
     def __init__(
         self,
@@ -89,49 +91,50 @@ class CategoricalNB(Categories, Tabular):
         max_values: int = 100_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(half_life, prior, prior_alpha)
-        self._use_categories(alpha, m, p, max_values)
-        self._stores = [self._values]
+        self._smoothing = smoothing = Smoothing(alpha, m, p)
+        self.alpha, self.m, self.p = smoothing.alpha, smoothing.m, smoothing.p
+        self.max_values = checks.whole("max_values", max_values, 2)
+        classes = Classes(prior, prior_alpha)
+        super().__init__(Table(ValueCounts(self.max_values), None, classes, half_life))
 
-    @property
-    @locked
-    def fill(self) -> float:
-        return len(self._values.codes) / self.max_values
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.arrays, self._smoothing.of(self._counts.classes))
 
-    @locked
-    def contents(self) -> dict[str, Any]:
-        return {"Categories": self._values.sizes}
-
-    def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
-        self._values.count(features, column, w, sign)
-
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        return self._category_scores(self._values.known(features))
-
-    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
-        if (codes := self._values.familiar(x)) is not None:
-            self._values.tally(codes, column, w, 1)
-        return codes is not None
-
-    def _score_at_once(self, x: Any) -> Floats:
-        codes = self._values.familiar(x)
-        return super()._score_at_once(x) if codes is None else self._category_scores(codes)
+    def _proba(self, x: Any) -> list[float]:
+        values, classes = self._counts.values, self._counts.classes
+        if (codes := values.familiar(x)) is None:
+            return super()._proba(x)
+        return self._posterior(score, values.arrays, self._smoothing.of(classes), codes)
 
 
-@kernel
-def _scores(codes: Ints, alpha: float, m: float, p: Floats, about: Ints, counts: Floats) -> Floats:
+@lean
+def score(
+    values: Values, settings: Settings, codes: Index, _: Floats, fade: float, scores: Floats
+) -> None:
     """Σ log((n + α + m·p)/(N + α·k + m)), for a feature of k values. One of α and m is 0.
 
     A class that has never had the feature takes the counts of all classes together.
     """
-    scores = np.zeros(counts.shape[2])
-    for code in codes:
-        feature = about[code, FEATURE]
-        k = about[feature, HELD]
-        for c in range(len(scores)):
-            n, total = counts[0, code, c], counts[0, feature, c]
-            if total == 0:
-                n, total = counts[0, code].sum(), counts[0, feature].sum()
-            p_c = p[c] if len(p) and not math.isnan(p[c]) else 1 / k
-            scores[c] += math.log(share(n, total, alpha + m * p_c, alpha * k + m, k))
-    return scores
+    about, counts = values[0], values[1][0]
+    alpha, m, p = settings[0] / fade, settings[1] / fade, settings[2]
+    for c in range(len(scores)):
+        product, logs, has_p = 1.0, 0.0, len(p) > 0 and not math.isnan(p[c])
+        for code in codes:
+            if code:
+                feature = about[code, FEATURE]
+                n, total, k = counts[code, c], counts[feature, c], about[feature, HELD]
+                if total == 0:
+                    n, total = counts[code].sum(), counts[feature].sum()
+                prior = alpha + (m * p[c] if has_p else m / k if m else 0.0)
+                product, logs = times(product, logs, share(n, total, prior, alpha * k + m, k))
+        scores[c] += logs + math.log(product)
+
+
+@inlined
+def _score(table: Any, settings: Any, codes: Index, k: Floats, fade: float, scores: Floats) -> None:
+    score(table[0], settings, codes, k, fade, scores)
+
+
+@kernel
+def _loop(job: loop.Job, table: Any, settings: Settings) -> int:
+    return loop.run(look_up, _score, tally, job, table, settings)

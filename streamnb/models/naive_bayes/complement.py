@@ -4,15 +4,19 @@ import math
 
 import numpy as np
 
-from streamnb.models.naive_bayes.count_model import CountModel
-from streamnb.stats.bag_counts import FIRST, opened
-from streamnb.stats.sums import plus, share
-from streamnb.stats.token_table import META, SIZE, SUMS, Arrays, find
+from streamnb.features.bags import COUNTS_VERSION, CountReader
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.vocabulary import Vocabulary
+from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
+from streamnb.stats.classes import Classes
+from streamnb.stats.sums import plus, share, times_power
+from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, kernel
 
 
-class ComplementNB(CountModel):
+class ComplementNB(Counting[Vocabulary]):
     """Scores a class by how badly all the other classes fit, which suits classes of unequal size.
 
     It has no class prior; a tie goes to the commoner class.
@@ -32,31 +36,38 @@ class ComplementNB(CountModel):
     """
 
     kind = "complementnb"
+    reads = "either"
+    features_version = COUNTS_VERSION
 
     def __init__(
         self, alpha: float = 1.0, max_tokens: int = 1_000_000, half_life: float | None = None
     ) -> None:
-        super().__init__(max_tokens, half_life)
+        super().__init__(Vocabulary(CountReader(), Classes.without_prior(), max_tokens, half_life))
         self.alpha = checks.number("alpha", alpha)
 
-    def _log_likelihoods(self, features: bytes) -> Floats:
-        table, alpha = self._bags.table, self.alpha / self._clock.fade
-        return _scores(features, alpha, table.arrays, self._bags.totals)
-
-    def _prior(self) -> Floats:
-        return self._tie_breaker()
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.bags.arrays, self.alpha)
 
 
 @kernel
-def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
+def _score(bags: Bags, alpha: float, found: Found, _: Floats, fade: float, scores: Floats) -> None:
     """−Σ x·log θ, where θ = (count elsewhere + α)/(total elsewhere + α·V), and is never quite 0."""
-    (tokens, x), sums = opened(bag), table[SUMS]
-    scores, v, everything = np.zeros(len(totals)), table[META][SIZE], totals.sum()
-    for i, row in enumerate(find(table, tokens)):
-        if row:
-            everywhere = sums[row, FIRST:].sum()
-            for c, total in enumerate(totals):
-                elsewhere = plus(everywhere, -sums[row, FIRST + c])
-                theta = share(elsewhere, plus(everything, -total), alpha, alpha * v, v)
-                scores[c] -= x[i] * math.log(max(theta, 1e-300))
-    return scores
+    (table, totals), (_tokens, x, rows) = bags, found
+    sums, v, alpha, everything = table[SUMS], table[META][SIZE], alpha / fade, totals.sum()
+    everywhere = np.zeros(len(rows))
+    for i, row in enumerate(rows):
+        for c in range(len(scores)):
+            everywhere[i] += sums[row, FIRST + c]
+    for c in range(len(scores)):
+        product, logs = 1.0, 0.0
+        for i, row in enumerate(rows):
+            if row:
+                elsewhere = plus(everywhere[i], -sums[row, FIRST + c])
+                theta = share(elsewhere, plus(everything, -totals[c]), alpha, alpha * v, v)
+                product, logs = times_power(product, logs, max(theta, 1e-300), x[i])
+        scores[c] -= logs + math.log(product)
+
+
+@kernel
+def _loop(job: loop.Job, bags: Bags, alpha: float) -> int:
+    return loop.run(look_up, _score, tally, job, bags, alpha)

@@ -1,33 +1,22 @@
 """Naive Bayes for numbers."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from streamnb.errors import InputError
-from streamnb.models.counting import Counting, Prior
-from streamnb.models.tabular import Tabular
-from streamnb.stats.moments import Moments, log_density, normals, tally
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.tabular import Table
+from streamnb.stats import moments
+from streamnb.stats.classes import Classes, Prior
+from streamnb.stats.moments import Found, Moments, normals
+from streamnb.stats.sums import times
 from streamnb.utils import checks
-from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, kernel
-from streamnb.utils.locking import locked
-from streamnb.wording import brief
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 
 
-class Gaussians(Counting):
-    """The counting and scoring of numbers, which `MixedNB` shares."""
-
-    def _use_gaussians(self, ddof: int, max_features: int) -> None:
-        self.ddof = checks.whole("ddof", ddof, 0, 1)
-        self.max_features = checks.whole("max_features", max_features, 2)
-        self._moments = Moments(self.max_features)
-
-    def _gaussian_scores(self, encoded: bytes) -> Floats:
-        return _scores(encoded, self._clock.fade, self.ddof, self._moments.cells)
-
-
-class GaussianNB(Gaussians, Tabular):
+class GaussianNB(Counting[Table]):
     """Naive Bayes in which each feature is normal within each class.
 
     Its answers do not depend on a feature's unit. A class whose n values of a feature are all alike
@@ -52,6 +41,7 @@ class GaussianNB(Gaussians, Tabular):
     """
 
     kind = "gaussiannb"
+    reads = "fields"
 
     def __init__(
         self,
@@ -61,52 +51,54 @@ class GaussianNB(Gaussians, Tabular):
         max_features: int = 10_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(half_life, prior, prior_alpha)
-        self._use_gaussians(ddof, max_features)
-        self._stores = [self._moments]
+        self.ddof = checks.whole("ddof", ddof, 0, 1)
+        self.max_features = checks.whole("max_features", max_features, 2)
+        classes = Classes(prior, prior_alpha)
+        super().__init__(Table(None, Moments(self.max_features), classes, half_life))
 
-    @property
-    @locked
-    def fill(self) -> float:
-        return len(self._moments.features) / self.max_features
+    def _loop(self, job: loop.Job) -> int:
+        store = self._counts.moments
+        return _loop(job, (store.cells, store.index.arrays), self.ddof)
 
-    @locked
-    def contents(self) -> dict[str, Any]:
-        return {"Numbers": self._moments.names}
-
-    def _features(self, x: Any) -> Fields:
-        fields = checks.fields(x)
-        if str in map(type, fields.values()):
-            name, value = next(item for item in fields.items() if isinstance(item[1], str))
-            raise InputError(
-                f"the feature {brief(name)} must be a number, got {brief(value)}; "
-                "MixedNB (--model nb) takes categories too"
-            )
-        return fields
-
-    def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
-        self._moments.count(features, column, w, sign)
-
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        return self._gaussian_scores(self._moments.encoded(features))
-
-    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
-        if encoded := self._moments.familiar(x):
-            tally(encoded, column, w, 1, self._moments.cells)
-        return bool(encoded)
-
-    def _score_at_once(self, x: Any) -> Floats:
-        encoded = self._moments.familiar(x)
-        return self._gaussian_scores(encoded) if encoded else super()._score_at_once(x)
+    def _proba(self, x: Any) -> list[float]:
+        store = self._counts.moments
+        if (found := store.familiar(x)) is None:
+            return super()._proba(x)
+        return self._posterior(score, store.cells, self.ddof, found)
 
 
 @kernel
-def _scores(record: bytes, fade: float, ddof: int, cells: Floats) -> Floats:
-    numbers = np.frombuffer(record, np.float64)
-    n, n_classes = len(numbers) // 2, cells.shape[1]
-    scores, normal = np.zeros(n_classes), np.empty((n_classes, 2))
+def score(cells: Floats, ddof: int, found: Found, _: Floats, fade: float, scores: Floats) -> None:
+    """−½·Σ (log(2π·variance) + (x − mean)²/variance)."""
+    n, n_classes = len(found) // 2, len(scores)
+    normal, products = np.empty((n_classes, 2)), np.ones(n_classes)
     for i in range(n):
-        if numbers[i] >= 0 and normals(cells[int(numbers[i])], fade, ddof, normal):
+        if normals(cells[int(found[i]), :n_classes], fade, ddof, normal):
             for c in range(n_classes):
-                scores[c] += log_density(numbers[n + i], normal[c, 0], normal[c, 1])
-    return scores
+                mean, variance = normal[c, 0], normal[c, 1]
+                square = min((found[n + i] - mean) ** 2 / variance, 1e300)
+                products[c], logs = times(products[c], square, 2 * np.pi * variance)
+                scores[c] -= logs / 2
+    for c in range(n_classes):
+        scores[c] -= math.log(products[c]) / 2
+
+
+@inlined
+def _look_up(arrays: Any, record: Hashes) -> tuple[Found, bool]:
+    found, left_out = moments.look_up(arrays[1], record, True)
+    return found, left_out == 0
+
+
+@inlined
+def _score(arrays: Any, ddof: int, found: Found, k: Floats, fade: float, scores: Floats) -> None:
+    score(arrays[0], ddof, found, k, fade, scores)
+
+
+@inlined
+def _tally(arrays: Any, found: Found, column: int, w: float, sign: int) -> None:
+    moments.tally(arrays[0], found, column, w, sign)
+
+
+@kernel
+def _loop(job: loop.Job, arrays: Any, ddof: int) -> int:
+    return loop.run(_look_up, _score, _tally, job, arrays, ddof)

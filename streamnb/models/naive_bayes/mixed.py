@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streamnb.models.counting import Prior
-from streamnb.models.naive_bayes.categorical import Categories
-from streamnb.models.naive_bayes.gaussian import Gaussians
-from streamnb.models.tabular import Binned
-from streamnb.stats import bins
+from streamnb.models import loop, tabular
+from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import categorical, gaussian
+from streamnb.models.tabular import BinnedTable
+from streamnb.stats import bin_index, bins, moments
+from streamnb.stats.classes import Classes, Prior
+from streamnb.stats.token_table import Index
+from streamnb.stats.value_counts import ValueCounts
 from streamnb.utils import checks
-from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats
-from streamnb.utils.locking import locked
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
+
+_Found = tuple[Index, moments.Found]
 
 
-class MixedNB(Categories, Gaussians, Binned):
+class MixedNB(Counting[BinnedTable]):
     """Naive Bayes in which text and booleans are categories, and numbers are Gaussian or binned.
 
     Parameters
@@ -39,6 +42,7 @@ class MixedNB(Categories, Gaussians, Binned):
     """
 
     kind = "nb"
+    reads = "fields"
 
     def __init__(
         self,
@@ -54,41 +58,44 @@ class MixedNB(Categories, Gaussians, Binned):
         max_features: int = 10_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(half_life, prior, prior_alpha)
-        self._use_categories(alpha, m, p, max_values)
-        self._use_gaussians(ddof, max_features)
-        self._use_bins(bins, None, settle_after)
-        self._stores = [self._values, self._moments]
+        self._smoothing = smoothing = categorical.Smoothing(alpha, m, p)
+        self.alpha, self.m, self.p = smoothing.alpha, smoothing.m, smoothing.p
+        self.ddof = checks.whole("ddof", ddof, 0, 1)
+        self.max_values = checks.whole("max_values", max_values, 2)
+        self.max_features = checks.whole("max_features", max_features, 2)
+        stores = ValueCounts(self.max_values), moments.Moments(self.max_features)
+        classes = Classes(prior, prior_alpha)
+        super().__init__(BinnedTable(*stores, classes, half_life, bins, None, settle_after))
 
-    @property
-    @locked
-    def fill(self) -> float:
-        values, numbers = len(self._values.codes), len(self._moments.features)
-        return max(values / self.max_values, numbers / self.max_features)
+    def _loop(self, job: loop.Job) -> int:
+        table = self._counts
+        settings = self._smoothing.of(table.classes), self.ddof
+        return _loop(
+            job, (*table.arrays, table.moments.cells, table.moments.index.arrays), settings
+        )
 
-    @locked
-    def contents(self) -> dict[str, Any]:
-        return {"Categories": self._values.sizes, "Numbers": self._moments.names}
 
-    def _split(self, x: Fields) -> tuple[Fields, Fields]:
-        """The categories, bins among them, and the Gaussian numbers."""
-        categories, numbers, wanted = {}, {}, self._bins.wanted
-        for name, value in x.items():
-            if checks.is_number(value) and not wanted(name):
-                numbers[name] = value
-            else:
-                categories[name] = value
-        return self._bins.binned(categories), numbers
+@inlined
+def _look_up(arrays: Any, record: Hashes) -> tuple[_Found, bool]:
+    codes, lacking, apart = bin_index.look_up(arrays[1][0], arrays[1][1], record)
+    numbers = moments.look_up(arrays[3], record, False)[0]
+    return (codes, numbers), lacking == 0 and len(numbers) == 2 * apart
 
-    def _categories(self, x: Fields) -> Fields:
-        return self._split(x)[0]
 
-    def _count(self, features: Fields, column: int, w: float, sign: int) -> None:
-        categories, numbers = self._split(features)
-        self._values.count(categories, column, w, sign)
-        self._moments.count(numbers, column, w, sign)
+@inlined
+def _score(
+    arrays: Any, settings: Any, found: _Found, classes: Floats, fade: float, scores: Floats
+) -> None:
+    categorical.score(arrays[0], settings[0], found[0], classes, fade, scores)
+    gaussian.score(arrays[2], settings[1], found[1], classes, fade, scores)
 
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        categories, numbers = self._split(features)
-        codes, encoded = self._values.known(categories), self._moments.encoded(numbers)
-        return self._category_scores(codes) + self._gaussian_scores(encoded)
+
+@inlined
+def _tally(arrays: Any, found: _Found, column: int, w: float, sign: int) -> None:
+    tabular.tally(arrays, found[0], column, w, sign)
+    moments.tally(arrays[2], found[1], column, w, sign)
+
+
+@kernel
+def _loop(job: loop.Job, arrays: Any, settings: Any) -> int:
+    return loop.run(_look_up, _score, _tally, job, arrays, settings)

@@ -2,18 +2,19 @@
 
 import math
 
-import numpy as np
-
-from streamnb.models.counting import Prior
-from streamnb.models.naive_bayes.count_model import CountModel
-from streamnb.stats.bag_counts import FIRST, opened
-from streamnb.stats.sums import share
-from streamnb.stats.token_table import META, SIZE, SUMS, Arrays, find
+from streamnb.features.bags import COUNTS_VERSION, CountReader
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.vocabulary import Vocabulary
+from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
+from streamnb.stats.classes import Classes, Prior
+from streamnb.stats.sums import share, times_power
+from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, kernel
+from streamnb.utils.kernel import Floats, kernel, lean
 
 
-class MultinomialNB(CountModel):
+class MultinomialNB(Counting[Vocabulary]):
     """Naive Bayes for counts of tokens. An unknown token gives no evidence.
 
     Parameters
@@ -36,6 +37,8 @@ class MultinomialNB(CountModel):
     """
 
     kind = "multinomialnb"
+    reads = "either"
+    features_version = COUNTS_VERSION
 
     def __init__(
         self,
@@ -45,22 +48,28 @@ class MultinomialNB(CountModel):
         max_tokens: int = 1_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(max_tokens, half_life, prior, prior_alpha)
+        classes = Classes(prior, prior_alpha)
+        super().__init__(Vocabulary(CountReader(), classes, max_tokens, half_life))
         self.alpha = checks.number("alpha", alpha)
 
-    def _log_likelihoods(self, features: bytes) -> Floats:
-        table, alpha = self._bags.table, self.alpha / self._clock.fade
-        return _scores(features, alpha, table.arrays, self._bags.totals)
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.bags.arrays, self.alpha)
+
+
+@lean
+def _score(bags: Bags, alpha: float, found: Found, _: Floats, fade: float, scores: Floats) -> None:
+    """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
+    (table, totals), (_tokens, x, rows) = bags, found
+    sums, v, alpha = table[SUMS], table[META][SIZE], alpha / fade
+    for c in range(len(scores)):
+        product, logs = 1.0, 0.0
+        for i, row in enumerate(rows):
+            if row and x[i] > 0:
+                theta = share(sums[row, FIRST + c], totals[c], alpha, alpha * v, v)
+                product, logs = times_power(product, logs, theta, x[i])
+        scores[c] += logs + math.log(product)
 
 
 @kernel
-def _scores(bag: bytes, alpha: float, table: Arrays, totals: Floats) -> Floats:
-    """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
-    (tokens, x), sums = opened(bag), table[SUMS]
-    scores, v = np.zeros(len(totals)), table[META][SIZE]
-    for i, row in enumerate(find(table, tokens)):
-        if row and x[i] > 0:
-            for c, total in enumerate(totals):
-                theta = share(sums[row, FIRST + c], total, alpha, alpha * v, v)
-                scores[c] += x[i] * math.log(theta)
-    return scores
+def _loop(job: loop.Job, bags: Bags, alpha: float) -> int:
+    return loop.run(look_up, _score, tally, job, bags, alpha)

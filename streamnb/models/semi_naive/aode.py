@@ -1,18 +1,39 @@
 """Averaged one-dependence estimators."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.models.semi_naive.super_parents import SuperParentModel
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.semi_naive import super_parents
+from streamnb.models.semi_naive.pairs import Pairs, Smoothing
+from streamnb.models.tabular import look_up, tally
 from streamnb.stats import bins
+from streamnb.stats.token_table import Index
 from streamnb.utils import checks
-from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel
+from streamnb.utils.kernel import Floats, kernel
+
+_are_categories = frozenset({str, bool}).issuperset
+
+_Settings = tuple[Smoothing, float]
 
 
-class AODE(SuperParentModel):
+class _Pairs(Pairs):
+    def count_at_once(self, x: Any, column: int, w: float) -> bool:
+        """For a record with no number that needs a bin."""
+        codes = None if self.bins.fitted else self.values.familiar(x)
+        if codes is None or not (
+            self.bins.setting is None or _are_categories(map(type, x.values()))
+        ):
+            return False
+        self.values.tally(codes, column, w, 1)
+        return True
+
+
+class AODE(Counting[Pairs]):
     """The average of the models in which each feature in turn is the parent of all the others.
 
     It has no structure to choose, which makes it the steadiest of the four.
@@ -47,6 +68,7 @@ class AODE(SuperParentModel):
     """
 
     kind = "aode"
+    reads = "fields"
 
     def __init__(
         self,
@@ -59,39 +81,42 @@ class AODE(SuperParentModel):
         max_bytes: int = 250_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
+        pairs = _Pairs(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
+        super().__init__(pairs)
         self.min_support = checks.number("min_support", min_support)
 
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        return self._scores(self._values.known(self._bins.binned(features)))
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.arrays, (self._counts.smoothing, self.min_support))
 
-    def _score_at_once(self, x: Any) -> Floats:
-        codes = None if self._bins.fitted else self._values.familiar(x)
-        return super()._score_at_once(x) if codes is None else self._scores(codes)
-
-    def _count_at_once(self, x: Any, column: int, w: float) -> bool:
-        settled = self._first.kept is None and not self._bins.fitted
-        if (codes := self._values.familiar(x) if settled else None) is not None:
-            self._values.tally(codes, column, w, 1)
-        return codes is not None
-
-    def _scores(self, codes: Ints) -> Floats:
-        least = self.min_support / self._clock.fade * (1 - 1e-9)  # weights may round down
-        return _average(self._by_parent(codes), codes, least, self._values.counts)
+    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
+        return super_parents.terms(self._counts, x, self._log_likelihoods)
 
 
 @kernel
-def _average(by_parent: Floats, codes: Ints, least: float, counts: Floats) -> Floats:
+def _score(
+    table: Any, settings: _Settings, codes: Index, _: Floats, fade: float, scores: Floats
+) -> None:
     """The log of the mean likelihood over the parents that have enough support."""
-    parents = [i for i, code in enumerate(codes) if counts[0, code].sum() >= least]
-    if not parents:
-        parents.append(len(codes))
-    scores = np.empty(by_parent.shape[1])
+    counts, least = table[0][1], settings[1] / fade * (1 - 1e-9)  # weights may round down
+    parents, n = np.zeros(len(codes) + 1, np.uint32), 0
+    for code in codes:
+        support = 0.0
+        for c in range(len(scores)):
+            support += counts[0, code, c]
+        if code and support >= least:
+            parents[n], n = code, n + 1
+    parents = parents[: max(n, 1)]
+    each = super_parents.by_parent(table[0], settings[0], codes, parents, fade, len(scores))
     for c in range(len(scores)):
         best, total = -1e300, 0.0
-        for i in parents:
-            best = max(best, by_parent[i, c])
-        for i in parents:
-            total += math.exp(by_parent[i, c] - best)
-        scores[c] = best + math.log(total / len(parents))
-    return scores
+        for i in range(len(each)):
+            best = max(best, each[i, c, 1])
+        for i in range(len(each)):
+            product, logs = each[i, c, 0], each[i, c, 1]
+            total += product if logs == best else product * math.exp(logs - best)
+        scores[c] += best + math.log(total / len(each))
+
+
+@kernel
+def _loop(job: loop.Job, table: Any, settings: _Settings) -> int:
+    return loop.run(look_up, _score, tally, job, table, settings)

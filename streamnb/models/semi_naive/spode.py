@@ -1,34 +1,32 @@
 """The super-parent one-dependence estimator."""
 
-from typing import Any, Self
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-import msgspec
 import numpy as np
 
-from streamnb.base import Lesson
-from streamnb.errors import InputError
-from streamnb.models.semi_naive.super_parents import SuperParentModel
+from streamnb.features.batch import WHOLE
+from streamnb.features.cells import CELL
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.loop import NOTES
+from streamnb.models.semi_naive import gains, super_parents
+from streamnb.models.semi_naive.gains import WORST, CreditedPairs, SpodeLesson
+from streamnb.models.tabular import look_up, tally
 from streamnb.stats import bins
+from streamnb.stats import classes as cl
+from streamnb.stats.token_table import Index
+from streamnb.stats.value_counts import FEATURE
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats
+from streamnb.utils.kernel import Floats, Hashes, Ints, kernel
 from streamnb.utils.locking import locked
 
-_WORST = -14.0  # the least log-probability that one record counts for: about one in a million
+_LEARNED = -1  # as the code of the super-parent: it is the feature with the most gain
 
 
-class SpodeLesson(Lesson, frozen=True):
-    """With each feature as the parent, how much likelier the label was than by naive Bayes."""
-
-    gains: dict[Any, float]
-
-
-class _Counts(msgspec.Struct):
-    counts: msgspec.Raw
-    gains: list[tuple[Any, float]]
-
-
-class SPODE(SuperParentModel):
+class SPODE(Counting[CreditedPairs]):
     """Naive Bayes in which one feature, the super-parent, is also a parent of all the others.
 
     A record that lacks it, or has a new value of it, is scored by naive Bayes.
@@ -51,6 +49,7 @@ class SPODE(SuperParentModel):
     """
 
     kind = "spode"
+    reads = "fields"
     lesson_type = SpodeLesson
 
     def __init__(
@@ -64,77 +63,99 @@ class SPODE(SuperParentModel):
         max_bytes: int = 250_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
+        pairs = CreditedPairs(
+            alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life
+        )
+        super().__init__(pairs)
         self.parent = checks.scalar(parent, "parent")
-        self._gains: dict[Any, float] = {}
 
     @property
     @locked
     def super_parent(self) -> Any:
-        if self.parent is not None:
-            return self.parent
-        total = self._weights.sum() or 1.0  # gains that differ only by rounding tie, and go by name
-        return min(
-            self._values.features,
-            key=lambda name: (-round(self._gains.get(name, 0.0) / total * 1e9), checks.order(name)),
-            default=None,
-        )
+        return self._counts.best_feature if self.parent is None else self.parent
 
     @locked
     def contents(self) -> dict[str, Any]:
         return super().contents() | {"Super-parent": self.super_parent}
 
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        (names, codes), parent = self._known(features), self.super_parent
-        scores: Floats = self._by_parent(codes)[names.index(parent) if parent in names else -1]
-        return scores
+    def _loop(self, job: loop.Job) -> int:
+        pairs = self._counts
+        parent = _LEARNED if self.parent is None else pairs.values.features.get(self.parent, 0)
+        return _loop(job, pairs.arrays, (pairs.smoothing, parent))
 
-    def _lesson(self, features: Fields, y: Any, w: float) -> SpodeLesson:
-        gains = {}
-        if self.parent is None and y in self._columns:
-            names, codes = self._known(features)
-            joint = np.maximum(self._by_parent(codes) + self._log_prior(), -1e9)
-            log_p = joint[:, self._columns[y]] - np.logaddexp.reduce(joint, axis=1)
-            log_p = log_p.clip(_WORST, 0)
-            gains = dict(zip(names, (log_p[:-1] - log_p[-1]).tolist(), strict=True))
-        return SpodeLesson(features, y, w, self._clock.applied, gains)
+    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
+        return super_parents.terms(self._counts, x, self._log_likelihoods)
+
+    def _with_notes(
+        self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[SpodeLesson] = ()
+    ) -> Floats:
+        """The gain of each of a record's features, which is NaN if it has none."""
+        longest = len(words) if len(steps) < 2 else np.diff(bounds).max()
+        noted = np.full((len(steps), NOTES + longest // CELL), np.nan)
+        noted[:, :NOTES] = steps
+        for row, lesson in zip(noted[:, NOTES:], lessons, strict=False):
+            row[: len(lesson.features)] = [lesson.gains.get(n, np.nan) for n in lesson.features]
+        return noted
+
+    def _lesson_of(self, features: Fields, y: Any, step: list[float]) -> SpodeLesson:
+        noted = {name: g for name, g in zip(features, step[NOTES:], strict=False) if g == g}
+        return SpodeLesson(features, y, step[loop.WEIGHT], int(step[loop.STAMP]), noted)
+
+    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> SpodeLesson:
+        """The loop makes it, and may count none."""
+        super()._lesson(features, y, w, reporter)
+        pairs = self._counts
+        words, rows, clock = pairs.reader.one(features), pairs.classes.rows, pairs.clock.cells
+        step = np.array([[pairs.classes.columns.get(y, len(rows)), w, loop.FRESH]])
+        step = self._with_notes(step, words, WHOLE)
+        self._loop((0, 0, loop.NOTHING, words, WHOLE, step, loop.NO_ROWS, rows, clock))
+        return self._lesson_of(features, y, step[0].tolist())
 
     def _is_sound(self, lesson: SpodeLesson) -> bool:
-        gains = lesson.gains.items()
-        return super()._is_sound(lesson) and all(
-            name in lesson.features and abs(gain) <= -_WORST for name, gain in gains
-        )
+        return super()._is_sound(lesson) and lesson.has_sound_gains
 
-    def _add(self, lesson: SpodeLesson, w: float) -> None:
-        super()._add(lesson, w)
-        self._credit(lesson.gains, w)
+    def _apply_by_column(self, lessons: list[Any]) -> bool:
+        sound = all(type(each) is SpodeLesson and each.has_sound_gains for each in lessons)
+        return sound and super()._apply_by_column(lessons)
 
-    def _subtract(self, lesson: SpodeLesson, w: float) -> None:
-        super()._subtract(lesson, w)
-        self._credit(lesson.gains, -w)
 
-    def _credit(self, gains: dict[Any, float], w: float) -> None:
-        self._gains = {
-            name: self._gains.get(name, 0.0) + w * gains.get(name, 0.0)
-            for name in self._values.features
-        }
+@kernel
+def _score(
+    table: Any, settings: Any, codes: Index, classes: Floats, fade: float, scores: Floats
+) -> None:
+    feature, parent = settings[1], np.zeros(1, np.uint32)
+    if feature == _LEARNED:
+        feature = gains.best(table[2], classes[:, cl.WEIGHT].sum())
+    for code in codes:
+        if code and table[0][0][code, FEATURE] == feature:
+            parent[0] = code
+    given = super_parents.by_parent(table[0], settings[0], codes, parent, fade, len(scores))
+    for c in range(len(scores)):
+        scores[c] += math.log(given[0, c, 0]) + given[0, c, 1]
 
-    def _rescale(self, factor: float) -> None:
-        super()._rescale(factor)
-        self._gains = {name: gain * factor for name, gain in self._gains.items()}
 
-    def _merge_counts(self, other: Self, base: Self | None) -> None:
-        super()._merge_counts(other, base)
-        self._credit(other._gains, 1)
-        self._credit({} if base is None else base._gains, -1)
+@kernel
+def _judge(
+    table: Any, settings: Any, codes: Index, classes: Floats, fade: float, column: int,
+    notes: Floats,
+) -> None:  # fmt: skip
+    """Each known value's gain: log P(label) with it as the parent, less that with none."""
+    if settings[1] != _LEARNED or column >= len(classes):
+        return
+    parents = np.zeros(len(codes) + 1, np.uint32)
+    for i, code in enumerate(codes):
+        parents[i] = code
+    joint = super_parents.by_parent(table[0], settings[0], codes, parents, fade, len(classes))
+    p, log_p = np.empty(len(classes)), np.empty(len(parents))
+    for i in range(len(parents)):
+        for c in range(len(p)):
+            p[c] = max(math.log(joint[i, c, 0]) + joint[i, c, 1], -1e9)
+        cl.to_posterior(p, classes, fade)
+        log_p[i] = max(math.log(p[column]), WORST)
+    for i, code in enumerate(codes):
+        notes[i] = log_p[i] - log_p[-1] if code else np.nan
 
-    def _dump_counts(self) -> _Counts:
-        gains = sorted(self._gains.items(), key=lambda item: checks.order(item[0]))
-        return _Counts(msgspec.Raw(msgspec.msgpack.encode(super()._dump_counts())), gains)
 
-    def _load_counts(self, data: bytes) -> None:
-        counts = msgspec.msgpack.decode(data, type=_Counts)
-        super()._load_counts(bytes(counts.counts))
-        if not all(isinstance(n, checks.Value) and np.isfinite(g) for n, g in counts.gains):
-            raise InputError("it holds an impossible score")
-        self._credit(dict(counts.gains), 1)
+@kernel
+def _loop(job: loop.Job, table: Any, settings: Any) -> int:
+    return loop.run_with_notes(look_up, _score, _judge, tally, gains.credit, job, table, settings)

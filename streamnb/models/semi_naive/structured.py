@@ -1,4 +1,7 @@
-"""Models in which each feature has parents of its own."""
+"""What the models share in which each feature has parents of its own.
+
+Where a parent's value is missing or new, a feature takes the row with fewer parents.
+"""
 
 import abc
 import math
@@ -8,116 +11,130 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.models.semi_naive.pair_model import PairModel, naive, shrunk
-from streamnb.models.tabular import term_name
-from streamnb.stats.value_counts import FEATURE
+from streamnb.features.cells import term_name
+from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
+from streamnb.stats.bag_counts import FIRST
+from streamnb.stats.sums import times
+from streamnb.stats.token_table import Index
+from streamnb.stats.value_counts import FEATURE, Values
 from streamnb.utils import checks
-from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel
-from streamnb.utils.locking import locked
+from streamnb.utils.kernel import Floats, Ints, kernel, lean
 
 if TYPE_CHECKING:
     from streamnb.network.net import BayesNet
 
 Structure = dict[Any, list[Any]]
 
+Deep = tuple[Floats, Index] | None
+"""A table of sums; and by value and by parent after the first, the rows of n and of N in it."""
 
-class StructuredModel(PairModel):
-    """Where a parent's value is missing or new, a feature takes the row with fewer parents."""
 
+class StructuredPairs(Pairs):
     @property
     @abc.abstractmethod
-    def parents(self) -> Structure:
-        """Each feature's parents besides the class, as they stand, the strongest first."""
+    def parents(self) -> Structure: ...
 
-    @property
-    def net(self) -> "BayesNet":
-        """The model as it stands, as a network. The class is the variable `class`."""
-        return self.to_net()
-
-    @locked
-    def to_net(self, target: str = "class") -> "BayesNet":
-        """The model's probabilities are the network's tables, each row with an `ess` of 1."""
-        from streamnb.network.net import BayesNet
-
-        states = {name: self._values.values_of(name) for name in self._values.features}
-        if not self._classes or target in states:
-            raise InputError(f"a network needs a lesson, and no feature named {target!r}")
-        structure = self.parents
-        parents = {name: [p for p in structure.get(name, []) if p in states] for name in states}
-        edges = [(parent, name) for name in states for parent in (target, *parents[name])]
-        BayesNet(edges, states | {target: self.classes})  # which refuses tables that are too large
-        cpts: dict[Any, Any] = {target: np.exp(self._log_prior())}
-        cpts |= {name: self._table(name, parents[name], states) for name in states}
-        cuts = {
-            name: values[1:]
-            for name, values in states.items()
-            if name in self._bins.fitted and all(map(checks.is_number, values))
-        }
-        declared = {name: values for name, values in states.items() if name not in cuts}
-        return BayesNet(edges, declared | {target: self.classes}, cpts, bins=cuts)
-
-    @locked
     def contents(self) -> dict[str, Any]:
         edges = [(p, name) for name, parents in self.parents.items() for p in parents]
         return super().contents() | {"Edges": edges}
 
-    def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
-        values, family = self._values, [*parents, name]
-        axes = ([values.codes[member, state] for state in states[member]] for member in family)
-        grid = np.meshgrid(*axes, indexing="ij")
-        codes = grid[-1].ravel()
-        given = np.column_stack([axis.ravel() for axis in grid[:-1]] or [0 * codes])
-        deep = self._deep_rows(codes, given)
-        terms = _terms(codes, given, deep, *self._smoothing(), values.about, values.counts)
-        table = np.exp(terms).T.reshape(-1, *grid[0].shape)
-        normalised: Floats = table / table.sum(axis=-1, keepdims=True)
-        return normalised
+    def to_net(self, target: str) -> "BayesNet":
+        from streamnb.network.net import BayesNet
 
-    def _log_likelihoods(self, features: Fields) -> Floats:
-        scores: Floats = self._by_feature(features, self.parents)[1].sum(axis=0)
-        return scores
+        states = {name: self.values.values_of(name) for name in self.values.features}
+        if not self.classes or target in states:
+            raise InputError(f"a network needs a lesson, and no feature named {target!r}")
+        structure, classes = self.parents, self.classes.sorted
+        parents = {name: [p for p in structure.get(name, []) if p in states] for name in states}
+        edges = [(parent, name) for name in states for parent in (target, *parents[name])]
+        BayesNet(edges, states | {target: classes})  # which refuses tables that are too large
+        cpts: dict[Any, Any] = {target: np.exp(self.classes.log_prior(self.clock.fade))}
+        cpts |= {name: self._table(name, parents[name], states) for name in states}
+        cuts = {
+            name: values[1:]
+            for name, values in states.items()
+            if name in self.bins.fitted and all(map(checks.is_number, values))
+        }
+        declared = {name: values for name, values in states.items() if name not in cuts}
+        return BayesNet(edges, declared | {target: classes}, cpts, bins=cuts)
 
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        features, parents = self._features(x), self.parents
-        names, terms = self._by_feature(features, parents)
-        for name, term in zip(names, terms, strict=True):
-            given = [term_name(p, features[p]) for p in parents.get(name, []) if p in names]
+    def terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
+        """For each known feature, log P(value | class, parents)."""
+        features, structure = self.reader.features(x), self.parents
+        code = {item[0]: self.values.codes.get(item) for item in self.categories(features).items()}
+        for name in filter(code.get, code):
+            parents = structure.get(name, [])
+            given = [term_name(p, features[p]) for p in parents if code.get(p)]
+            family = [code[name], *(code.get(p) or 0 for p in parents), 0]
+            with np.errstate(divide="ignore"):
+                term = np.log(self._probabilities(np.array([family], np.uint32))[0])
             condition = f" | {', '.join(given)}" if given else ""
             yield term_name(name, features[name]) + condition, term
 
-    def _by_feature(self, x: Fields, structure: Structure) -> tuple[list[Any], Floats]:
-        """The known features, and for each one log P(value | class, parents)."""
-        names, codes = self._known(x)
-        parents = parent_codes(names, codes, structure)
-        values, deep = self._values, self._deep_rows(codes, parents)
-        return names, _terms(codes, parents, deep, *self._smoothing(), values.about, values.counts)
+    def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
+        axes = ([self.values.codes[m, state] for state in states[m]] for m in [*parents, name])
+        *given, own = np.meshgrid(*axes, indexing="ij")
+        family = np.column_stack([axis.ravel() for axis in (own, *given, 0 * own)])
+        table = self._probabilities(family.astype(np.uint32)).T.reshape(-1, *own.shape)
+        normalised: Floats = table / table.sum(axis=-1, keepdims=True)
+        return normalised
 
-    def _deep_rows(self, codes: Ints, parents: Ints) -> Floats:
-        """By feature, by parent after the first, and by class: the count n, then the total N."""
-        return np.empty((len(codes), 0, 2, len(self._classes)))
+    def _probabilities(self, family: Index) -> Floats:
+        """By row of `family`, and by class in sorted order."""
+        arrays, deep = self.values.arrays, self._deep_rows(family)
+        p = _probabilities(arrays, deep, self.smoothing, family, self.clock.fade)
+        return p[:, self.classes.order]
 
-
-def parent_codes(names: list[Any], codes: Ints, structure: Structure) -> Ints:
-    """For each value, the codes of its parents' values. A missing one is 0."""
-    code = dict(zip(names, codes.tolist(), strict=True))
-    rows = [[code.get(parent, 0) for parent in structure.get(name, ())] for name in names]
-    width = max([1, *map(len, rows)])
-    return np.array([row + [0] * (width - len(row)) for row in rows], np.int64).reshape(-1, width)
+    def _deep_rows(self, family: Index) -> Deep:
+        return None
 
 
 @kernel
-def _terms(
-    codes: Ints, parents: Ints, deep: Floats, alpha: float, m: float, about: Ints, counts: Floats
+def by_feature(codes: Index, about: Ints) -> Index:
+    """By each feature's code, that of its value in this record, or 0."""
+    value_of = np.zeros(len(about), np.uint32)
+    for code in codes:
+        value_of[about[code, FEATURE]] = code
+    return value_of
+
+
+@lean
+def _probability(
+    values: Values, deep: Deep, alpha: float, m: float, family: Index, i: int, c: int
+) -> float:
+    """P(value | class, parents). A row of `family` has the codes of a value and of its parents."""
+    (about, counts), b, a = values, family[i, 0], family[i, 1]
+    p = naive(b, c, alpha, about, counts)
+    if a:
+        p = shrunk(counts[a, b, c], counts[a, about[b, FEATURE], c], m, p)
+    if deep is not None:
+        (sums, rows), levels = deep, family.shape[1] - 2
+        for at in range(2 * i * levels, 2 * (i + 1) * levels, 2):
+            p = shrunk(sums[rows[at], FIRST + c], sums[rows[at + 1], FIRST + c], m, p)
+    return p
+
+
+@lean
+def add_log_likelihoods(
+    values: Values, deep: Deep, smoothing: Smoothing, family: Index, fade: float, scores: Floats
+) -> None:
+    alpha, m = smoothing[0] / fade, smoothing[1] / fade
+    for c in range(len(scores)):
+        product, logs = 1.0, 0.0
+        for i in range(len(family)):
+            if family[i, 0]:
+                p = _probability(values, deep, alpha, m, family, i, c)
+                product, logs = times(product, logs, p)
+        scores[c] += logs + math.log(product)
+
+
+@kernel
+def _probabilities(
+    values: Values, deep: Deep, smoothing: Smoothing, family: Index, fade: float
 ) -> Floats:
-    terms = np.empty((len(codes), counts.shape[2]))
-    for i, b in enumerate(codes):
-        a = parents[i, 0]
-        for c in range(counts.shape[2]):
-            p = naive(b, c, alpha, about, counts)
-            if a:
-                p = shrunk(counts[a, b, c], counts[a, about[b, FEATURE], c], m, p)
-            for level in range(deep.shape[1]):
-                p = shrunk(deep[i, level, 0, c], deep[i, level, 1, c], m, p)
-            terms[i, c] = math.log(p)
-    return terms
+    alpha, m = smoothing[0] / fade, smoothing[1] / fade
+    p = np.empty((len(family), values[1].shape[2]))
+    for i in range(len(family)):
+        for c in range(p.shape[1]):
+            p[i, c] = _probability(values, deep, alpha, m, family, i, c)
+    return p

@@ -1,49 +1,67 @@
-"""Models in which one feature at a time is the parent of all the others."""
+"""What the models share in which one feature at a time is the parent of all the others."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.models.semi_naive.pair_model import PairModel, naive, shrunk
-from streamnb.models.tabular import term_name
-from streamnb.stats.value_counts import FEATURE
+from streamnb.features.cells import CELL, term_name
+from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
+from streamnb.stats.sums import times
+from streamnb.stats.token_table import Index
+from streamnb.stats.value_counts import Values, with_features
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Ints, kernel
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean
 
 
-class SuperParentModel(PairModel):
-    def _by_parent(self, codes: Ints) -> Floats:
-        """The record's log-likelihoods with each value as the parent, and last with none."""
-        return _by_parent(codes, *self._smoothing(), self._values.about, self._values.counts)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        """Features interact here, so each one's term is what it adds to those before it by name."""
-        features, so_far, before = self._features(x), {}, np.zeros(len(self._classes))
-        for name in sorted(features, key=checks.order):
-            so_far[name] = features[name]
-            after = np.maximum(self._log_likelihoods(so_far), -1e9)  # −∞ cannot be subtracted
-            yield term_name(name, features[name]), after - before
-            before = after
+def terms(pairs: Pairs, x: Any, score: Callable[[Hashes], Floats]) -> Iterator[tuple[str, Floats]]:
+    """Features interact here, so each one's term is what it adds to those before it by name."""
+    items = sorted(pairs.reader.features(x).items(), key=lambda item: checks.order(item[0]))
+    words, before = pairs.reader.one(dict(items)), np.zeros(len(pairs.classes))
+    for n, item in enumerate(items, 1):
+        after = np.maximum(score(words[: CELL * n]), -1e9)  # −∞ cannot be subtracted
+        yield term_name(*item), after - before
+        before = after
 
 
 @kernel
-def _by_parent(codes: Ints, alpha: float, m: float, about: Ints, counts: Floats) -> Floats:
-    """log P(parent | c) + Σ log P(value | c, parent)."""
-    n, n_classes = len(codes), counts.shape[2]
-    scores, alone = np.zeros((n + 1, n_classes)), np.empty((n, n_classes))
-    for j in range(n):
-        for c in range(n_classes):
-            alone[j, c] = naive(codes[j], c, alpha, about, counts)
-            scores[n, c] += math.log(alone[j, c])
-    product = np.empty(n_classes)
-    for i, a in enumerate(codes):
-        product[:] = 1.0
-        for j, b in enumerate(codes):
-            for c in range(n_classes):
-                total, p = counts[a, about[b, FEATURE], c], alone[j, c]
-                product[c] *= p if i == j else shrunk(counts[a, b, c], total, m, p)
-                if product[c] < 1e-100 or j == n - 1:  # a logarithm costs more than the rest
-                    scores[i, c], product[c] = scores[i, c] + math.log(product[c]), 1.0
+def by_parent(
+    values: Values, smoothing: Smoothing, codes: Index, parents: Index, fade: float, n_classes: int
+) -> Floats:
+    """P(parent | c)·Π P(value | c, parent), by each of `parents` and by class, as `times` keeps it.
+
+    A parent of 0 is none, which gives naive Bayes.
+    """
+    about, counts = values
+    cells, alpha, m = with_features(codes, about), smoothing[0] / fade, smoothing[1] / fade
+    scores, alone = np.empty((len(parents), n_classes, 2)), np.empty((n_classes, len(cells) // 2))
+    for c in range(n_classes):
+        for j in range(len(cells) // 2):
+            alone[c, j] = naive(cells[2 * j], c, alpha, about, counts)
+    _fill(scores, counts, parents, cells, m, alone)
     return scores
+
+
+@inlined
+def _factor(row: Floats, a: int, cells: Index, j: int, c: int, m: float, alone: Floats) -> float:
+    """P(value j | c, parent a), or P(a | c) for the parent itself. `row` has the parent's pairs."""
+    b, feature, p = cells[2 * j], cells[2 * j + 1], alone[c, j]
+    given = shrunk(row[b, c], row[feature, c], m, p)
+    return given if a and a != b else float(p)
+
+
+@lean
+def _fill(
+    scores: Floats, counts: Floats, parents: Index, cells: Index, m: float, alone: Floats
+) -> None:
+    """It guards a product against underflow only once that has happened, which is much quicker."""
+    for i, a in enumerate(parents):
+        for c in range(len(alone)):
+            row, product, logs = counts[a], 1.0, 0.0
+            for j in range(alone.shape[1]):
+                product *= _factor(row, a, cells, j, c, m, alone)
+            if product < 1e-280:
+                product = 1.0
+                for j in range(alone.shape[1]):
+                    product, logs = times(product, logs, _factor(row, a, cells, j, c, m, alone))
+            scores[i, c, 0], scores[i, c, 1] = product, logs

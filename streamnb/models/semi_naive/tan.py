@@ -1,15 +1,48 @@
 """Tree-augmented naive Bayes."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
-from streamnb.models.semi_naive.information import TrackedCounts, conditional_information
-from streamnb.models.semi_naive.structured import Structure, StructuredModel
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.semi_naive import information
+from streamnb.models.semi_naive.information import TrackedCounts
+from streamnb.models.semi_naive.pairs import Smoothing
+from streamnb.models.semi_naive.structured import (
+    Structure,
+    StructuredPairs,
+    add_log_likelihoods,
+    by_feature,
+)
+from streamnb.models.tabular import look_up
 from streamnb.stats import bins
-from streamnb.utils.kernel import Floats, Ints, kernel
+from streamnb.stats import classes as cl
+from streamnb.stats.token_table import Index
+from streamnb.utils.kernel import Floats, Ints, inlined, kernel
 from streamnb.utils.locking import locked
 
+if TYPE_CHECKING:
+    from streamnb.network.net import BayesNet
 
-class TAN(StructuredModel):
+
+class _Tree(StructuredPairs):
+    store = TrackedCounts
+    values: TrackedCounts
+
+    @property
+    def arrays(self) -> tuple[Any, ...]:
+        return *super().arrays, self.values.sums, self.values.ranked
+
+    @property
+    def parents(self) -> Structure:
+        names, between = information.conditional(self.values, self.classes.total)
+        tree = _spanning_tree(between).tolist()
+        return {name: [names[p]] if p >= 0 else [] for name, p in zip(names, tree, strict=True)}
+
+
+class TAN(Counting[_Tree]):
     """Naive Bayes in which the features also form a tree.
 
     The tree is the maximum spanning tree of the features' mutual information given the class,
@@ -31,7 +64,7 @@ class TAN(StructuredModel):
     """
 
     kind = "tan"
-    _store_type = TrackedCounts
+    reads = "fields"
 
     def __init__(
         self,
@@ -43,14 +76,30 @@ class TAN(StructuredModel):
         max_bytes: int = 250_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
+        tree = _Tree(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
+        super().__init__(tree)
 
     @property
     @locked
     def parents(self) -> Structure:
-        names, information = conditional_information(self._values, self._weights.sum())
-        tree = _spanning_tree(np.ascontiguousarray(information)).tolist()
-        return {name: [names[p]] if p >= 0 else [] for name, p in zip(names, tree, strict=True)}
+        """Each feature's parent besides the class, as it stands."""
+        return self._counts.parents
+
+    @property
+    def net(self) -> "BayesNet":
+        """The model as it stands, as a network. The class is the variable `class`."""
+        return self.to_net()
+
+    @locked
+    def to_net(self, target: str = "class") -> "BayesNet":
+        """The model's probabilities are the network's tables, each row with an `ess` of 1."""
+        return self._counts.to_net(target)
+
+    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
+        return self._counts.terms(x)
+
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.arrays, self._counts.smoothing)
 
 
 @kernel
@@ -69,3 +118,26 @@ def _spanning_tree(weights: Floats) -> Ints:
                     nearest = node
         newest = nearest
     return parents
+
+
+@kernel
+def _score(
+    table: Any, smoothing: Smoothing, codes: Index, classes: Floats, fade: float, scores: Floats
+) -> None:
+    values, _, sums, ranked = table
+    tree = _spanning_tree(information.rounded(sums, ranked, classes[:, cl.WEIGHT].sum()))
+    value_of, family = by_feature(codes, values[0]), np.zeros((len(ranked), 2), np.uint32)
+    for i, feature in enumerate(ranked):
+        family[i, 0] = value_of[feature]
+        family[i, 1] = value_of[ranked[tree[i]]] if tree[i] >= 0 else 0
+    add_log_likelihoods(values, None, smoothing, family, fade, scores)
+
+
+@inlined
+def _tally(table: Any, codes: Index, column: int, w: float, sign: int) -> None:
+    information.tally(table[0], table[2], codes, column, w, sign)
+
+
+@kernel
+def _loop(job: loop.Job, table: Any, smoothing: Smoothing) -> int:
+    return loop.run(look_up, _score, _tally, job, table, smoothing)

@@ -1,73 +1,108 @@
-"""The spam filter's way with many messages at once: by column, in one compiled loop."""
+"""The spam filter's way with many messages or lessons at once: by column, in one compiled loop."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.features.characters import plain, plain_many
-from streamnb.features.facts import Facts
-from streamnb.features.spam_tokens import Messages, read_many
-from streamnb.models.spam.counts import SpamCounts
-from streamnb.models.spam.learning import GIVEN, JUDGED, UNLABELLED, Labels, Update
+from streamnb.features.spam_tokens import MAX_TOKENS, Columns, Messages, message_at
+from streamnb.models.loop import CLASS, FRESH, NOTES, STAMP, UNLABELLED, WEIGHT
+from streamnb.models.spam import learning, scoring
+from streamnb.models.spam.learning import Update
 from streamnb.models.spam.lesson import SpamLesson
-from streamnb.models.spam.scoring import HAM, SPAM
-from streamnb.utils.kernel import Floats
+from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
+from streamnb.stats.token_table import Arrays, Index, has_room, locate, prefetch_tokens
+from streamnb.utils.kernel import Floats, Ints, kernel, lean
 
-Witness = tuple[int, str | None]
-"""A label's source, and its reporter's name."""
-
-ANYONE: Witness = (GIVEN, None)
-
-_CODES = {None: UNLABELLED, False: HAM, True: SPAM}
+# The notes in a message's step: its label's source (0 is `GIVEN`), its reporter's row among the
+# reputations (0 is no one's), P(spam) before the label, and its lesson's `Update`.
+SOURCE, REPORTER, P, UPDATE = range(NOTES, NOTES + 4)
+STEP = UPDATE + len(Update._fields)
 
 
-class SpamBatch(list[Any]):
-    """Records, with their tokens. Making one reads no count."""
+class Texts(NamedTuple):
+    """Checked records: their texts, and what the filter reads in them."""
 
-    def __init__(self, xs: list[Any], facts: Facts) -> None:
-        super().__init__(xs)
-        self._texts = list(map(facts.text_of, xs)) if facts.names else xs
-        self._columns = read_many(*plain_many(self._texts), facts.hashes_of(xs))
+    texts: list[Any]
+    messages: Messages
 
-    def facts_of(self, i: int) -> bytes:
-        return bytes(self._columns.facts[i].data)
+    @property
+    def size(self) -> int:
+        return len(self.texts)
 
-    def predict_learn(
-        self, counts: SpamCounts, ys: list[Any], witnesses: Sequence[Witness] | None
-    ) -> tuple[Floats, Iterator[SpamLesson]]:
-        """Each message's P(spam) before its label, and the lessons. All reporters must fit."""
-        codes = np.fromiter(map(_CODES.__getitem__, ys), np.int64, len(ys))
-        sources, reporters = np.full(len(ys), GIVEN), np.zeros(len(ys), np.int64)
-        rows: dict[str | None, int] = {None: 0}
-        if witnesses:
-            sources[:] = [source for source, _ in witnesses]
-            names = (name if source in JUDGED else None for source, name in witnesses)
-            reporters[:] = [rows.setdefault(name, len(rows)) for name in names]
-        reputations = np.array(list(map(counts.reporters.of, rows)))
-        labels = Labels(codes, sources, reporters, reputations)
-        out, rejoined = np.empty((len(ys), 1 + len(Update._fields))), {}
-        i = -1
-        while (i := counts.predict_learn(i + 1, self._columns, labels, out)) < len(ys):
-            rejoined[i], one = self._rejoined(i, counts), slice(i, i + 1)
-            label = Labels(codes[one], sources[one], reporters[one], reputations)
-            counts.predict_learn(0, rejoined[i], label, out[one])
-        for name, (n, doubts) in zip(rows, reputations.tolist(), strict=True):
-            if name:
-                counts.reporters.put(name, (n, doubts))
 
-        def lessons() -> Iterator[SpamLesson]:
-            places = np.flatnonzero(codes != UNLABELLED)
-            messages, updates = self._columns.packed(places), out[places, 1:].tolist()
-            for i, message, update in zip(places.tolist(), messages, updates, strict=True):
-                read = next(rejoined[i].packed(np.array([0]))) if i in rejoined else message
-                witness = witnesses[i] if witnesses else ANYONE
-                yield SpamLesson.of(read, ys[i], 1.0, 0, update, *witness)
+class Work(NamedTuple):
+    """Messages with their steps. Those in `rejoined` were read again, to join spaced letters."""
 
-        return out[:, 0], lessons()
+    batch: Texts
+    steps: Floats
+    reporters: dict[int, str | None]  # by the message's place
+    rejoined: dict[int, Messages]
 
-    def _rejoined(self, i: int, counts: SpamCounts) -> Messages:
-        text = counts.rejoined(plain(self._texts[i]))
-        alone = read_many(text, np.array([len(text)]), self._columns.facts[i : i + 1])
-        alone.spaced[0] = False  # what is still apart was judged to be so
-        return alone
+    def lessons(self, places: Ints | None = None) -> Iterator[SpamLesson]:
+        """By default, those of all messages that have a label."""
+        places = np.flatnonzero(self.steps[:, CLASS] != UNLABELLED) if places is None else places
+        read = self.batch.messages.packed(places)
+        for i, message, step in zip(
+            places.tolist(), read, self.steps[places].tolist(), strict=True
+        ):
+            if i in self.rejoined:
+                [message] = self.rejoined[i].packed(np.array([0]))
+            yield SpamLesson.of(
+                message, bool(step[CLASS]), step[WEIGHT], int(step[STAMP]), step[UPDATE:],
+                int(step[SOURCE]), self.reporters.get(i),
+            )  # fmt: skip
+
+
+@kernel
+def run(
+    first: int, batch: Columns, steps: Floats, reputations: Floats, clock: Floats,
+    table: Arrays, totals: Floats,
+) -> tuple[int, bool]:  # fmt: skip
+    """Score and learn the messages from `first` on. A lesson that is not fresh is only counted.
+
+    The last of the `reputations` holds the room for new reporters. Returns where it stopped, and
+    whether it has made that lesson, which needs an epoch to end or a reporter to be evicted. If
+    not, the table must grow or evict, or the message has spaced letters.
+    """
+    rows, terms = scoring.scratch(MAX_TOKENS)
+    return _run(first, Messages(*batch), steps, reputations, clock, table, totals, rows, terms)
+
+
+@lean
+def _run(
+    first: int, batch: Messages, steps: Floats, reputations: Floats, clock: Floats,
+    table: Arrays, totals: Floats, rows: Index, terms: Floats,
+) -> tuple[int, bool]:  # fmt: skip
+    for i in range(first, len(steps)):
+        message, step = message_at(batch, i), steps[i]
+        y, source, reporter = int(step[CLASS]), int(step[SOURCE]), int(step[REPORTER])
+        needed = learning.most_rows(len(message.tokens), len(message.facts)) * (y != UNLABELLED)
+        if batch.spaced[i] or not has_room(table, needed):
+            return i, False
+        if i + 2 < len(steps):
+            soon, later, end = batch.bounds[i + 1 : i + 4]
+            prefetch_tokens(table, batch.tokens[soon:later], batch.tokens[later:end])
+            prefetch_tokens(table, batch.copies[i + 1 : i + 2], batch.copies[i + 2 : i + 3])
+        n, doubts = reputations[reporter, 0], reputations[reporter, 1]
+        if step[STAMP] == FRESH:
+            score = scoring.score(message, table, totals, rows, terms)
+            step[P], step[STAMP] = scoring.sigmoid(scoring.log_odds(score)), clock[APPLIED]
+            if y != UNLABELLED:
+                for k, number in enumerate(learning.judge(score, y, source, n, doubts, totals)):
+                    step[UPDATE + k] = number
+        else:
+            locate(table, message.tokens, rows)
+        if y == UNLABELLED:
+            continue
+        is_new = reporter > 0 and n == 0
+        if ends_epoch(clock, step[STAMP]) or (is_new and reputations[-1, 0] < 1):
+            return i, True
+        w, u = step[WEIGHT] * tick(clock, step[STAMP])[0], step[UPDATE:]
+        update = Update(u[0], u[1], u[2], u[3], u[4], u[5])
+        learning.add(message, rows, y, w, source, update, table, totals)
+        totals[scoring.FADE] = clock[FADE]
+        if reporter and w:
+            reputations[reporter, 0], reputations[reporter, 1] = n + w, doubts + w * update.doubt
+            reputations[-1, 0] -= is_new
+    return len(steps), False

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features.hashing import fold
-from streamnb.features.spam_tokens import MAX_TOKENS, Message, Messages, message_at, read
+from streamnb.features.spam_tokens import Message, read
 from streamnb.models.spam import scoring as s
 from streamnb.models.spam.scoring import HAM, SPAM, H, Score, U, sigmoid
 from streamnb.stats.reporters import excess_noise
@@ -29,13 +29,10 @@ from streamnb.stats.token_table import (
     admit,
     admitted,
     has_room,
-    prefetch_tokens,
     remove,
     row_of,
 )
-from streamnb.utils.kernel import Floats, Ints, inlined, kernel, lean
-
-UNLABELLED = -1
+from streamnb.utils.kernel import Floats, inlined, kernel, lean
 
 # Where a label comes from: anyone, a trusted reporter, the lack of a report, or the tenant itself.
 SOURCES = GIVEN, TRUSTED, SILENT, OWNER = range(4)
@@ -58,15 +55,6 @@ class Update(NamedTuple):
     own_error: float  # the error of the tenant's own view
     credit: float  # how far the reporter is believed, from 0 to 1
     doubt: float  # the probability that the label is wrong, had anyone given it
-
-
-class Labels(NamedTuple):
-    """A batch's labels by column. `reporters` are rows of `reputations`, where 0 is no one's."""
-
-    ys: Ints
-    sources: Ints
-    reporters: Ints
-    reputations: Floats
 
 
 @inlined
@@ -226,43 +214,3 @@ def learn_one(text: bytes, y: int, w: float, table: Arrays, totals: Floats) -> b
     update = judge(s.score(message, table, totals, rows, terms), y, GIVEN, 0.0, 0.0, totals)
     add(message, rows, y, w, GIVEN, update, table, totals)
     return True
-
-
-@kernel
-def predict_learn(
-    first: int, batch: Messages, labels: Labels, out: Floats, table: Arrays, totals: Floats
-) -> int:
-    """Score and learn the messages from `first` on. Each row of `out` gets p and the `Update`.
-
-    Returns where it stopped: early, if the table must grow or evict, or at spaced letters.
-    """
-    rows, terms = s.scratch(MAX_TOKENS)
-    return _predict_learn(first, batch, labels, out, table, totals, rows, terms)
-
-
-@lean
-def _predict_learn(
-    first: int, batch: Messages, labels: Labels, out: Floats, table: Arrays, totals: Floats,
-    rows: Index, terms: Floats,
-) -> int:  # fmt: skip
-    for i in range(first, len(out)):
-        message, y, source = message_at(batch, i), labels.ys[i], labels.sources[i]
-        needed = 0 if y == UNLABELLED else most_rows(len(message.tokens), len(message.facts))
-        if batch.spaced[i] or not has_room(table, needed):
-            return i
-        if i + 2 < len(out):
-            soon, later, end = batch.bounds[i + 1 : i + 4]
-            prefetch_tokens(table, batch.tokens[soon:later], batch.tokens[later:end])
-            prefetch_tokens(table, batch.copies[i + 1 : i + 2], batch.copies[i + 2 : i + 3])
-        score = s.score(message, table, totals, rows, terms)
-        out[i, 0] = sigmoid(s.log_odds(score))
-        if y != UNLABELLED:
-            reputation = labels.reputations[labels.reporters[i]]
-            update = judge(score, y, source, reputation[0], reputation[1], totals)
-            for column in range(len(update)):
-                out[i, 1 + column] = update[column]
-            add(message, rows, y, 1.0, source, update, table, totals)
-            if labels.reporters[i]:
-                reputation[0] += 1.0
-                reputation[1] += update.doubt
-    return len(out)

@@ -6,21 +6,16 @@ They take and give only bytes, numbers and plain tuples, which pass to and from 
 from collections.abc import Sequence
 from typing import Self
 
-import numpy as np
-
 from streamnb.base import Lesson
 from streamnb.features.facts import MAX_CATEGORIES
 from streamnb.features.spam_tokens import MAX_TOKENS, Packed, unpacked
 from streamnb.models.spam import learning, scoring
-from streamnb.models.spam.learning import GIVEN, SILENT, SOURCES, Update
+from streamnb.models.spam.learning import GIVEN, Update
 from streamnb.stats.reporters import MAX_NAME_LENGTH, Reputation
 from streamnb.stats.token_table import Arrays, find, has_room
 from streamnb.utils.kernel import Floats, kernel
 
 MAX_LESSON_BYTES = 8 * (MAX_TOKENS + MAX_CATEGORIES) + 4 * MAX_NAME_LENGTH + 200
-
-_MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
-_FACT_BYTES = range(0, 8 * MAX_CATEGORIES + 9, 8)
 
 Numbers = tuple[float, float, float, float, float, float]
 """The fields of an `Update`."""
@@ -63,29 +58,6 @@ class SpamLesson(Lesson, frozen=True):
         error, surprise = self.error + 0.0, max(self.surprise, abs(self.error)) + 0.0
         own_error, credit, doubt = self.own_error + 0.0, self.credit + 0.0, self.doubt + 0.0
         return error, self.evidence + 0.0, surprise, own_error, credit, doubt
-
-    @property
-    def is_sound(self) -> bool:
-        features, facts, reporter = self.features, self.facts, self.reporter
-        return (
-            type(features) is type(facts) is bytes
-            and type(self.patterns) is type(self.copy) is type(self.source) is int
-            and 0 <= 8 * self.patterns < len(features) <= 8 * MAX_TOKENS
-            and len(features)
-            == 8 * np.count_nonzero(np.frombuffer(features, np.uint64, len(features) // 8))
-            and len(facts) in _FACT_BYTES
-            and -(2**63) <= self.copy < 2**63
-            and type(self.label) is bool
-            and abs(self.error) <= 1
-            and abs(self.own_error) <= 1
-            and abs(self.evidence) <= _MAX_EVIDENCE
-            and 0 <= self.surprise <= 1
-            and 0 <= self.credit <= 1
-            and 0 <= self.doubt <= 1
-            and self.source in SOURCES
-            and not (self.source == SILENT and self.label)
-            and (reporter is None or (type(reporter) is str and len(reporter) <= MAX_NAME_LENGTH))
-        )
 
 
 @kernel

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any
 
-import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features import spam_tokens, tokens
-from streamnb.features.characters import plain
+from streamnb.features.characters import plain, plain_many
 from streamnb.features.facts import Facts
 from streamnb.features.spam_tokens import Packed
+from streamnb.models import loop
 from streamnb.models.classifier import Model
 from streamnb.models.explanation import Explanation
-from streamnb.models.spam import learning, scoring
+from streamnb.models.labels import Labels
+from streamnb.models.spam import columns, learning, scoring
 from streamnb.models.spam import lesson as spam_lesson
-from streamnb.models.spam.batch import ANYONE, SpamBatch, Witness
-from streamnb.models.spam.counts import SpamCounts, Stored
+from streamnb.models.spam.batch import SOURCE, STEP, P, Texts, Work
+from streamnb.models.spam.counts import SpamCounts
 from streamnb.models.spam.learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.models.spam.lesson import MAX_LESSON_BYTES, SpamLesson
 from streamnb.persistence import modelfile
@@ -83,6 +84,7 @@ class SpamFilter(Model[SpamLesson]):
     lesson_type = SpamLesson
     has_reporters = True
     adjustable = frozenset(_ADJUSTABLE)
+    _counts: SpamCounts
 
     def __init__(
         self,
@@ -93,13 +95,12 @@ class SpamFilter(Model[SpamLesson]):
         tenant: str | None = None,
         trusted: Iterable[str | int] = (),
     ) -> None:
-        super().__init__(half_life)
         self.max_tokens = checks.whole("max_tokens", max_tokens, 2)
         self.label_noise = checks.number("label_noise", label_noise, 0, 0.4)
         self.categories, self.tenant = checks.names("categories", categories), tenant
         self.trusted = checks.names("trusted", trusted)
         self._facts, self._trusted = Facts(self.categories, tenant), frozenset(self.trusted)
-        self._counts = SpamCounts(self.max_tokens, self.label_noise)
+        super().__init__(SpamCounts(self.max_tokens, self.label_noise, half_life))
 
     @property
     def classes(self) -> list[bool]:
@@ -108,13 +109,8 @@ class SpamFilter(Model[SpamLesson]):
     @property
     @locked
     def class_counts(self) -> dict[bool, float]:
-        weights = self._counts.totals[scoring.LABELS : scoring.TOKENS] * self._clock.fade
+        weights = self._counts.totals[scoring.LABELS : scoring.TOKENS] * self._counts.clock.fade
         return {y: n for y, n in zip(self.classes, weights.tolist(), strict=True) if n}
-
-    @property
-    @locked
-    def n_lessons(self) -> int:
-        return int(self._counts.totals[scoring.LESSONS])
 
     @property
     @locked
@@ -151,7 +147,7 @@ class SpamFilter(Model[SpamLesson]):
 
     @locked
     def contents(self) -> dict[str, Any]:
-        reporters, fade = self._counts.reporters, self._clock.fade
+        reporters, fade = self._counts.reporters, self._counts.clock.fade
         worst = reporters.least_reliable(_REPORTERS_SHOWN, self.label_noise, fade)
         more = {
             "Silent": self.n_silent,
@@ -188,16 +184,24 @@ class SpamFilter(Model[SpamLesson]):
         with self._lock:
             table, totals = counts.table.arrays, counts.totals
             if not (at_once and learning.learn_one(plain(x), +spam, w, table, totals)):
-                self._apply(self._checked_lesson(x, spam, w, reporter))
+                counts.apply(self._checked_lesson(x, spam, w, reporter))
 
     def predict_proba_one(self, x: Text, **kwargs: Any) -> dict[Any, float]:
-        counts = self._counts
-        if not self._facts.names:
-            with self._lock:
+        counts, p = self._counts, -1.0
+        with self._lock:
+            if not self._facts.names:
                 p = scoring.predict_one(plain(x), counts.table.arrays, counts.totals)
-            if p >= 0:
-                return {False: 1 - p, True: p}
-        return super().predict_proba_one(x)
+            if p < 0:
+                p = scoring.sigmoid(self._log_odds(self._features(x)))
+                if not counts.n_lessons:
+                    return {}
+        return {False: 1 - p, True: p}
+
+    @locked
+    def joint_log_likelihood(self, x: Text) -> dict[Any, float]:
+        z = self._log_odds(self._features(x))
+        scores = -np.logaddexp(0, [z, -z])
+        return dict(zip(self.classes, scores.tolist(), strict=True)) if self.n_lessons else {}
 
     @locked
     def debug_one(self, x: Text) -> Explanation:
@@ -208,8 +212,8 @@ class SpamFilter(Model[SpamLesson]):
         text = self._counts.rejoined(spaced) if spaced else plain(self._facts.text_of(x))
         message = spam_tokens.read_packed(text, message[-1])[0] if spaced else message
         table, totals = self._counts.table.arrays, self._counts.totals
-        _, score, terms = spam_lesson.explained(message, table, totals)
-        facts = zip(self._facts.values_of(x)[1:], self._facts.hashes_of([x])[0, 1:], strict=True)
+        z, score, terms = spam_lesson.explained(message, table, totals)
+        facts = zip(self._facts.values_of(x)[1:], self._facts.split([x])[1][0, 1:], strict=True)
         q = 1 / math.sqrt(len(terms) - message[1])
         shares = [
             ("(bias)", scoring.bias(totals)),
@@ -221,10 +225,8 @@ class SpamFilter(Model[SpamLesson]):
             ("(this tenant's own labels)", score.tenant),
         ]
         parts = [(name, np.array([0, share])) for name, share in shares]
-        return Explanation.of(["ham", "spam"], self._proba((message, None)), parts, towards=1)
-
-    def read_ahead(self, xs: list[Text]) -> SpamBatch:
-        return xs if isinstance(xs, SpamBatch) else SpamBatch(xs, self._facts)
+        p = scoring.sigmoid(z)
+        return Explanation.of(["ham", "spam"], np.array([1 - p, p]), parts, towards=1)
 
     @locked
     def learn_silence(self, xs: Iterable[Text]) -> Iterator[SpamLesson]:
@@ -232,8 +234,9 @@ class SpamFilter(Model[SpamLesson]):
 
         These are no labels, so `class_counts` leaves them out.
         """
-        records = self._records(xs)
-        return self._predict_learn(records, [False] * len(records), [_NOBODY] * len(records))[1]
+        batch = self._batch(xs)
+        labels = Labels([False] * batch.size, {False: False}, 1.0, [_NOBODY] * batch.size)
+        return self._run(batch, labels, scored=False)[1]
 
     def _features(self, x: Text) -> _Read:
         text = plain(self._facts.text_of(x))
@@ -253,7 +256,8 @@ class SpamFilter(Model[SpamLesson]):
         counts = self._counts
         return spam_lesson.log_odds(self._message(features), counts.table.arrays, counts.totals)
 
-    def _witness(self, reporter: Any, facts: bytes) -> Witness:
+    def _witness(self, reporter: Any, facts: bytes) -> tuple[int, str | None]:
+        """A label's source, and its reporter's name."""
         if reporter is _NOBODY:
             return SILENT, None
         name = reporter_name(reporter)
@@ -261,66 +265,41 @@ class SpamFilter(Model[SpamLesson]):
             return TRUSTED, name
         return OWNER if self._facts.is_tenant(name, facts) else GIVEN, name
 
-    def _lesson(self, features: _Read, y: bool, w: float) -> SpamLesson:
-        return self._reported_lesson(features, y, w, None)
-
-    def _reported_lesson(self, features: _Read, y: bool, w: float, reporter: Any) -> SpamLesson:
+    def _lesson(self, features: _Read, y: bool, w: float, reporter: Any) -> SpamLesson:
         message, counts = self._message(features), self._counts
-        source, name = ANYONE if reporter is None else self._witness(reporter, message[-1])
+        source, name = (GIVEN, None) if reporter is None else self._witness(reporter, message[-1])
         reputation = counts.reporters.of(name if source in JUDGED else None)
         update = spam_lesson.judged(
             message, +y, source, reputation, counts.table.arrays, counts.totals
         )
-        return SpamLesson.of(message, y, w, self._clock.applied, update, source, name)
+        return SpamLesson.of(message, y, w, self._counts.clock.applied, update, source, name)
 
-    def _log_joint(self, features: _Read) -> Floats:
-        z = self._log_odds(features)
-        return np.array([-np.logaddexp(0, z), -np.logaddexp(0, -z)])
+    @property
+    def _reading(self) -> object:
+        return self.kind, self.categories, self.tenant
 
-    def _proba(self, features: _Read) -> Floats:
-        p = scoring.sigmoid(self._log_odds(features))
-        return np.array([1 - p, p])
+    def _read(self, data: Any) -> Texts:
+        texts, facts = self._facts.split(data)
+        return Texts(texts, spam_tokens.read_many(*plain_many(texts), facts))
 
-    def _predict_learn(
-        self, xs: list[Text], ys: list[Any], reporters: list[Any] | None
+    def _run(
+        self, batch: Texts, labels: Labels, scored: bool
     ) -> tuple[Floats, Iterator[SpamLesson]]:
-        batch = self.read_ahead(xs)
-        witnesses = [
-            ANYONE if by is None or ys[i] is None else self._witness(by, batch.facts_of(i))
-            for i, by in enumerate(reporters or ())
-        ]
-        names = {name for _, name in witnesses if name}
-        if self.half_life or not self._counts.reporters.have_room_for(names):
-            return super()._predict_learn(xs, ys, reporters)
-        p, lessons = batch.predict_learn(self._counts, ys, witnesses)
-        return np.column_stack([1 - p, p]), lessons
+        steps = loop.steps_of(labels, labels.classes, loop.FRESH, STEP)
+        work, reporters = Work(batch, steps, {}, {}), labels.reporters or []
+        for i in loop.labelled(steps) if reporters else ():
+            if (by := reporters[i]) is not None:
+                facts = batch.messages.facts[i].tobytes()
+                steps[i, SOURCE], work.reporters[i] = self._witness(by, facts)
+        self._counts.run(work, lambda i: next(work.lessons(np.array([i]))))
+        rows = np.empty((len(steps), 2))
+        rows[:, 0], rows[:, 1] = 1 - steps[:, P], steps[:, P]
+        return rows, work.lessons()
 
     def _is_sound(self, lesson: SpamLesson) -> bool:
-        return lesson.is_sound
+        return columns.is_sound(lesson)
 
-    def _add(self, lesson: SpamLesson, w: float) -> None:
-        self._counts.add(lesson, w)
-        self._counts.totals[scoring.FADE] = self._clock.fade
-
-    def _subtract(self, lesson: SpamLesson, w: float) -> None:
-        self._counts.subtract(lesson, w)
-
-    def _rescale(self, factor: float) -> None:
-        self._counts.rescale(factor)
-
-    def _merge(self, other: Self, base: Self | None) -> None:
-        self._counts.absorb(other._dump_counts(), 1)
-        if base is not None:
-            self._counts.absorb(base._dump_counts(), -1)
-        self._counts.trim()
-
-    def _file_version(self) -> int:
-        return self._counts.file_version
-
-    def _dump_counts(self) -> Stored:
-        return self._counts.dump()
-
-    def _load_counts(self, data: bytes) -> None:
-        self._counts.absorb(msgspec.msgpack.decode(data, type=Stored), 1)
-        self._counts.trim()
-        self._counts.totals[scoring.FADE] = self._clock.fade
+    def _apply_by_column(self, lessons: list[SpamLesson]) -> bool:
+        if work := columns.work_of(lessons):
+            self._counts.run(work, lessons.__getitem__)
+        return work is not None

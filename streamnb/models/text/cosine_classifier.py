@@ -1,22 +1,30 @@
 """Topics by TF-IDF and the cosine to each class's centroid."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.errors import InputError
 from streamnb.features import tokens
 from streamnb.features.characters import plain, shown
-from streamnb.models.bag_model import BagModel
-from streamnb.stats.bag_counts import FIRST, WEIGHT, BagCounts, bag_of, parts
+from streamnb.features.terms import TermReader
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.vocabulary import Vocabulary
+from streamnb.stats import bag_counts
+from streamnb.stats import classes as cl
+from streamnb.stats.bag_counts import FIRST, WEIGHT, BagCounts, Bags, Found
+from streamnb.stats.sums import with_classes
+from streamnb.stats.token_table import SUMS, Index
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Hashes, Ints
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean
 from streamnb.utils.locking import locked
-from streamnb.wording import brief
 
 STOP_WORDS = "a an and are as at be by for in is it of on or that the this to was with 的 了 是 和"
+
+_Arrays = tuple[Bags, Floats]
 
 
 class _Centroids(BagCounts):
@@ -26,32 +34,24 @@ class _Centroids(BagCounts):
     Σ m²·(D − d)² = D²·Σm² − 2D·Σm²d + Σm²d². A lesson changes those sums only at its own terms.
     """
 
-    def count(self, bag: bytes, column: int, w: float, sign: int) -> None:
-        self._moments -= _moments(self.rows_of(bag))
-        moments = self._moments
-        super().count(bag, column, w, sign)
-        if self._moments is moments:  # else an eviction has worked them out afresh
-            self._moments += _moments(self.rows_of(bag))
+    @property
+    def arrays(self) -> _Arrays:
+        return (self.table.arrays, self.totals), self._moments
+
+    def add_class(self, n: int) -> None:
+        self._moments: Floats = with_classes(self._moments, 1, n)
+        super().add_class(n)
 
     def _derive(self, rows: Floats) -> None:
         super()._derive(rows)
-        self._moments = _moments(rows)
+        known = rows[rows[:, WEIGHT] > 0]
+        self._moments = np.log(known[:, WEIGHT]) ** [[0], [1], [2]] @ known[:, FIRST:] ** 2
 
-    def lengths(self, documents: float) -> Floats:
-        """A centroid whose terms are all in every document has no direction: it is infinite."""
-        big_d = math.log(documents)
-        squares = np.array([big_d**2, -2 * big_d, 1]) @ self._moments
-        noise = 1e-12 * (1 + big_d**2) * abs(self._moments[0])
-        return np.sqrt(np.where(squares > noise, squares, np.inf))
+    def _count(self, bag: Hashes, column: int, w: float, sign: int) -> int:
+        return _count(self.arrays, bag, column, w, sign)
 
 
-def _moments(rows: Floats) -> Floats:
-    known = rows[rows[:, WEIGHT] > 0]
-    moments: Floats = np.log(known[:, WEIGHT]) ** [[0], [1], [2]] @ known[:, FIRST:] ** 2
-    return moments
-
-
-class CosineClassifier(BagModel):
+class CosineClassifier(Counting[Vocabulary]):
     """Gives a text the class whose centroid is nearest, by the cosine of their TF-IDF weights.
 
     The terms are the spam filter's words and pairs of words. Term frequency is count/length, and
@@ -81,8 +81,6 @@ class CosineClassifier(BagModel):
     kind = "cosine"
     reads = "text"
     features_version = tokens.VERSION
-    _store_type = _Centroids
-    _bags: _Centroids
 
     def __init__(
         self,
@@ -91,24 +89,18 @@ class CosineClassifier(BagModel):
         max_tokens: int = 1_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(max_tokens, half_life)
-        try:
-            listed = stop_words.split() if isinstance(stop_words, str) else stop_words or ()
-            self.stop_words = " ".join(sorted(listed))
-        except TypeError:
-            raise InputError(f"stop_words must be words, got {brief(stop_words)}") from None
+        reader, classes = TermReader(stop_words), cl.Classes.without_prior()
+        super().__init__(Vocabulary(reader, classes, max_tokens, half_life, _Centroids))
+        self.stop_words = reader.settings
         self.sharpness = checks.number("sharpness", sharpness, 1e-3, 1e6)
-        stopped = (tokens.words(plain(word))[0].tolist() for word in self.stop_words.split())
-        self._stopped = frozenset(word[0] for word in stopped if len(word) == 1)
 
     @locked
     def weights(self, text: Any) -> dict[str, float]:
         """Each word's TF-IDF. A stop word's is 0, and so is that of a word never learned."""
-        text = plain(text)
-        words, spans = tokens.words(text)
-        hashes, tf = self._vector(text)[:2]
-        idf = self._idf(self._bags.rows_of(bag_of(hashes, tf)))
-        weight = dict(zip(hashes.tolist(), (tf * idf / math.log(2)).tolist(), strict=True))
+        (terms, _, _), idf = self._weighed(text)
+        words, spans = tokens.words(text := plain(text))
+        tf, bits = Counter(words.tolist()), (idf / math.log(2) / max(len(words), 1)).tolist()
+        weight = {term: tf[term] * b for term, b in zip(terms.tolist(), bits, strict=True)}
         return {
             shown(text, start, end): weight.get(word, 0.0)
             for word, (start, end) in zip(words.tolist(), spans.tolist(), strict=True)
@@ -117,51 +109,84 @@ class CosineClassifier(BagModel):
     @locked
     def cosines(self, text: Any) -> dict[Any, float]:
         """The text's cosine to each class's centroid."""
-        features = self._features(text)
-        if not self._classes:
-            return {}
-        return dict(zip(self._classes, self._products(features).sum(axis=0).tolist(), strict=True))
+        cosines = self._log_likelihoods(self._counts.reader.one(text)) / self.sharpness
+        return dict(zip(self.classes, cosines.tolist(), strict=True))
 
-    def _vector(self, text: bytes) -> tuple[Hashes, Floats, Ints]:
-        """The distinct terms, their frequencies, and where each first stands."""
-        words, spans = tokens.words(text)
-        kept = np.array([word not in self._stopped for word in words.tolist()], bool)
-        kept = np.concatenate([kept, kept[:-1] & kept[1:]])
-        terms = np.concatenate([words, tokens.pairs(words)])[kept]
-        spans = np.concatenate([spans, np.column_stack([spans[:-1, 0], spans[1:, 1]])])[kept]
-        hashes, firsts, counts = np.unique(terms, return_index=True, return_counts=True)
-        return hashes, counts / max(len(words), 1), spans[firsts]
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.bags.arrays, self.sharpness)
 
-    def _features(self, x: Any) -> bytes:
-        """Of length 1, so that each document has an equal say in its centroid."""
-        hashes, tf, _ = self._vector(plain(x))
-        return bag_of(hashes, tf / math.sqrt(tf @ tf or 1))
-
-    def _names(self, x: Any) -> list[str]:
-        text = plain(x)
-        return [shown(text, start, end) for start, end in self._vector(text)[2].tolist()]
-
-    def _idf(self, rows: Floats) -> Floats:
-        documents, holding = self._weights.sum() or 1.0, rows[:, WEIGHT]
-        idf: Floats = np.log(documents / np.where(holding > 0, holding, documents))
-        return np.where(idf > 1e-12, idf, 0.0)
-
-    def _products(self, features: bytes) -> Floats:
-        """Each term's part of each class's cosine."""
-        rows = self._bags.rows_of(features)
-        idf = self._idf(rows)
-        query = parts(features)[1] * idf
-        query /= math.sqrt(query @ query or 1)
-        lengths = self._bags.lengths(self._weights.sum() or 1.0)
-        products: Floats = (query * idf)[:, None] * rows[:, FIRST:] / lengths
-        return products
-
-    def _log_likelihoods(self, features: bytes) -> Floats:
-        cosines: Floats = self._products(features).sum(axis=0)
-        return self.sharpness * cosines
+    def _weighed(self, text: Any) -> tuple[Found, Floats]:
+        """A text's terms, and the IDF of each."""
+        counts = self._counts
+        found = bag_counts.look_up(counts.bags.arrays[0], counts.reader.one(text))[0]
+        return found, _idf(counts.bags.table.arrays[SUMS], found[2], counts.classes.total)
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return zip(self._names(x), self.sharpness * self._products(self._features(x)), strict=True)
+        """A term alone is a vector of length 1. In the text, it has its share of that."""
+        (_, tf, _), idf = self._weighed(x)
+        shares = tf * idf / (np.linalg.norm(tf * idf) or 1)
+        alone = zip(super()._terms(x), shares.tolist(), strict=True)
+        return ((name, term * share) for (name, term), share in alone)
 
-    def _prior(self) -> Floats:
-        return self._tie_breaker()
+
+@kernel
+def _idf(sums: Floats, rows: Index, documents: float) -> Floats:
+    """log(documents/documents with the term), or 0 for a term that is unknown."""
+    idf = np.zeros(len(rows))
+    for i, row in enumerate(rows):
+        idf[i] = math.log(documents / sums[row, WEIGHT]) if sums[row, WEIGHT] > 0 else 0.0
+        idf[i] = idf[i] if idf[i] > 1e-12 else 0.0
+    return idf
+
+
+@kernel
+def _score(
+    arrays: _Arrays, sharpness: float, found: Found, classes: Floats, _: float, scores: Floats
+) -> None:
+    """Σ (x·idf)·(m·idf), over both lengths. A centroid of terms in every document has none."""
+    ((table, _totals), moments), (_terms, x, rows) = arrays, found
+    documents, query = classes[:, cl.WEIGHT].sum() or 1.0, 0.0
+    idf, big_d = _idf(table[SUMS], rows, documents), math.log(documents)
+    for i, row in enumerate(rows):
+        query += (x[i] * idf[i]) ** 2
+        for c in range(len(scores)):
+            scores[c] += x[i] * idf[i] ** 2 * table[SUMS][row, FIRST + c]
+    for c in range(len(scores)):
+        squares = big_d**2 * moments[0, c] - 2 * big_d * moments[1, c] + moments[2, c]
+        has_length = query > 0 and squares > 1e-12 * (1 + big_d**2) * abs(moments[0, c])
+        scores[c] *= sharpness / math.sqrt(query) / math.sqrt(squares) if has_length else 0.0
+
+
+@lean
+def _add_moments(sums: Floats, rows: Index, sign: float, moments: Floats) -> None:
+    for row in rows:
+        if sums[row, WEIGHT] > 0:
+            d = math.log(sums[row, WEIGHT])
+            for c in range(moments.shape[1]):
+                square = sign * sums[row, FIRST + c] ** 2
+                moments[0, c] += square
+                moments[1, c] += square * d
+                moments[2, c] += square * d * d
+
+
+@lean
+def _tally(arrays: _Arrays, found: Found, column: int, w: float, sign: int) -> None:
+    bags, moments = arrays
+    _add_moments(bags[0][SUMS], found[2], -1.0, moments)
+    bag_counts.tally(bags, found, column, w, sign)
+    _add_moments(bags[0][SUMS], found[2], 1.0, moments)
+
+
+@inlined
+def _look_up(arrays: _Arrays, bag: Hashes) -> tuple[Found, bool]:
+    return bag_counts.look_up(arrays[0], bag)
+
+
+@kernel
+def _count(arrays: _Arrays, bag: Hashes, column: int, w: float, sign: int) -> int:
+    return bag_counts.count(_tally, arrays, arrays[0], bag, column, w, sign)
+
+
+@kernel
+def _loop(job: loop.Job, arrays: _Arrays, sharpness: float) -> int:
+    return loop.run(_look_up, _score, _tally, job, arrays, sharpness)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from streamnb.features import tokens
-from streamnb.features.bags import bag_of_text, names_in_text
-from streamnb.models.bag_model import BagModel
-from streamnb.models.counting import Prior
-from streamnb.stats.bag_counts import FIRST, opened
-from streamnb.stats.token_table import SUMS, Arrays, find
+from streamnb.features.bags import TextReader
+from streamnb.models import loop
+from streamnb.models.counting import Counting
+from streamnb.models.vocabulary import Vocabulary
+from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
+from streamnb.stats.classes import Classes, Prior
+from streamnb.stats.sums import plain_log
+from streamnb.stats.token_table import SUMS
 from streamnb.utils.kernel import Floats, kernel
 
 
-class TextClassifier(BagModel):
+class TextClassifier(Counting[Vocabulary]):
     """Sorts text, in any language, into any number of classes, by counts alone.
 
     It is naive Bayes on the spam filter's tokens, with two changes. A token weighs less the more
@@ -49,17 +52,11 @@ class TextClassifier(BagModel):
         max_tokens: int = 1_000_000,
         half_life: float | None = None,
     ) -> None:
-        super().__init__(max_tokens, half_life, prior, prior_alpha)
+        classes = Classes(prior, prior_alpha)
+        super().__init__(Vocabulary(TextReader(), classes, max_tokens, half_life))
 
-    def _features(self, x: Any) -> bytes:
-        return bag_of_text(x)
-
-    def _names(self, x: Any) -> list[str]:
-        return names_in_text(x)
-
-    def _log_likelihoods(self, features: bytes) -> Floats:
-        table, totals = self._bags.table, self._bags.totals
-        return _evidence(features, self._clock.fade, table.arrays, totals)
+    def _loop(self, job: loop.Job) -> int:
+        return _loop(job, self._counts.bags.arrays)
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
         terms = list(super()._terms(x))
@@ -67,23 +64,36 @@ class TextClassifier(BagModel):
 
 
 @kernel
-def _evidence(bag: bytes, fade: float, table: Arrays, totals: Floats) -> Floats:
+def _score(bags: Bags, _: None, found: Found, _rows: Floats, fade: float, scores: Floats) -> None:
     """2/√n · Σ (1 − H(p)/log classes)·log r[c] over the tokens, where H is entropy and p ∝ r.
 
     r[c] = count[c]/π[c] + 1, and π[c] is the class's share of all tokens.
     """
-    message, sums, n_classes = opened(bag)[0], table[SUMS], len(totals)
-    scores, log_r = np.zeros(n_classes), np.empty(n_classes)
-    everything = fade * totals.sum() + n_classes
-    for row in find(table, message):
-        if row == 0 or n_classes == 1:
-            continue
-        sum_r = sum_r_log_r = 0.0
-        for c in range(n_classes):
-            r = fade * sums[row, FIRST + c] * everything / (fade * totals[c] + 1) + 1
-            log_r[c] = math.log(r) if r > 1 else 0.0
-            sum_r, sum_r_log_r = sum_r + r, sum_r_log_r + r * log_r[c]
-        focus = 1 - (math.log(sum_r) - sum_r_log_r / sum_r) / math.log(n_classes)
-        for c in range(n_classes):
-            scores[c] += 2 / math.sqrt(len(message)) * focus * log_r[c]
-    return scores
+    (table, totals), rows, n_classes, n = bags, found[2], len(scores), 0
+    known = np.empty(len(rows), np.uint32)
+    for row in rows:
+        known[n], n = row, n + (row != 0)
+    if n == 0 or n_classes == 1:
+        return
+    work, everything = np.zeros((n_classes + 2, n)), fade * totals.sum() + n_classes
+    sum_r, focus = work[-2], work[-1]
+    for c in range(n_classes):  # gathered first, so that the arithmetic is vectorised
+        r, scale = work[c], fade * everything / (fade * totals[c] + 1)
+        for i in range(n):
+            r[i] = table[SUMS][known[i], FIRST + c] * scale + 1
+        for i in range(n):
+            log_r = plain_log(r[i])
+            sum_r[i], focus[i], r[i] = sum_r[i] + r[i], focus[i] + r[i] * log_r, log_r
+    most = math.log(n_classes)
+    for i in range(n):
+        focus[i] = 1 - (plain_log(sum_r[i]) - focus[i] / sum_r[i]) / most
+    for c in range(n_classes):
+        evidence = 0.0
+        for i in range(n):
+            evidence += focus[i] * work[c, i]
+        scores[c] += 2 / math.sqrt(len(rows)) * evidence
+
+
+@kernel
+def _loop(job: loop.Job, bags: Bags) -> int:
+    return loop.run(look_up, _score, tally, job, bags, None)

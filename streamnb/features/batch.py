@@ -1,0 +1,54 @@
+"""Records as the counting models' kernels take them, and the readers that make them so."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from streamnb.utils.kernel import Hashes, Ints
+
+WHOLE: Ints = np.array([0, 2**62])
+"""The bounds of one record, of any length."""
+
+
+class Batch(NamedTuple):
+    """Checked records end to end: number i is `words[bounds[i]:bounds[i + 1]]`."""
+
+    words: Hashes
+    bounds: Ints
+    features: Callable[[int], Any]  # what a lesson keeps of record i
+
+    @property
+    def size(self) -> int:
+        return len(self.bounds) - 1
+
+
+class Reader(Protocol):
+    """It checks records, and raises `InputError`. It reads no count."""
+
+    settings: object
+    """Equal for readers of one type that read alike."""
+
+    def one(self, x: Any) -> Hashes:
+        """A record's words."""
+
+    def many(self, data: Any) -> Batch:
+        """From a sequence, a series or a frame."""
+
+    def features(self, x: Any) -> Any:
+        """What a lesson keeps of a record."""
+
+    def kept(self, features: list[Any]) -> Batch | None:
+        """What lessons have kept, unless it is not all plain and sound."""
+
+    def is_sound(self, features: Any) -> bool: ...
+
+    def pieces(self, x: Any) -> list[tuple[str, Hashes]]:
+        """Each token or value of a record: its name, and its words as a record of its own."""
+
+
+def bounds_of(items: list[Any], scale: int = 1) -> Ints:
+    """Of items that lie end to end, with `scale` words for each unit of their lengths."""
+    bounds = np.zeros(len(items) + 1, np.int64)
+    np.add.accumulate(np.fromiter(map(len, items), np.int64, len(items)), out=bounds[1:])
+    return bounds * scale
