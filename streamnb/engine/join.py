@@ -16,7 +16,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress, count, repeat
-from operator import is_not
+from operator import is_not, itemgetter
 from typing import Any
 
 import msgspec
@@ -30,7 +30,7 @@ from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
 from streamnb.engine.silence import Silence, is_silent
 from streamnb.engine.store.join_store import JoinStore
-from streamnb.engine.store.messages import REFUSED, Cached, Found
+from streamnb.engine.store.messages import REFUSED, Arrivals, Cached, Found
 from streamnb.engine.teaching import Queue, Teaching, encode
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
@@ -57,6 +57,9 @@ class Join:
     Given a `silence`, a spam filter learns from that too.
     """
 
+    _arrivals: Arrivals  # these two are of the batch in hand
+    _queue: Queue
+
     def __init__(
         self, model: AnyModel, costs: Costs | None, store: JoinStore,
         window: int, clock: int, tally: Tally, silence: Silence | None = None,
@@ -66,6 +69,7 @@ class Join:
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._silence = silence if isinstance(model, SpamFilter) else None
         self._messages, self._states = store.messages, store.states
+        self._may_refuse = model.reads != "text"  # any text can be scored
         self._output = Output()
 
     def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
@@ -75,20 +79,25 @@ class Join:
         self._arrivals = arrivals = self._messages.arrive(batch, times)
         self._queue = Queue(self._model, self._costs, arrivals)
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
-        self._messages.expect(names)
-        self._states.expect([*names, *((batch.ids[i], arrivals.keys[i]) for i in places)])
-        events = [(bisect_left(offsets, at), 0, i) for i, (at, _) in enumerate(labels)]
-        for place, is_message, i in sorted(events + [(place, 1, 0) for place in places]):
-            self._advance(place, place + is_message)
-            if not is_message:
-                self._on_label(names[i], labels[i][1])
+        self._messages.prefetch(names)
+        self._messages.prefetch(names if self._may_refuse else [], exact=False)
+        self._states.prefetch([*names, *((batch.ids[i], arrivals.keys[i]) for i in places)])
+        turns: list[tuple[int, Any]] = [
+            (bisect_left(offsets, at), (name, label))
+            for name, (at, label) in zip(names, labels, strict=True)
+        ]
+        for place, label in sorted([*turns, *zip(places, repeat(None))], key=itemgetter(0)):
+            if label:
+                self._advance(place, place)
+                self._on_label(*label)
             else:
+                self._advance(place, place + 1)
                 self._on_message(place)
-                arrivals.come = place + 1
+                arrivals.n_visible = place + 1
         self._advance(len(batch), len(batch))
         self._score_queue()
-        self._messages.settle()
-        self._states.settle(self._messages.latest)
+        self._messages.flush()
+        self._states.flush(self._messages.latest)
         return self.expire(clock)
 
     def expire(self, clock: int) -> Output:
@@ -97,7 +106,7 @@ class Join:
         self._messages.prune(self.clock - self.window)
         for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES):
             self._give_up(name, state, ORPHANED)
-        self._states.settle(self.clock)
+        self._states.flush(self.clock)
         output, self._output = self._output, Output()
         return output
 
@@ -112,21 +121,21 @@ class Join:
             places.update(i for i in named if first[ids[i]] <= offsets[i])
         return list(places)
 
-    def _advance(self, place: int, heard: int) -> None:
-        """Let the messages before `place` come. At each step up to `heard`, learn the silence."""
+    def _advance(self, place: int, end: int) -> None:
+        """Queue the messages before `place`. Silence is learned as those before `end` come."""
         arrivals, silence = self._arrivals, self._silence
-        if silence and arrivals.come < heard:
+        if silence and arrivals.n_visible < end:
             offsets = arrivals.batch.records.offsets
             while silence.is_telling:
-                step, i = silence.place // silence.step, arrivals.come
+                step, i = silence.place // silence.step, arrivals.n_visible
                 if offsets[i] // silence.step == step:
                     i = bisect_left(offsets, (step + 1) * silence.step, i)
-                if i >= heard:
+                if i >= end:
                     break
-                arrivals.come, silence.place = i, offsets[i]
+                arrivals.n_visible, silence.place = i, offsets[i]
                 self._learn_silence(silence)
-            silence.place = offsets[heard - 1]
-        arrivals.come = place
+            silence.place = offsets[end - 1]
+        arrivals.n_visible = place
 
     def _learn_silence(self, silence: Silence) -> None:
         model = self._model
@@ -136,7 +145,7 @@ class Join:
         passed = {
             m.name: m for m in due if is_silent(model, m.id, m.x, m.verdict, bool(m.bad_label))
         }
-        self._states.expect(passed)
+        self._states.prefetch(passed)
         quiet = {name: m for name, m in passed.items() if not self._states.matching(name)}
         silence.spend(len(quiet))
         lessons = model.learn_silence([message.x for message in quiet.values()])
@@ -173,7 +182,7 @@ class Join:
         """A message has come again, with another label inside. It is scored first."""
         assert old.lesson
         self._score_queue()
-        self._arrivals.come, batch = i + 1, self._arrivals.batch
+        self._arrivals.n_visible, batch = i + 1, self._arrivals.batch
         try:
             self._model.relabel(self._decode(old.lesson), new.label)
         except InputError as error:
@@ -193,7 +202,9 @@ class Join:
     def _on_label(self, name: Name, label: Label) -> None:
         time = max(label.record.time, self.clock)
         new = LabelState(time, label.label, from_topic=True, reporter=label.reporter)
-        name, old, message = self._subject(name, time)
+        if type(label.x) is dict and self._may_refuse and self._queue.may_introduce(label.x):
+            self._score_queue()
+        name, old, message = self._subject(name, label, time)
         repeats = old and old.label == new.label
         brings_message = repeats and old and old.waiting and None not in (label.x, new.label)
         if old and not self._changes(old, new) and not brings_message:
@@ -207,12 +218,17 @@ class Join:
         elif old and new.label is None:
             self._record(name, old, new)
         else:
-            self._first_label(Teaching(name, old, new, self._arrivals.come, label=label), message)
+            self._first_label(
+                Teaching(name, old, new, self._arrivals.n_visible, label=label), message
+            )
 
-    def _subject(self, name: Name, time: int) -> tuple[Name, LabelState | None, Found]:
+    def _subject(
+        self, name: Name, label: Label, time: int
+    ) -> tuple[Name, LabelState | None, Found]:
         """The message that a label of this name is about: its name, its label state, and itself."""
         found = self._matching(name)
-        message = self._messages.match(name, time - self.window)
+        is_simple = not found and label.label is not None and type(label.x) is not str
+        message = self._message(name, time, is_simple)
         if message and message.key == name.key:
             meant = name
         elif name in found:
@@ -222,6 +238,16 @@ class Join:
             meant = Name(name.id, message.key) if message else unseen
         found = found if meant == name else self._matching(meant)
         return meant, self._claim(meant, found, time), message
+
+    def _message(self, name: Name, time: int, is_simple: bool = False) -> Found:
+        """A queued message may yet be refused, which `_on_refusal` can mend for a simple label."""
+        found = self._messages.match(name, time - self.window)
+        if self._may_refuse and isinstance(found, Cached) and self._queue.holds(found):
+            is_only = found.key == name.key and not self._messages.has_rivals(name)
+            if not (is_simple and is_only):
+                self._score_queue()
+                return self._messages.match(name, time - self.window)
+        return found
 
     def _matching(self, name: Name) -> dict[Name, LabelState]:
         if self._queue.teaches(name):
@@ -236,7 +262,7 @@ class Join:
         if name in found or not found:
             return found.get(name)
         for other, state in found.items():
-            owner = self._messages.match(other, time - self.window)
+            owner = self._message(other, time)
             if not owner or owner.key == name.key:
                 self._record(other, None, LabelState(state.time))
                 self._record(name, state, state)
@@ -268,10 +294,7 @@ class Join:
             return in_time.x if in_time else x  # a label's own text may be only a comment
         if isinstance(x, dict) and label.id != position(label.record):
             # Fields that the model has never met are notes on the label, such as who gave it.
-            if not (message or model.n_lessons):
-                self._score_queue()
-            is_known = not self._queue.features.isdisjoint(x) or model.knows(x)
-            x = x if is_known or not (message or model.n_lessons) else None
+            x = x if model.knows(x) or not (message or model.n_lessons) else None
         return in_time.x if x is None and in_time else x
 
     def _relabel(self, name: Name, old: LabelState, new: LabelState, message: Found) -> None:
@@ -305,7 +328,7 @@ class Join:
     def _on_refusal(self, teaching: Teaching, cause: str, of_message: bool) -> None:
         name, old, label = teaching.name, teaching.old, teaching.label
         if label and of_message:  # then the label is as if that message had not come
-            again = Teaching(name, old, teaching.new, self._arrivals.come, label=label)
+            again = Teaching(name, old, teaching.new, self._arrivals.n_visible, label=label)
             self._first_label(again, self._messages.match(name, again.new.time - self.window))
         elif label:
             self._output.rejects.append(Reject(label.record, cause))

@@ -18,6 +18,7 @@ from streamnb.engine.scoring import Refused, Run, Scored, runs, with_refusal
 from streamnb.engine.store.messages import REFUSED, Arrivals, Cached
 from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
+from streamnb.utils.checks import Fields
 
 encode = msgspec.msgpack.Encoder().encode
 
@@ -42,26 +43,35 @@ class Queue:
         self._scored = 0
         self._teachings: list[Teaching] = []
         self._keys: dict[str, set[bytes]] = {}  # the teachings' names, by id
-        self.features: set[Any] = set()  # of what they teach on
+        self._features: set[Any] = set()  # of what they teach on
 
     def add(self, teaching: Teaching) -> None:
         self._teachings.append(teaching)
         self._keys.setdefault(teaching.name.id, set()).add(teaching.name.key)
         if type(teaching.x) is dict:
-            self.features.update(teaching.x)
+            self._features.update(teaching.x)
 
     def __bool__(self) -> bool:
-        return bool(self._teachings) or self._scored < self._arrivals.come
+        return bool(self._teachings) or self._scored < self._arrivals.n_visible
 
     def teaches(self, name: Name) -> bool:
         """Whether a label in the queue has a name that matches this one."""
         keys = self._keys.get(name.id)
         return keys is not None and (not name.key or name.key in keys or b"" in keys)
 
+    def holds(self, message: Cached) -> bool:
+        offsets = self._arrivals.batch.records.offsets
+        return self._scored < len(offsets) and message.offset >= offsets[self._scored]
+
+    def may_introduce(self, x: Fields) -> bool:
+        """Whether the queue may give the model its first lesson, or the first of these features."""
+        is_new = not self._features.isdisjoint(x) and not self._model.knows(x)
+        return is_new or not self._model.n_lessons
+
     def score(self, output: Output) -> Iterator[tuple[Teaching, bytes | str]]:
         """Empty the queue. Each label gets its lesson, or else why the model refused."""
         teachings, (xs, ys, reporters, rows) = self._teachings, self._records()
-        self._teachings, self._keys, self.features = [], {}, set()
+        self._teachings, self._keys, self._features = [], {}, set()
         at_row, upcoming = dict(zip(rows, teachings, strict=True)), iter(teachings)
         is_message = np.ones(len(xs), bool)
         is_message[[row for row, each in at_row.items() if each.label]] = False
@@ -73,8 +83,10 @@ class Queue:
                     yield next(upcoming), run.cause
                 continue
             if run.refusal:
-                yield (teaching := next(upcoming)), run.refusal
-                run.refusal = None if teaching.old else run.refusal  # it is not the message's own
+                teaching = next(upcoming)
+                yield teaching, run.refusal
+                if teaching.old:  # the label had waited, so the fault is not the message's
+                    run.refusal = None
             if (shown := is_message[run.places]).any():
                 self._answer(run.only(shown), output)
             for lesson in run.lessons:
@@ -114,7 +126,7 @@ class Queue:
                 xs.append(teaching.x)
             rows.append(len(xs) - 1)
             start = end
-        xs += messages[start : self._arrivals.come]
+        xs += messages[start : self._arrivals.n_visible]
         ys: list[Any] = [None] * len(xs)
         reporters: list[str | None] = [None] * len(xs)
         for row, teaching in zip(rows, self._teachings, strict=True):

@@ -66,8 +66,12 @@ class Table:
     def labels(self, parsed: Parsed) -> list[Any]:
         """Each row's label as the file spells it, or `None`."""
         if self.header:
-            return once_each(self._spelled, parsed.column(self._label))
-        return once_each(self._spelled, [self._split_label(each)[0] for each in parsed.documents])
+            cells = parsed.column(self._label).copy()
+        else:
+            cells = [self._split_label(document)[0] for document in parsed.documents]
+        for i in parsed.causes:  # a row that is rejected must not decide how a class is spelled
+            cells[i] = None
+        return once_each(self._spelled, cells)
 
     def _cells(self, rows: Chunk) -> Cells:
         header, causes = self.header, dict[int, str]()

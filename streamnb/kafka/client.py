@@ -13,7 +13,7 @@ from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
 
 BATCH_RECORDS = 12_000
-BATCH_BYTES = 2_000_000  # of input, which also bounds a transaction's output
+BATCH_BYTES = 2_000_000  # of input
 
 Headers = list[tuple[str, bytes]]
 

@@ -62,16 +62,17 @@ def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) 
     No record passes another of its own topic, so each counts as no earlier than those before it.
     """
     sizes, places = messages.sizes[:most], np.zeros(0, np.int64)
-    n = len(sizes)
+    n_messages = len(sizes)
     if labels.queue.offsets:
-        ours, theirs = (np.maximum.accumulate(b.queue.times[:most]) for b in (messages, labels))
-        places = np.searchsorted(ours, theirs, side="right")
+        message_times = np.maximum.accumulate(messages.queue.times[:most])
+        label_times = np.maximum.accumulate(labels.queue.times[:most])
+        places = np.searchsorted(message_times, label_times, side="right")
         sizes = np.insert(sizes, places, labels.sizes[:most])
-    turns = places + np.arange(len(places))  # the labels' places among all
+    turns = places + np.arange(len(places))  # where the labels stand in the merged order
     ends: list[Any] = [most, len(sizes), np.searchsorted(sizes.cumsum(), BATCH_BYTES) + 1]
-    if messages.position < messages.end:
-        ends.append(n and n + np.searchsorted(places, n))
-    if labels.position < labels.end:
+    if messages.position < messages.end:  # then stop after the last message that is fetched
+        ends.append(n_messages + np.searchsorted(places, n_messages))
+    if labels.position < labels.end:  # and likewise after the last label
         ends.append(turns[-1] + 1 if len(turns) else 0)
     n_labels = int(np.searchsorted(turns, end := int(min(ends))))
     return Taken(messages.take(end - n_labels), labels.take(n_labels), places[:n_labels].tolist())

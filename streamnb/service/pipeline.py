@@ -17,6 +17,7 @@ from streamnb.service.writer import Step, Writer
 _POLL_SECONDS = 0.1
 _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
 _BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
+_PROBABILITIES = 500_000  # in the predictions of one batch
 
 
 class Pipeline:
@@ -53,15 +54,16 @@ class Pipeline:
         deadline = time.monotonic() + _FOLLOW_SECONDS
         while self._context.follower.poll() and time.monotonic() < deadline:
             pass
-        started, most = time.monotonic(), self._batch_records
+        n_classes = max(len(self._context.follower.model.classes), 1)
+        started, most = time.monotonic(), min(self._batch_records, _PROBABILITIES // n_classes)
         outputs = {task: task.process(asked_at, most) for task in self._awake.values()}
         is_slow = time.monotonic() > started + _BATCH_SECONDS
         self.finish()
-        if steps := {task: step for task in outputs if (step := task.step(outputs[task]))}:
+        if steps := {task: step for task in outputs if (step := task.to_commit(outputs[task]))}:
             ticket = self._context.member.ticket
             self._committing = steps, self._writer.start(list(steps.values()), ticket)
-        self._has_work = bool(steps)
-        self._awake = {task.partition: task for task in outputs if task.has_records}
+        self._has_work = bool(steps) or any(task.join.store.states.is_behind for task in outputs)
+        self._awake = {task.partition: task for task in outputs if task.has_work}
         if is_slow:
             self._batch_records = max(most // 2, 1)
         elif self._awake and steps:

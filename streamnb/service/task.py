@@ -86,6 +86,10 @@ class Task:
     def lag(self) -> int:
         return sum(buffer.lag for buffer in self.buffers.values())
 
+    @property
+    def has_work(self) -> bool:
+        return self.has_records or self.join.store.states.is_behind
+
     def process(self, asked_at: int, most: int) -> Output:
         """Decode the next batch, and put it through the join."""
         inputs = self.buffers[self._messages], self.buffers[self._labels]
@@ -104,7 +108,7 @@ class Task:
         output.rejects[:0] = bad_messages + bad_labels
         return output
 
-    def step(self, output: Output) -> Step | None:
+    def to_commit(self, output: Output) -> Step | None:
         """What must be committed for the latest output, if anything. The one before must be in."""
         offsets = {partition: buffer.next_offset for partition, buffer in self.buffers.items()}
         if offsets == self._committed and self._metadata.journal and not output.entries:
@@ -155,7 +159,7 @@ class Task:
                 # One that is older than the window was held because it arrived late.
                 times = [time if time >= horizon else join.clock for time in batch.records.times]
                 store.messages.arrive(batch, times)
-                store.messages.settle()
+                store.messages.flush()
                 store.messages.prune(horizon)
                 store.progress = store.progress._replace(messages=records.offsets[-1] + 1)
             yield

@@ -16,6 +16,7 @@ from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Name, follow
 from streamnb.engine.output import Tally
 from streamnb.engine.records import Label, Message, Record
+from streamnb.engine.store import label_states
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.models import counting
 from streamnb.persistence.segments import SegmentLog
@@ -389,3 +390,49 @@ def test_a_name_that_is_corrected_again_and_again_stays_cheap_to_find(monkeypatc
     monkeypatch.setattr(SegmentLog, "blob", lambda *given: reads.append(1) or blob(*given))
     assert stream.send(label(0, SPAM)) == {SPAM: 1}
     assert 0 < len(reads) < 5
+
+
+records = st.sampled_from([{"n": 1}, {"n": 2, "m": 5}, {"n": "many"}, {"m": "few", "by": 1}])
+with_refusals = st.tuples(
+    st.sampled_from([message, label]),
+    st.integers(0, 1),
+    st.sampled_from(["a", "b", None]),
+    st.sampled_from([None, b"a", b"b"]),
+    records | st.sampled_from([None, {"by": 7}]),
+)
+
+
+@settings(max_examples=600)
+@given(st.lists(with_refusals, max_size=10))
+def test_records_that_the_model_refuses_do_not_make_results_depend_on_batches(script):
+    whole, split = Stream(model=GaussianNB()), Stream(model=GaussianNB())
+    events = [
+        replace(make(id_, y, key=key), x=x or ({} if make is message else None))
+        for make, id_, y, key, x in script
+    ]
+    whole.send(*events)
+    for event in events:
+        split.send(event)
+    assert split.results == whole.results
+
+
+def test_an_expiry_does_a_bounded_amount_of_work_and_says_when_more_is_due(monkeypatch):
+    monkeypatch.setattr(join, "_MAX_EXPIRIES", 5)
+    monkeypatch.setattr(label_states, "_MOST_EXAMINED", 20)
+    stream, turns = Stream(), []
+    stream.send(*(label(i, SPAM) for i in range(112)))
+    stream.send(*map(message, range(100)))
+    while not turns or stream.join.store.states.is_behind:
+        stream.send(clock=2 * WINDOW)
+        turns.append(len(stream.output.rejects))
+    assert turns == [0, 0, 0, 0, 0, 5, 5, 2]
+    assert stream.join.store.states.n_waiting == 0
+
+
+def test_a_label_skips_the_copies_of_its_message_that_are_too_old(monkeypatch):
+    stream, reads = Stream(), []
+    stream.send(*(message(0, time=i // 10) for i in range(1000)))
+    blob = SegmentLog.blob
+    monkeypatch.setattr(SegmentLog, "blob", lambda *given: reads.append(1) or blob(*given))
+    assert stream.send(label(0, SPAM, time=WINDOW + 90)) == {SPAM: 1}
+    assert len(reads) == 1

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb.engine.entries import Name
-from streamnb.engine.store.named_log import NamedLog, name_in, spelled
+from streamnb.engine.store.named_log import NamedLog, name_bytes, name_in
 from streamnb.persistence.segments import DamagedLogError, Extent
 from tests.engine.test_join import HAM, SPAM, Stream, label, message
 
@@ -18,7 +18,7 @@ NAMES = [Name(*each) for each in itertools.product(["1", "12", "é"], [b"", b"2"
 
 
 def add(log, names):
-    texts = spelled(*zip(*names, strict=True))
+    texts = name_bytes(*zip(*names, strict=True))
     log.add(texts, log.hashes(texts), [0] * len(texts), 0)
 
 
@@ -52,9 +52,9 @@ def test_a_log_holds_what_a_list_would_and_reopens_as_it_was_saved(script):
             assert [(i, name_in(log.blob(i))) for i in range(first, log.extent.end)] == held
             for name in NAMES:
                 like = [i for i, other in held if other.id == name.id and name.matches(other.key)]
-                assert log.find(name, exact=False) == like
-                assert log.find(name, exact=True) == [i for i, other in held if other == name]
-                assert log.may_match(log.hashes(spelled([name.id], [name.key]))) == bool(like)
+                assert list(log.find(name, exact=False)) == like
+                assert list(log.find(name, exact=True)) == [i for i, other in held if other == name]
+                assert log.may_match(log.hashes(name_bytes([name.id], [name.key]))) == bool(like)
 
 
 def test_the_index_grows_and_sheds_expired_rows(tmp_path):
@@ -63,7 +63,7 @@ def test_the_index_grows_and_sheds_expired_rows(tmp_path):
         add(log, [Name(str(i), b"key") for i in range(start, start + 500)])
         log.drop_before(start - 4000)
         for i in (start - 4001, start - 4000, start + 499):
-            assert log.find(Name(str(i), b""), False) == [i] * (i >= max(start - 4000, 0))
+            assert list(log.find(Name(str(i), b""), False)) == [i] * (i >= max(start - 4000, 0))
     log.sweep()
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 6000 * 60
 

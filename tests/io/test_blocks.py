@@ -8,7 +8,7 @@ from streamnb import SpamFilter
 from streamnb.io import chunks, text_file
 from streamnb.io.columns import Wanted
 from streamnb.io.sources import Sources
-from tests.support import cli
+from tests.support import cli, predictions_of
 
 HEADER = ["", "id", "label", "text"]
 ODD_ROWS = [
@@ -77,3 +77,9 @@ def test_bad_rows_do_not_shorten_the_sample():
     content = "\n".join(["kind,size,class", *rows])
     figures = json.loads(cli("run", "-", "--model", "nb", "--json", input=content).stdout)
     assert (figures["records"], figures["rejected"]) == (209, 20)
+
+
+def test_a_rejected_row_does_not_decide_how_a_class_is_spelled():
+    rows = [{"text": 7, "label": "Zed"}, *[{"text": "hello there", "label": "zed"}] * 9]
+    found = predictions_of("-", "--model", "text", input="\n".join(map(json.dumps, rows)))
+    assert found[-1]["prediction"] == "zed"

@@ -51,16 +51,14 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
         if model.reads != "fields" and "text" in document:
             return _content(document, model)
         not_features = "id", model.label_field
-        return _content(
-            _typed({k: v for k, v in document.items() if k not in not_features}, model), model
-        )
+        return _typed({k: v for k, v in document.items() if k not in not_features}, model)
     if model.facts and all("=" in word for word in words) and "text" in pairs(words, "RECORD"):
         return _content(pairs(words, "RECORD"), model)
     if model.reads == "text" or (model.reads == "either" and "=" not in text.split(" ")[0]):
         return read_text(text)
     if bare := [word for word in words if "=" not in word]:
         raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
-    return _content(_typed(pairs(words, "RECORD"), model), model)
+    return _typed(pairs(words, "RECORD"), model)
 
 
 def _content(document: dict[Any, Any], model: AnyModel) -> Any:
@@ -80,7 +78,8 @@ def _typed(document: dict[str, Any], model: AnyModel) -> dict[Any, Any]:
         known = listing(sorted(model.variables or model.features, key=str))
         raise InputError(f"the model has no feature {brief(unknown[0])}; it has: {known}")
     columns = schema.columns({name: [cell] for name, cell in document.items()}, ())
-    return {column.name: column(document[name]) for name, column in columns.items()}
+    x = {column.name: column(document[name]) for name, column in columns.items()}
+    return x if model.reads == "text" else _content(x, model)
 
 
 def _note_new_values(x: dict[Any, Any], model: AnyModel) -> None:

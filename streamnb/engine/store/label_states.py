@@ -5,14 +5,17 @@ went sooner, a label could count twice.
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import msgspec
 import numpy as np
 
 from streamnb.engine.entries import Entry, LabelState, Name
 from streamnb.engine.store.messages import MessageCache
-from streamnb.engine.store.named_log import NamedLog, Words, spelled
+from streamnb.engine.store.named_log import NamedLog, Words, name_bytes
 from streamnb.utils.kernel import Mask
+
+_MOST_EXAMINED = 15_000  # rows in one expiry: more than a batch adds, and well under a second
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[str, bytes, LabelState]).decode
@@ -21,10 +24,10 @@ _decode = msgspec.msgpack.Decoder(tuple[str, bytes, LabelState]).decode
 class LabelStates:
     def __init__(self, log: NamedLog, messages: MessageCache, n_waiting: int) -> None:
         self._log, self._messages, self.n_waiting = log, messages, n_waiting
-        self._horizon = 0
+        self._horizon, self.is_behind = 0, False
         self._unwritten: dict[str, dict[bytes, LabelState]] = {}  # by id and key
 
-    def expect(self, names: Iterable[tuple[str, bytes]]) -> None:
+    def prefetch(self, names: Iterable[tuple[str, bytes]]) -> None:
         """The states of these names are about to be asked for."""
         self._log.look_up(names, exact=False)
 
@@ -34,7 +37,7 @@ class LabelStates:
         if fresh := self._unwritten.get(name.id):
             keys = (name.key, b"") if name.key else fresh
             found |= {Name(name.id, key): fresh[key] for key in keys if key in fresh}
-        return {n: found[n] for n in sorted(found) if self._stands(n, found[n])} if found else found
+        return {n: found[n] for n in sorted(found) if self._lasts(n, found[n])} if found else found
 
     def may_match(self, hashes: Words) -> Mask:
         return self._log.may_match(hashes)
@@ -49,8 +52,8 @@ class LabelStates:
         """Put in the journal's entries, but for those that are over and replace nothing."""
         names = [entry.name for entry in entries]
         if self.n_waiting or any(e.state.time < horizon or e.state.waiting for e in entries):
-            self.expect(names)
-            self._messages.expect(names, exact=False)
+            self.prefetch(names)
+            self._messages.prefetch(names, exact=False)
         for name, entry in zip(names, entries, strict=True):
             state = entry.state
             if (
@@ -61,9 +64,9 @@ class LabelStates:
                 or self._messages.holds(name)
             ):
                 self.put(name, state)
-        self.settle(0)
+        self.flush(0)
 
-    def settle(self, time: int) -> None:
+    def flush(self, time: int) -> None:
         """Write what was put. None of it expires before that time does."""
         unwritten, self._unwritten = self._unwritten, {}
         rows = [(id_, key, state) for id_, some in unwritten.items() for key, state in some.items()]
@@ -71,28 +74,37 @@ class LabelStates:
             ids, keys, states = zip(*rows, strict=True)
             times = [max(state.time, time) for state in states]
             waits = [state.waiting is not None for state in states]
-            hashes = self._log.hashes(spelled(ids, keys))
+            hashes = self._log.hashes(name_bytes(ids, keys))
             self._log.add(list(map(_encode, rows)), hashes, times, waits)
 
     def expire(self, horizon: int, most: int) -> list[tuple[Name, LabelState]]:
         """Drop the rows before `horizon`, and put those that must last back at the end.
 
-        Returns the labels that have waited in vain, and stops at the last that `most` allows.
+        Returns up to `most` labels that waited in vain. If it stops early, it sets `is_behind`.
         """
-        self._horizon, end, orphans = horizon, self._log.first_since(horizon), []
-        for row in self._doubtful(end):
-            id_, key, state = _decode(self._log.blob(row))
-            name = Name(id_, key)
-            if self.matching(name).get(name) == state:
+        self._horizon, end = horizon, self._log.first_since(horizon)
+        rows = self._rows_that_may_last(end)
+        for _ in range(_MOST_EXAMINED // most):
+            some = list(islice(rows, most))
+            lasting = self._lasting(some) if some else {}
+            for name, state in lasting.items():
                 self.put(name, state)
-                orphans += [(name, state)] if state.waiting else []
-            if len(orphans) == most:
-                end = row + 1
+            orphans = [(name, state) for name, state in lasting.items() if state.waiting]
+            if orphans or len(some) < most:
                 break
-        self._log.drop_before(end)
-        return list(dict(orphans).items())
+        self.is_behind = len(some) == most
+        self._log.drop_before(some[-1] + 1 if self.is_behind else end)
+        return orphans
 
-    def _doubtful(self, end: int) -> Iterator[int]:
+    def _lasting(self, rows: list[int]) -> dict[Name, LabelState]:
+        """The states in these rows that are neither replaced nor over."""
+        stored = {Name(*each[:2]): each[2] for each in map(_decode, map(self._log.blob, rows))}
+        self.prefetch(stored)
+        self._messages.prefetch(list(stored), exact=False)
+        return {name: s for name, s in stored.items() if self.matching(name).get(name) == s}
+
+    def _rows_that_may_last(self, end: int) -> Iterator[int]:
+        """Those whose label waited, which is their mark, or whose message seems to be cached."""
         for first, headers in self._log.headers(self._log.extent.first, end):
             has_copy = self._messages.may_hold(headers["hashes"].copy())
             yield from (first + np.flatnonzero(headers["mark"] | has_copy)).tolist()
@@ -107,7 +119,7 @@ class LabelStates:
                 found[other] = state
         return found
 
-    def _stands(self, name: Name, state: LabelState) -> bool:
+    def _lasts(self, name: Name, state: LabelState) -> bool:
         if state.is_blank:
             return False
         return bool(state.time >= self._horizon or state.waiting or self._messages.holds(name))

@@ -8,11 +8,12 @@ import msgspec
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Name
-from streamnb.engine.store.named_log import NamedLog, Words, name_in, spelled
+from streamnb.engine.store.named_log import NamedLog, Words, name_bytes, name_in
 from streamnb.persistence.segments import SegmentLog
 from streamnb.utils.kernel import Mask
 
 DROPPED_NAMES = 200_000  # how many messages' names are remembered after the cap has dropped them
+_FEW = 8  # copies of a message, past which the recent ones are found by bisection
 
 REFUSED: Literal[False] = False
 """In place of a verdict: the model would not take the message, so no label can join it."""
@@ -42,14 +43,14 @@ Found = Cached | Name | None
 
 @dataclass
 class Arrivals:
-    """A batch on its way in. Only the first `come` of its messages can be found so far."""
+    """A batch on its way in. Only the first `n_visible` of its messages can be found so far."""
 
     batch: Batch
     keys: list[bytes]
     times: list[int]
     hashes: Words
     verdicts: list[Verdict]
-    come: int = 0
+    n_visible: int = 0
 
     @property
     def columns(self) -> tuple[list[Any], ...]:
@@ -72,22 +73,22 @@ class MessageCache:
         self._arrivals: Arrivals | None = None
 
     def arrive(self, batch: Batch, times: list[int]) -> Arrivals:
-        """Take in a batch, whose offsets follow those before. `settle` must come next."""
+        """Take in a batch, whose offsets follow those before. `flush` must come next."""
         keys = [key or b"" for key in batch.records.keys]
-        names = spelled(batch.ids, keys)
+        names = name_bytes(batch.ids, keys)
         self._arrivals = Arrivals(batch, keys, times, self._names.hashes(names), [None] * len(keys))
         if names:
             self._names.add(names, self._arrivals.hashes, times, batch.records.offsets)
         return self._arrivals
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Write the arrivals' contents, now that their verdicts are known."""
         arrivals, self._arrivals = self._arrivals, None
         if arrivals and arrivals.times:
             rows = zip(*arrivals.columns, strict=True)
             self._contents.append(list(map(_encode, rows)), self.latest)
 
-    def expect(self, names: list[Name], exact: bool = True) -> None:
+    def prefetch(self, names: list[Name], exact: bool = True) -> None:
         """These names are about to be matched."""
         self._names.look_up(names, exact)
 
@@ -95,14 +96,19 @@ class MessageCache:
         """The message that a label of this name means.
 
         That is one with the very name, or failing that one whose name matches. Of several, it is
-        the first from `since` on, or else the last before it, or else the first that was dropped.
+        the first from `since` on, or else the first that is cached, or else the first of all.
         """
-        exact = self._best(name, True, since)
-        return exact or self._best(Name(name.id, b""), bool(name.key), since)
+        if found := self._best(name, since, exact=True):
+            return found
+        return self._best(Name(name.id, b""), since, exact=name.key != b"")
+
+    def has_rivals(self, name: Name) -> bool:
+        """Whether more than one message may match this name."""
+        return len(self._names.find(name, exact=False)) > 1
 
     def holds(self, name: Name) -> bool:
         """Whether a message whose name matches is cached, and not merely remembered."""
-        return type(self._best(name, False, 0)) is Cached
+        return type(self._best(name, 0, exact=False)) is Cached
 
     def may_hold(self, hashes: Words) -> Mask:
         return self._names.may_match(hashes, since=self._contents.extent.first)
@@ -154,22 +160,24 @@ class MessageCache:
     def _first(self) -> int:
         return self._contents.extent.first
 
-    def _best(self, name: Name, exact: bool, since: int) -> Found:
-        rows, last = self._names.find(name, exact), None
-        n_dropped = bisect_left(rows, self._first)
-        for i in range(n_dropped, len(rows)):
-            if (cached := self._cached(rows[i])) and _fits(name, exact, cached):
-                if cached.time >= since:
-                    return cached
-                last = cached
-        dropped = (name_in(self._names.blob(rows[i])) for i in range(n_dropped))
-        return last or next((each for each in dropped if _fits(name, exact, each)), None)
+    def _best(self, name: Name, since: int, exact: bool) -> Found:
+        rows = self._names.find(name, exact)
+        recent = cached = bisect_left(rows, self._first)
+        if len(rows) > _FEW:
+            recent = bisect_left(rows, since, cached, key=lambda row: self._field(row, "time") or 0)
+        for start, least in ((recent, since), (cached, 0)):
+            for row in rows[start:]:
+                found = self._cached(row)
+                if found and found.time >= least and _fits(name, exact, found):
+                    return found
+        dropped = map(name_in, map(self._names.blob, rows[:cached]))
+        return next((each for each in dropped if _fits(name, exact, each)), None)
 
     def _cached(self, row: int) -> Cached | None:
         arrivals, i = self._arrivals, row - self._contents.extent.end
         if i < 0:
             cached = _decode(self._contents.blob(row))
-        elif arrivals and i < arrivals.come:
+        elif arrivals and i < arrivals.n_visible:
             cached = Cached(*[column[i] for column in arrivals.columns])
         else:
             return None

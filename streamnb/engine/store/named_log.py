@@ -6,7 +6,7 @@ memory. It is made again from the rows' headers when it is full, which also drop
 hashes are salted, so that no sender can craft names that crowd together.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ TAG, EARLIER = range(2)  # a link of a chain: its hash, and the link before it, 
 _SEPARATOR = 0xFF  # between an id and a key: no UTF-8 holds it
 
 
-def spelled(ids: Iterable[str], keys: Iterable[bytes]) -> list[bytes]:
+def name_bytes(ids: Iterable[str], keys: Iterable[bytes]) -> list[bytes]:
     return list(map(b"\xff".join, zip(map(str.encode, ids), keys, strict=True)))
 
 
@@ -38,9 +38,11 @@ def name_in(text: bytes) -> Name:
 
 
 class NamedLog(SegmentLog):
-    """A row's `time` is the latest of its own and all before it. `mark` is a number of its own."""
+    """A row's `time` is the latest of its own and all before it. `mark` is for the owner's use."""
 
-    _found: tuple[dict[Any, list[int]], dict[Any, list[int]]]  # by `exact`, and then by name
+    _found: tuple[
+        dict[Any, Sequence[int]], dict[Any, Sequence[int]]
+    ]  # by `exact`, and then by name
 
     def __init__(
         self, stem: Path, extent: Extent, max_bytes: int, max_time: int, salt: int
@@ -66,14 +68,14 @@ class NamedLog(SegmentLog):
     def look_up(self, names: Iterable[tuple[str, bytes]], exact: bool) -> None:
         """Do the work of `find` for many names at once. It is kept until the log next changes."""
         if distinct := list(dict.fromkeys(names)):
-            hashes = self.hashes(spelled(*zip(*distinct, strict=True)))
+            hashes = self.hashes(name_bytes(*zip(*distinct, strict=True)))
             first = self.extent.first - self._base
             rows, ends = _find(hashes, exact, first, self._chains, self._links)
-            listed, bounds = (rows + self._base).tolist(), pairwise([0, *ends.tolist()])
-            found = [sorted(listed[a:b]) for a, b in bounds]
+            view, bounds = (rows + self._base).data, pairwise([0, *ends.tolist()])
+            found = [view[start:end][::-1] for start, end in bounds]
             self._found[exact].update(zip(distinct, found, strict=True))
 
-    def find(self, name: Name, exact: bool) -> list[int]:
+    def find(self, name: Name, exact: bool) -> Sequence[int]:
         """In order, the rows with this very name or with any that matches; and by chance others."""
         if name not in self._found[exact]:
             self.look_up([name], exact)
@@ -86,7 +88,8 @@ class NamedLog(SegmentLog):
 
     def unlink(self, row: int) -> None:
         """Spare later batches this row, until the index is made again."""
-        _unlink(row - self._base, self._chains, self._links)
+        link = 2 * (row - self._base) + 2
+        self._links[link : link + 2, TAG] = 0
 
     def first_since(self, time: int) -> int:
         return self.search(lambda row: self.header(row)["time"] >= time)
@@ -118,7 +121,6 @@ def compile_kernels() -> None:
     _link(hashes, *index)
     _any_match(hashes, *index)
     _find(hashes, True, *index)
-    _unlink(*index)
 
 
 @kernel
@@ -146,40 +148,30 @@ def _link(hashes: Words, row: int, chains: Words, links: Words) -> None:
             chains[chain] = link
 
 
-@lean
-def _unlink(row: int, chains: Words, links: Words) -> None:
-    for link in (2 * row + 2, 2 * row + 3):
-        chain = links[link, TAG] & (len(chains) - 1)
-        later = chains[chain]
-        while later > link and links[later, EARLIER] != link:
-            later = links[later, EARLIER]
-        if later == link:
-            chains[chain] = links[link, EARLIER]
-        elif later > link:
-            links[later, EARLIER] = links[link, EARLIER]
-
-
 @inlined
 def _next(link: int, tag: int, first: int, links: Words) -> int:
     """This link or the next of its chain with the tag; or 0 if there is none from row `first`."""
-    while link >= 2 * first + 2 and links[link, TAG] != tag:
-        link = links[link, EARLIER]
-    return link if link >= 2 * first + 2 else 0
+    at = int(np.int64(link))
+    while at >= 2 * first + 2 and links[at, TAG] != tag:
+        at = int(np.int64(links[at, EARLIER]))
+    return at if at >= 2 * first + 2 else 0
 
 
 @kernel
 def _find(hashes: Words, exact: bool, first: int, chains: Words, links: Words) -> tuple[Ints, Ints]:
-    """The names' rows end to end, and where those of each name end."""
+    """The names' rows end to end, each one's from its last to its first, and where they end."""
     rows, ends = [0][:0], np.empty(len(hashes), np.int64)
     for i in range(len(hashes)):
-        is_keyless = hashes[i, OTHERS] == hashes[i, ID]  # then its id finds its own name too
-        for kind in (NAME, OTHERS):
-            if (kind == NAME) if exact else (kind == OTHERS or not is_keyless):
-                tag = hashes[i, kind]
-                link = _next(chains[tag & (len(chains) - 1)], tag, first, links)
-                while link:
-                    rows.append(link // 2 - 1)
-                    link = _next(links[link, EARLIER], tag, first, links)
+        name, others = hashes[i, NAME], hashes[i, OTHERS]
+        a = _next(chains[name & (len(chains) - 1)], name, first, links)
+        b = 0 if exact else _next(chains[others & (len(chains) - 1)], others, first, links)
+        while a or b:
+            link = max(a, b) // 2
+            rows.append(link - 1)
+            if a // 2 == link:
+                a = _next(links[a, EARLIER], name, first, links)
+            if b // 2 == link:
+                b = _next(links[b, EARLIER], others, first, links)
         ends[i] = len(rows)
     return np.array(rows), ends
 
