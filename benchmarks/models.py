@@ -64,14 +64,16 @@ def race(title, peer, ours, records, work=in_batches, most=PEER_RECORDS):
     ours().warm_up()
     work(ours(), xs[:100], ys[:100])
     theirs = partial(cost, peer, one_at_a_time, xs[:most], ys[:most])
-    compare(title, theirs, partial(cost, ours, work, xs, ys), ROUNDS)
+    compare(title, theirs, partial(cost, ours, work, xs, ys), ROUNDS if most else 7)
 
 
+@cache
 def bags():
     texts, labels = messages("sms")
     return list(map(feature_extraction.BagOfWords().transform_one, texts)), labels
 
 
+@cache
 def wide():
     """36 categorical features: mushroom's records, each beside one of nursery's and of car's."""
     (xs, ys), (nursery, _), (cars, _) = table("mushroom"), table("nursery"), table("car")

@@ -219,7 +219,7 @@ def _close(words: Hashes, start: int, end: int, amount: float) -> int:
 def _bag_of_text(text: bytes, amount: float) -> Hashes:
     bag = np.empty(2 * tokens.most_tokens(len(text)), np.uint64)
     seen, words = tokens.scratch(len(text))
-    end = tokens.scan(text, zero(), len(text), bag, zero(), seen, words, None)[0] - 1
+    end = tokens.scan(text, zero(), len(text), bag, zero(), seen, words, words[:0])[0] - 1
     return bag[: _close(bag, 0, end, amount)]
 
 
@@ -231,7 +231,7 @@ def _bags_of_texts(texts: bytes, lengths: Ints, amount: float) -> tuple[Hashes, 
     bags, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)
     seen, words = tokens.scratch(longest)
     for i, length in enumerate(lengths):
-        end = tokens.scan(texts, start, start + length, bags, bounds[i], seen, words, None)[0]
+        end = tokens.scan(texts, start, start + length, bags, bounds[i], seen, words, words[:0])[0]
         bounds[i + 1], start = _close(bags, bounds[i], end - 1, amount), start + length
         if bounds[i + 1] == bounds[i]:
             seen[:] = -1  # it points at the token that was left out, where the next bag starts

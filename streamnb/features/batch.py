@@ -1,6 +1,6 @@
 """Records as the counting models' kernels take them, and the readers that make them so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +17,7 @@ class Batch(NamedTuple):
     words: Hashes
     bounds: Ints
     features: Callable[[int], Any]  # what a lesson keeps of record i
+    names: Collection[Any] = ()  # of a table's features
 
     @property
     def size(self) -> int:

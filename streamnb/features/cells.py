@@ -80,13 +80,13 @@ class FieldReader:
         except TypeError:
             return None
         types = {*map(type, chain.from_iterable(map(dict.values, xs)))}
-        types.update(map(type, set().union(*xs)))
+        types.update(map(type, names := set[Any]().union(*xs)))
         bounds = bounds_of(xs, CELL)
         words = np.empty(bounds[-1], np.uint64)
         if not types <= _PLAIN or (kinds := _read(xs, words)) & refused:
             return None
         copied = dict.copy if types <= _NATIVE and not kinds >> ABSENT & 1 else checks.fields
-        return Batch(words, bounds, lambda i: copied(xs[i]))
+        return Batch(words, bounds, lambda i: copied(xs[i]), names)
 
     def _of_columns(self, columns: dict[Any, list[Any]]) -> Batch:
         n, step = len(next(iter(columns.values()))), CELL * len(columns)
@@ -102,7 +102,7 @@ class FieldReader:
         def features(i: int) -> Fields:
             return checks.fields({name: column[i] for name, column in columns.items()})
 
-        return Batch(words, step * np.arange(n + 1), features)
+        return Batch(words, step * np.arange(n + 1), features, columns.keys())
 
 
 def term_name(name: Any, value: Any) -> str:

@@ -6,8 +6,6 @@ A pattern is a number or a symbol with the kinds of its two neighbours, so `win 
 Stored models and journals hold these hashes: any change to them needs a new `tokens.VERSION`.
 """
 
-from collections.abc import Iterator
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -61,14 +59,11 @@ class Messages(NamedTuple):
     spaced: Mask  # whether it has letters that are spaced apart
     facts: Hashes
 
-    def packed(self, places: Ints) -> Iterator[Packed]:
-        starts, ends = self.bounds[places], self.bounds[places + 1]
-        patterns, copies = ends - starts - self.sizes[places], self.copies[places].view(np.int64)
-        own = (
-            self.tokens[a:b].tobytes() for a, b in zip(starts.tolist(), ends.tolist(), strict=True)
-        )
-        facts = map(np.ndarray.tobytes, self.facts[places]) if self.facts.size else repeat(b"")
-        return zip(own, patterns.tolist(), copies.tolist(), facts, strict=False)
+    def packed(self, i: int) -> Packed:
+        hashes, bounds, sizes, copies, _, facts = self
+        own = hashes[bounds.item(i) : bounds.item(i + 1)]
+        copy = (copies.item(i) ^ 2**63) - 2**63
+        return own.tobytes(), len(own) - sizes.item(i), copy, facts[i].tobytes()
 
 
 @inlined
@@ -123,7 +118,7 @@ def _read(
 
     Copies may differ in their numbers, and in the paths and queries of their links.
     """
-    n, n_words = tokens.scan(text, start, limit, out, first, seen, words, None)
+    n, n_words = tokens.scan(text, start, limit, out, first, seen, words, words[:0])
     size, copy, words = n - first, seed(COPY), words[:n_words]
     varies, spaced, run, run_end = False, False, 0, 0
     for i in range(n_words):
@@ -201,7 +196,7 @@ def names(text: bytes) -> list[str]:
 def _patterns(text: bytes) -> tuple[Ints, Hashes]:
     """A text's words, and the pattern round each, or 0."""
     out, (seen, words) = np.empty(MAX_TOKENS, np.uint64), tokens.scratch(len(text))
-    words = words[: tokens.scan(text, zero(), len(text), out, zero(), seen, words, None)[1]]
+    words = words[: tokens.scan(text, zero(), len(text), out, zero(), seen, words, words[:0])[1]]
     for i in range(len(words)):
         out[i] = _pattern(words, i) if _has_pattern(words[i, ROLE]) else np.uint64(0)
     return words, out[: len(words)]

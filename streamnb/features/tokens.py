@@ -115,18 +115,18 @@ def scan(
     first: int,
     seen: Places,
     words: Ints,
-    spans: Ints | None,
+    spans: Ints,
 ) -> tuple[int, int]:
     """Write a message's distinct tokens from `tokens[first]` on, and list its `words`.
 
-    Returns where the tokens end, and the number of words. If `spans` is given, it gets each token's
+    Returns where the tokens end, and the number of words. If `spans` has rows, it gets each token's
     kind, start and end.
     """
 
     def put(n: int, token: np.uint64, kind: int, start: int, end: int) -> int:
         if place_of(token, tokens, first, n, seen) < n:
             return n
-        if spans is not None:
+        if len(spans):
             spans[n, 0], spans[n, 1], spans[n, 2] = kind, start, end
         return n + 1
 

@@ -86,12 +86,11 @@ class ClassCounts(Counts[Any]):
         """`count` an unchecked record, if there is a way that is shorter than the loop's."""
         return False
 
-    def growing(self, batch: Batch, steps: Floats) -> Iterable[Any]:
-        """For `check_room`: the features of the labelled records that would add to the stores."""
-        return ()
-
-    def check_room(self, records: Iterable[Any], n_classes: int) -> None:
+    def check_room(self, records: list[Any], n_classes: int) -> None:
         """Refuse records that would take the stores past a limit that eviction cannot keep."""
+
+    def check_batch(self, batch: Batch, steps: Floats, n_classes: int) -> None:
+        """`check_room`, for a batch's labelled records."""
 
     def add(self, lesson: Any, w: float) -> None:
         column = self.classes.columns.get(lesson.label)

@@ -217,7 +217,7 @@ class Counting(Model[Any], Generic[C]):
     def _run(self, batch: Batch, labels: Labels, scored: bool) -> tuple[Floats, Iterator[Any]]:
         counts, n_classes = self._counts, self._n_classes_with(labels.classes.values())
         steps = self._with_notes(self._steps(labels, FRESH), batch.words, batch.bounds)
-        counts.check_room(counts.growing(batch, steps), n_classes)
+        counts.check_batch(batch, steps, n_classes)
         out = np.zeros((batch.size, n_classes)) if scored else NO_ROWS
 
         def lesson_at(i: int) -> Any:

@@ -49,7 +49,8 @@ def steps_of(labels: Labels, columns: Mapping[Any, Any], stamps: Any, width: int
 
 
 def labelled(steps: Floats, start: int = 0) -> Iterator[int]:
-    yield from (start + np.flatnonzero(steps[start:, CLASS] != UNLABELLED)).tolist()
+    """The places of the records that have a label. They are found only once they are asked for."""
+    yield from (start + (steps[start:, CLASS] != UNLABELLED).nonzero()[0]).tolist()
 
 
 @inlined

@@ -2,8 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -50,14 +49,14 @@ class Reporters:
     def of(self, name: str | None) -> Reputation:
         return self._known.get(name, UNKNOWN) if name else UNKNOWN
 
-    @contextmanager
-    def lent(self, names: Collection[str]) -> Iterator[Floats]:
+    def rows_of(self, names: Iterable[str]) -> Floats:
         """For a kernel to add to: no one's reputation, theirs, and the room for new reporters."""
-        rows = np.array([UNKNOWN, *map(self.of, names), (self._cap - len(self), 0.0)])
-        yield rows
-        if names:
-            changed = zip(names, rows[1:].tolist(), strict=False)
-            self._known |= {name: (n, doubts) for name, (n, doubts) in changed if n}
+        return np.array([UNKNOWN, *map(self.of, names), (self._cap - len(self), 0.0)])
+
+    def take_back(self, names: Iterable[str], rows: Floats) -> None:
+        for name, (n, doubts) in zip(names, rows.tolist()[1:], strict=False):
+            if n:
+                self._known[name] = n, doubts
 
     def add(self, name: str, n: float, doubts: float) -> None:
         """Negative amounts take away."""

@@ -63,7 +63,7 @@ def test_a_long_message_has_a_bounded_number_of_tokens(word):
 def test_any_texts_give_distinct_tokens_alone_and_in_a_batch(texts):
     batch = spam_tokens.read_many(*plain_many(texts), np.zeros((len(texts), 0), np.uint64))
     for i, text in enumerate(texts):
-        [found], (alone, _) = batch.packed(np.array([i])), spam_tokens.read(plain(text))
+        found, (alone, _) = batch.packed(i), spam_tokens.read(plain(text))
         assert (found, batch.spaced[i]) == spam_tokens.read_packed(plain(text), b"")
         every = alone.tokens.tolist()
         assert every[: alone.size] == hashes(text)

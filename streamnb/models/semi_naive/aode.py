@@ -10,6 +10,7 @@ from streamnb.models import loop
 from streamnb.models.counting import Counting
 from streamnb.models.semi_naive import super_parents
 from streamnb.models.semi_naive.pairs import Pairs, Smoothing
+from streamnb.models.semi_naive.super_parents import by_parent
 from streamnb.models.tabular import look_up, tally
 from streamnb.stats import bins
 from streamnb.stats.token_table import Index
@@ -106,15 +107,14 @@ def _score(
         if code and support >= least:
             parents[n], n = code, n + 1
     parents = parents[: max(n, 1)]
-    each = super_parents.by_parent(table[0], settings[0], codes, parents, fade, len(scores))
+    products, logs = by_parent(table[0], settings[0], codes, parents, fade, len(scores))
     for c in range(len(scores)):
         best, total = -1e300, 0.0
-        for i in range(len(each)):
-            best = max(best, each[i, c, 1])
-        for i in range(len(each)):
-            product, logs = each[i, c, 0], each[i, c, 1]
-            total += product if logs == best else product * math.exp(logs - best)
-        scores[c] += best + math.log(total / len(each))
+        for i in range(len(parents)):
+            best = max(best, logs[c, i])
+        for i in range(len(parents)):
+            total += products[c, i] * (1.0 if logs[c, i] == best else math.exp(logs[c, i] - best))
+        scores[c] += best + math.log(total / len(parents))
 
 
 @kernel

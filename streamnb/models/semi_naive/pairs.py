@@ -7,7 +7,6 @@ N counts the records that have those parents' values and any value of the featur
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -59,12 +58,14 @@ class Pairs(BinnedTable):
     def contents(self) -> dict[str, Any]:
         return {"Features": self.values.sizes}
 
-    def growing(self, batch: Batch, steps: Floats) -> Iterator[Fields]:
-        grows = _grow(batch.words, batch.bounds, steps, self.arrays[:2])
-        return map(batch.features, np.flatnonzero(grows).tolist())
+    def check_batch(self, batch: Batch, steps: Floats, n_classes: int) -> None:
+        most = 1 + len({*self.values.features, *batch.names}) * (self.values.cap + 1)
+        if _bytes(most, n_classes) > self._max_bytes:  # were each feature to reach its cap
+            grows = _grow(batch.words, batch.bounds, steps, self.arrays[:2])
+            self.check_room(list(map(batch.features, grows.nonzero()[0].tolist())), n_classes)
 
-    def check_room(self, records: Iterable[Fields], n_classes: int) -> None:
-        codes, records = self._n_codes, list(records)
+    def check_room(self, records: list[Fields], n_classes: int) -> None:
+        codes = self._n_codes
         if _bytes(codes + 2 * sum(map(len, records)), n_classes) <= self._max_bytes:
             return
         new = defaultdict(set)

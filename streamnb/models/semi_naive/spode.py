@@ -13,6 +13,7 @@ from streamnb.models.counting import Counting
 from streamnb.models.loop import NOTES
 from streamnb.models.semi_naive import gains, super_parents
 from streamnb.models.semi_naive.gains import WORST, CreditedPairs, SpodeLesson
+from streamnb.models.semi_naive.super_parents import by_parent
 from streamnb.models.tabular import look_up, tally
 from streamnb.stats import bins
 from streamnb.stats import classes as cl
@@ -129,9 +130,9 @@ def _score(
     for code in codes:
         if code and table[0][0][code, FEATURE] == feature:
             parent[0] = code
-    given = super_parents.by_parent(table[0], settings[0], codes, parent, fade, len(scores))
+    products, logs = by_parent(table[0], settings[0], codes, parent, fade, len(scores))
     for c in range(len(scores)):
-        scores[c] += math.log(given[0, c, 0]) + given[0, c, 1]
+        scores[c] += math.log(products[c, 0]) + logs[c, 0]
 
 
 @kernel
@@ -145,11 +146,11 @@ def _judge(
     parents = np.zeros(len(codes) + 1, np.uint32)
     for i, code in enumerate(codes):
         parents[i] = code
-    joint = super_parents.by_parent(table[0], settings[0], codes, parents, fade, len(classes))
+    products, logs = by_parent(table[0], settings[0], codes, parents, fade, len(classes))
     p, log_p = np.empty(len(classes)), np.empty(len(parents))
     for i in range(len(parents)):
         for c in range(len(p)):
-            p[c] = max(math.log(joint[i, c, 0]) + joint[i, c, 1], -1e9)
+            p[c] = max(math.log(products[c, i]) + logs[c, i], -1e9)
         cl.to_posterior(p, classes, fade)
         log_p[i] = max(math.log(p[column]), WORST)
     for i, code in enumerate(codes):

@@ -1,5 +1,6 @@
 """What the models share in which one feature at a time is the parent of all the others."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,11 +8,10 @@ import numpy as np
 
 from streamnb.features.cells import CELL, term_name
 from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
-from streamnb.stats.sums import times
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import Values, with_features
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, Hashes, kernel, lean
 
 
 def terms(pairs: Pairs, x: Any, score: Callable[[Hashes], Floats]) -> Iterator[tuple[str, Floats]]:
@@ -27,41 +27,35 @@ def terms(pairs: Pairs, x: Any, score: Callable[[Hashes], Floats]) -> Iterator[t
 @kernel
 def by_parent(
     values: Values, smoothing: Smoothing, codes: Index, parents: Index, fade: float, n_classes: int
-) -> Floats:
-    """P(parent | c)·Π P(value | c, parent), by each of `parents` and by class, as `times` keeps it.
+) -> tuple[Floats, Floats]:
+    """P(parent | c)·Π P(value | c, parent), by class and by parent, as product·exp(logs).
 
     A parent of 0 is none, which gives naive Bayes.
     """
-    about, counts = values
-    cells, alpha, m = with_features(codes, about), smoothing[0] / fade, smoothing[1] / fade
-    scores, alone = np.empty((len(parents), n_classes, 2)), np.empty((n_classes, len(cells) // 2))
-    for c in range(n_classes):
-        for j in range(len(cells) // 2):
-            alone[c, j] = naive(cells[2 * j], c, alpha, about, counts)
-    _fill(scores, counts, parents, cells, m, alone)
-    return scores
-
-
-@inlined
-def _factor(row: Floats, a: int, cells: Index, j: int, c: int, m: float, alone: Floats) -> float:
-    """P(value j | c, parent a), or P(a | c) for the parent itself. `row` has the parent's pairs."""
-    b, feature, p = cells[2 * j], cells[2 * j + 1], alone[c, j]
-    given = shrunk(row[b, c], row[feature, c], m, p)
-    return given if a and a != b else float(p)
+    products, logs = np.ones((n_classes, len(parents))), np.zeros((n_classes, len(parents)))
+    cells, work = with_features(codes, values[0]), np.empty((2, len(parents)))
+    alpha, m = smoothing[0] / fade, smoothing[1] / fade
+    _multiply(products, logs, values, alpha, m, cells, parents, work[0], work[1])
+    return products, logs
 
 
 @lean
-def _fill(
-    scores: Floats, counts: Floats, parents: Index, cells: Index, m: float, alone: Floats
-) -> None:
-    """It guards a product against underflow only once that has happened, which is much quicker."""
-    for i, a in enumerate(parents):
-        for c in range(len(alone)):
-            row, product, logs = counts[a], 1.0, 0.0
-            for j in range(alone.shape[1]):
-                product *= _factor(row, a, cells, j, c, m, alone)
-            if product < 1e-280:
-                product = 1.0
-                for j in range(alone.shape[1]):
-                    product, logs = times(product, logs, _factor(row, a, cells, j, c, m, alone))
-            scores[i, c, 0], scores[i, c, 1] = product, logs
+def _multiply(
+    products: Floats, logs: Floats, values: Values, alpha: float, m: float,
+    cells: Index, parents: Index, n: Floats, totals: Floats,
+) -> None:  # fmt: skip
+    """Value by value, for all parents at once: the counts are symmetric."""
+    about, counts = values
+    for j in range(len(cells) // 2):
+        b, of_value, of_feature = cells[2 * j], counts[cells[2 * j]], counts[cells[2 * j + 1]]
+        for c in range(len(products)):
+            alone, product, is_small = naive(b, c, alpha, about, counts), products[c], False
+            for i in range(len(parents)):  # gathered first, so that the arithmetic is vectorised
+                n[i], totals[i] = of_value[parents[i], c], of_feature[parents[i], c]
+            for i in range(len(parents)):
+                given = shrunk(n[i], totals[i], m, alone)
+                n[i] = given if (parents[i] != 0) & (parents[i] != b) else alone
+                totals[i], product[i] = product[i], product[i] * n[i]
+                is_small |= product[i] < 1e-280
+            for i in range(len(parents) if is_small else 0):
+                product[i], logs[c, i] = 1.0, logs[c, i] + math.log(totals[i]) + math.log(n[i])

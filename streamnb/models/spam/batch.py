@@ -1,18 +1,15 @@
 """The spam filter's way with many messages or lessons at once: by column, in one compiled loop."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from streamnb.features.spam_tokens import MAX_TOKENS, Columns, Messages, message_at
+from streamnb.features.spam_tokens import Columns, Messages, message_at
 from streamnb.models.loop import CLASS, FRESH, NOTES, STAMP, UNLABELLED, WEIGHT
 from streamnb.models.spam import learning, scoring
 from streamnb.models.spam.learning import Update
 from streamnb.models.spam.lesson import SpamLesson
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
 from streamnb.stats.token_table import Arrays, Index, has_room, locate, prefetch_tokens
-from streamnb.utils.kernel import Floats, Ints, kernel, lean
+from streamnb.utils.kernel import Floats, lean
 
 # The notes in a message's step: its label's source (0 is `GIVEN`), its reporter's row among the
 # reputations (0 is no one's), P(spam) before the label, and its lesson's `Update`.
@@ -39,25 +36,20 @@ class Work(NamedTuple):
     reporters: dict[int, str | None]  # by the message's place
     rejoined: dict[int, Messages]
 
-    def lessons(self, places: Ints | None = None) -> Iterator[SpamLesson]:
-        """By default, those of all messages that have a label."""
-        places = np.flatnonzero(self.steps[:, CLASS] != UNLABELLED) if places is None else places
-        read = self.batch.messages.packed(places)
-        for i, message, step in zip(
-            places.tolist(), read, self.steps[places].tolist(), strict=True
-        ):
-            if i in self.rejoined:
-                [message] = self.rejoined[i].packed(np.array([0]))
-            yield SpamLesson.of(
-                message, bool(step[CLASS]), step[WEIGHT], int(step[STAMP]), step[UPDATE:],
-                int(step[SOURCE]), self.reporters.get(i),
-            )  # fmt: skip
+    def lesson(self, i: int) -> SpamLesson:
+        """The one that the loop has made of message i."""
+        step, alone = self.steps[i].tolist(), self.rejoined.get(i)
+        return SpamLesson.of(
+            alone.packed(0) if alone else self.batch.messages.packed(i),
+            step[CLASS] == 1, step[WEIGHT], int(step[STAMP]), step[UPDATE:],
+            int(step[SOURCE]), self.reporters.get(i),
+        )  # fmt: skip
 
 
-@kernel
+@lean
 def run(
-    first: int, batch: Columns, steps: Floats, reputations: Floats, clock: Floats,
-    table: Arrays, totals: Floats,
+    first: int, columns: Columns, steps: Floats, reputations: Floats, clock: Floats,
+    table: Arrays, totals: Floats, rows: Index, terms: Floats,
 ) -> tuple[int, bool]:  # fmt: skip
     """Score and learn the messages from `first` on. A lesson that is not fresh is only counted.
 
@@ -65,15 +57,7 @@ def run(
     whether it has made that lesson, which needs an epoch to end or a reporter to be evicted. If
     not, the table must grow or evict, or the message has spaced letters.
     """
-    rows, terms = scoring.scratch(MAX_TOKENS)
-    return _run(first, Messages(*batch), steps, reputations, clock, table, totals, rows, terms)
-
-
-@lean
-def _run(
-    first: int, batch: Messages, steps: Floats, reputations: Floats, clock: Floats,
-    table: Arrays, totals: Floats, rows: Index, terms: Floats,
-) -> tuple[int, bool]:  # fmt: skip
+    batch = Messages(*columns)
     for i in range(first, len(steps)):
         message, step = message_at(batch, i), steps[i]
         y, source, reporter = int(step[CLASS]), int(step[SOURCE]), int(step[REPORTER])

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.base import Counts
 from streamnb.errors import InputError
 from streamnb.features.characters import plain
-from streamnb.features.spam_tokens import Messages, read_many
+from streamnb.features.spam_tokens import MAX_TOKENS, Messages, read_many
 from streamnb.models.loop import CLASS, UNLABELLED
 from streamnb.models.spam import batch, learning
 from streamnb.models.spam import lesson as spam_lesson
@@ -81,8 +81,8 @@ class SpamCounts(Counts[SpamLesson]):
             if name and steps.item(at, SOURCE) in JUDGED:
                 steps[at, REPORTER] = rows.setdefault(name, len(rows) + 1)
         while i < len(steps):
-            with self.reporters.lent(rows) as reputations:
-                i = self._run_from(i, work, reputations)
+            i = self._run_from(i, work, reputations := self.reporters.rows_of(rows))
+            self.reporters.take_back(rows, reputations)
             if i < len(steps):
                 self.apply(lesson_at(i))
             i += 1
@@ -126,8 +126,9 @@ class SpamCounts(Counts[SpamLesson]):
 
     def _loop(self, i: int, messages: Messages, steps: Floats, reputations: Floats) -> int:
         """`batch.run`, for as long as the table's room is all that it lacks."""
+        scratch = s.scratch.py_func(MAX_TOKENS)  # type: ignore[attr-defined]
         while True:
-            state = reputations, self.clock.cells, self.table.arrays, self.totals
+            state = reputations, self.clock.cells, self.table.arrays, self.totals, *scratch
             i, is_made = batch.run(i, messages[:], steps, *state)
             self.table.trim()
             if is_made or i == len(steps) or messages.spaced[i]:

@@ -157,8 +157,8 @@ class SpamFilter(Model[SpamLesson]):
         return {"Tokens": self.n_tokens} | {name: fact for name, fact in more.items() if fact}
 
     def warm_up(self) -> None:
-        scratch = SpamFilter()
-        scratch.predict_learn_many([""])
+        scratch = SpamFilter(half_life=self.half_life)
+        scratch.predict_learn_many(["", "s p a c e d"])
         scratch.apply(lesson := scratch.lesson("", True))
         scratch.retract(lesson)
 
@@ -291,10 +291,10 @@ class SpamFilter(Model[SpamLesson]):
             if (by := reporters[i]) is not None:
                 facts = batch.messages.facts[i].tobytes()
                 steps[i, SOURCE], work.reporters[i] = self._witness(by, facts)
-        self._counts.run(work, lambda i: next(work.lessons(np.array([i]))))
+        self._counts.run(work, work.lesson)
         rows = np.empty((len(steps), 2))
         rows[:, 0], rows[:, 1] = 1 - steps[:, P], steps[:, P]
-        return rows, work.lessons()
+        return rows, map(work.lesson, loop.labelled(steps))
 
     def _is_sound(self, lesson: SpamLesson) -> bool:
         return columns.is_sound(lesson)
