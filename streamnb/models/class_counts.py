@@ -82,9 +82,12 @@ class ClassCounts(Counts[Any]):
     def count(self, features: Any, column: int, w: float, sign: int) -> None:
         """Add a record to a class's counts, making room; or with a `sign` of −1 take it out."""
 
-    def count_at_once(self, x: Any, column: int, w: float) -> bool:
-        """`count` an unchecked record, if there is a way that is shorter than the loop's."""
-        return False
+    def count_at_once(self, x: Any, column: int, w: float) -> bool | None:
+        """`count` an unchecked record that is all familiar, by a shorter way than the loop's.
+
+        Returns whether it was, or `None` if these counts have no such way.
+        """
+        return None
 
     def check_room(self, records: list[Any], n_classes: int) -> None:
         """Refuse records that would take the stores past a limit that eviction cannot keep."""

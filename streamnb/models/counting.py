@@ -95,9 +95,9 @@ class Counting(Model[Any], Generic[C]):
             column = counts.classes.columns.get(y) if type(y) in (str, bool, int) else None
             if column is None or not w or counts.first.kept is not None:
                 counts.apply(self._checked_lesson(x, y, w))
-            elif not self.half_life and counts.count_at_once(x, column, w):
+            elif done := None if self.half_life else counts.count_at_once(x, column, w):
                 count_class(counts.classes.rows, column, w)
-            elif not self._count_in_loop(x, column, w):
+            elif done is False or not self._count_in_loop(x, column, w):
                 counts.apply(self._checked_lesson(x, y, w))
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:

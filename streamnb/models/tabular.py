@@ -87,7 +87,7 @@ class Table(ClassCounts):
         if self._has_numbers:
             self.moments.count(features, column, w, sign)
 
-    def count_at_once(self, x: Any, column: int, w: float) -> bool:
+    def count_at_once(self, x: Any, column: int, w: float) -> bool | None:
         """For a table of one store, and no bins."""
         store = self.values if self._has_values else self.moments
         if (found := store.familiar(x)) is not None:
@@ -127,8 +127,8 @@ class BinnedTable(Table):
         self.first = FirstLessons(settle_after, needed=setting is not None)
         self.settings |= {"bins": self.bins.setting, "settle_after": self.first.limit}
 
-    def count_at_once(self, x: Any, column: int, w: float) -> bool:
-        return False
+    def count_at_once(self, x: Any, column: int, w: float) -> bool | None:
+        return None
 
     def add(self, lesson: Any, w: float) -> None:
         if admitted := self.bins.admit(lesson.features):

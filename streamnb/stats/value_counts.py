@@ -26,7 +26,7 @@ from streamnb.stats.sums import (
 from streamnb.stats.token_table import Index
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel, lean
+from streamnb.utils.kernel import Floats, Ints, inlined, kernel, lean
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
 # values it has), a hash that is the same in every model, and what evictions have charged it.
@@ -86,14 +86,14 @@ class ValueCounts:
         return sorted((value for each, value in self.codes if each == name), key=checks.order)
 
     def count(self, x: Fields, column: int, w: float, sign: int) -> None:
-        codes = self.known(x)
-        grows = sign > 0 and len(codes) < len(x)
-        if grows:
-            codes = np.fromiter(map(self._code, x.items()), np.uint32)
+        known, size = list(map(self.codes.get, x.items())), len(self.codes)
+        if sign > 0 and None in known:
+            known = [code or self._code(item) for code, item in zip(known, x.items(), strict=True)]
+        codes = np.fromiter(filter(None, known), np.uint32)
         self.tally(codes, column, w, sign)
         if sign < 0 and (self.about[codes, HELD] <= 0).any():
             self._remove([i for i in x.items() if i in self.codes and self._lessons(i) <= 0])
-        elif grows:
+        elif len(self.codes) > size:
             self._evict()
 
     def add_class(self, n: int) -> None:
@@ -173,7 +173,8 @@ class ValueCounts:
             return
         groups = [list(self.codes)]
         if self._pairs:
-            full = [name for name, f in self.features.items() if self.about[f, HELD] > self.cap]
+            sizes = self.about[list(self.features.values()), HELD].tolist()
+            full = [name for name, n in zip(self.features, sizes, strict=True) if n > self.cap]
             groups = [[item for item in self.codes if item[0] == name] for name in full]
         for items in groups:
             codes = [self.codes[item] for item in items]
@@ -185,15 +186,11 @@ class ValueCounts:
     def _remove(self, items: list[tuple[Any, Any]]) -> None:
         for item in items:
             code, feature = self.codes.pop(item), self.features[item[0]]
-            self.about[feature, HELD] -= 1
-            gone = [code] if self.about[feature, HELD] else [code, self.features.pop(item[0])]
-            for parts in (item, item[:1])[: len(gone)]:
-                self.index.put(parts, 0)
-            for counts in (self.counts, self.counts.swapaxes(0, 1))[: 1 + self._pairs]:
-                counts[:, feature] = absorbed(counts[:, feature], -counts[:, code])
-                counts[:, gone] = 0
-            self.about[gone] = 0
-            self._free += gone
+            self.index.put(item, 0)
+            self._free.append(code)
+            if _clear(self.arrays, code, feature):
+                self.index.put(item[:1], 0)
+                self._free.append(self.features.pop(item[0]))
 
 
 class RankedCounts(ValueCounts):
@@ -229,6 +226,29 @@ def _order(item: tuple[Any, Any]) -> tuple[Any, Any]:
 def _hash(parts: tuple[Any, ...]) -> int:
     text = repr([part if isinstance(part, str) else float(part) for part in parts])
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
+
+
+@lean
+def _clear(values: Values, code: int, feature: int) -> bool:
+    """Take a value out of its feature's totals. Returns whether the feature has gone with it."""
+    about, counts = values
+    about[feature, HELD] -= 1
+    is_last = about[feature, HELD] == 0
+    for a in range(len(counts)):
+        _clear_cell(counts[a], code, feature, is_last)
+    for b in range(counts.shape[1] if len(counts) > 1 else 0):
+        _clear_cell(counts[:, b], code, feature, is_last)
+    about[code] = 0
+    if is_last:
+        about[feature] = 0
+    return bool(is_last)
+
+
+@inlined
+def _clear_cell(line: Floats, code: int, feature: int, is_last: bool) -> None:
+    for c in range(line.shape[1]):
+        line[feature, c] = 0.0 if is_last else plus(line[feature, c], -line[code, c])
+        line[code, c] = 0.0
 
 
 @kernel

@@ -23,13 +23,14 @@ _Settings = tuple[Smoothing, float]
 
 
 class _Pairs(Pairs):
-    def count_at_once(self, x: Any, column: int, w: float) -> bool:
-        """For a record with no number that needs a bin."""
-        codes = None if self.bins.fitted else self.values.familiar(x)
+    def count_at_once(self, x: Any, column: int, w: float) -> bool | None:
+        if self.bins.fitted:
+            return None
+        codes = self.values.familiar(x)
         if codes is None or not (
             self.bins.setting is None or _are_categories(map(type, x.values()))
         ):
-            return False
+            return False  # a number needs a bin, even if it equals a boolean that is known
         self.values.tally(codes, column, w, 1)
         return True
 
