@@ -35,7 +35,7 @@ class FieldReader:
 
     def features(self, x: Any) -> Fields:
         fields = checks.fields(x)
-        if self._refused >> TEXT & 1 and str in map(type, fields.values()):
+        if self._refused & 1 << TEXT and str in map(type, fields.values()):
             name, value = next(item for item in fields.items() if isinstance(item[1], str))
             raise InputError(
                 f"the feature {brief(name)} must be a number, got {brief(value)}; "
@@ -85,7 +85,7 @@ class FieldReader:
         words = np.empty(bounds[-1], np.uint64)
         if not types <= _PLAIN or (kinds := _read(xs, words)) & refused:
             return None
-        copied = dict.copy if types <= _NATIVE and not kinds >> ABSENT & 1 else checks.fields
+        copied = dict.copy if types <= _NATIVE and not kinds & 1 << ABSENT else checks.fields
         return Batch(words, bounds, lambda i: copied(xs[i]), names)
 
     def _of_columns(self, columns: dict[Any, list[Any]]) -> Batch:
@@ -156,6 +156,7 @@ def key_of(parts: bytes) -> int:
 
 @lean
 def _fill(data: bytes, words: Hashes, step: int, name: int) -> int:
+    """`_read`, on packed data. `left` counts the cells that remain in a record or a column."""
     kind, n, at = head(data, 0)
     kinds, left = 0, n if name or kind == packed.MAP else 0
     for cell in range(0, len(words), step):

@@ -90,7 +90,7 @@ class Counting(Model[Any], Generic[C]):
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
         w = w if type(w) is float and w == 1 else checks.weight(w)
-        with self._lock:
+        with self._lock:  # a lesson is made only if something must grow, or must keep it
             counts = self._counts
             column = counts.classes.columns.get(y) if type(y) in (str, bool, int) else None
             if column is None or not w or counts.first.kept is not None:
@@ -121,11 +121,12 @@ class Counting(Model[Any], Generic[C]):
 
     def warm_up(self) -> None:
         scratch, prior = self.clone(), self._counts.classes.prior
-        xs = [{"a": i / 2} if self.reads == "fields" else "a" for i in range(20)]
+        xs = [{"a": i} if self.reads == "fields" else "a" for i in range(8)]  # enough for a refit
         y = next(iter(prior)) if isinstance(prior, dict) else "a"
         scratch.predict_learn_many([{"a": 1} if self.reads == "either" else xs[0]])
         scratch.apply_many(lessons := list(scratch.predict_learn(xs, [y] * len(xs))[1]))
-        for lesson in [scratch.lesson(xs[0], y), *lessons, *lessons]:
+        scratch.relabel(lessons[0], y)
+        for lesson in [*lessons, *lessons]:
             scratch.retract(lesson)
 
     @abc.abstractmethod

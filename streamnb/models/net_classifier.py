@@ -9,6 +9,7 @@ import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features.cells import term_name
+from streamnb.models import loop, net_loop
 from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import Explanation
 from streamnb.models.labels import Labels
@@ -22,6 +23,8 @@ from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats
 from streamnb.utils.locking import locked
 from streamnb.wording import brief
+
+_LONGEST_PAUSE = 64  # records
 
 
 class _Records(NamedTuple):
@@ -137,6 +140,7 @@ class BayesNetClassifier(Model[NetLesson]):
         scratch = BayesNet([("a", "b")], {"a": 2, "b": 2})
         scratch.learn_one({"b": 0})
         scratch.query("a")
+        BayesNetClassifier(scratch, "a").predict_learn_many([{"b": 0}], [0])
 
     @locked
     def as_class(self, y: object) -> Any:
@@ -212,30 +216,51 @@ class BayesNetClassifier(Model[NetLesson]):
         """Only scoring shows that evidence is impossible, so a batch may have to be undone."""
         counts, ys = self._counts, list(map(labels.classes.get, labels.given))
         records, classes = list(map(self._features, batch.xs)), self._classes_after(ys)
-        weights = np.broadcast_to(labels.weights, len(ys)).tolist()
-        taught = [x | {self.target: y} for x, y in zip(records, ys, strict=True) if y is not None]
-        counts.tables_for(taught)  # which refuses tables that are too large
+        states = {y: counts.value(self.target, y) for y in labels.classes.values()}
+        for x, y in zip(records, ys, strict=True):
+            x |= {} if y is None else {self.target: states[y]}
+        counts.tables_for(x for x in records if self.target in x)  # which refuses large tables
+        steps = loop.steps_of(labels, dict.fromkeys(labels.classes, 0), loop.FRESH)
+        out = np.zeros((len(ys) if scored else 0, len(classes)))
         before = copy.deepcopy(counts) if any(y is not None for y in ys[:-1]) else counts
-        rows, lessons = np.zeros((len(ys), len(classes))), []
         try:
-            for row, x, y, w in zip(rows, records, ys, weights, strict=True):
-                if scored:
-                    self._score_into(row, x, classes)
-                if y is not None:
-                    lessons.append(self._lesson(x, y, w, None))
-                    counts.apply(lessons[-1])
+            made = self._drive(records, ys, steps, out, classes)
         except InputError:
             vars(counts).update(vars(before))
             raise
-        return rows, iter(lessons)
 
-    def _score_into(self, row: Floats, features: Fields, classes: list[Any]) -> None:
-        if not self.can_predict:
-            row[:] = 1 / max(len(classes), 1)
-        elif len(held := self.classes) == len(classes):
-            row[:] = self._proba(features)
-        else:
-            row[[classes.index(c) for c in held]] = self._proba(features)
+        def lesson_at(i: int) -> NetLesson:
+            _, w, stamp = steps[i].tolist()
+            return made.get(i) or NetLesson(records[i], ys[i], w, int(stamp), {}, b"")
+
+        return out, map(lesson_at, loop.labelled(steps))
+
+    def _drive(
+        self, records: list[Fields], ys: list[Any], steps: Floats, out: Floats, classes: list[Any]
+    ) -> dict[int, NetLesson]:
+        """Run the loop over a whole batch. Returns the lessons that had to be made one by one."""
+        counts, made, i = self._counts, {}, 0
+        next_try = pause = 0  # where runs are short, it saves time to look for them less often
+        while i < len(records):
+            held, n = self.classes, 0
+            if held and i >= next_try:
+                n = net_loop.run(counts, self.target, records, steps, out, i)
+                pause = 0 if n > 2 else min(2 * pause + 1, _LONGEST_PAUSE)
+                next_try = i + pause
+            rows = out[i : i + (n or 1)]
+            if len(out) and not n and held:
+                features = {name: v for name, v in records[i].items() if name != self.target}
+                rows[0, : len(held)] = self._proba(features)
+            elif not n:
+                rows[:] = 1 / max(len(classes), 1)
+            if 0 < len(held) < len(classes):  # make way for the classes that are yet to come
+                p, rows[:] = rows[:, : len(held)].copy(), 0.0
+                rows[:, list(map(classes.index, held))] = p
+            if not n and ys[i] is not None:
+                made[i] = self._lesson(records[i], ys[i], steps.item(i, loop.WEIGHT), None)
+                counts.apply(made[i])
+            i += n or 1
+        return made
 
     def _classes_after(self, labels: list[Any]) -> list[Any]:
         """What `classes` will be once these labels are learned, unless they are too many."""

@@ -7,6 +7,7 @@ of those variables when the lesson was made: the expected counts.
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
@@ -139,6 +140,20 @@ class NetCounts(Variables, Counts[NetLesson]):
             self.tables, self.mentions = Tables(self.tables.nodes, {}, self.seed), Counter()
             for each in lessons:
                 self._count(each, each.weight * self.clock.gain(each.stamp), 1)
+
+    def has_places_for(self, features: Fields, observed: int) -> bool:
+        """Whether a record with this evidence brings no new state or bin, and no refit."""
+        fitted = self.bins.fitted.items()
+        is_new = (f.room and features.get(name, f.starts[0]) not in f.starts for name, f in fitted)
+        return self.first.kept is None and observed.bit_count() == len(features) and not any(is_new)
+
+    def note(self, records: list[Fields]) -> None:
+        """The rest of `add`, for lessons with no hidden variable that a kernel has counted."""
+        self._lessons += len(records)
+        self.seen.update(chain.from_iterable(records))
+        if self._open:
+            items = chain.from_iterable(self.bins.binned(x).items() for x in records)
+            self.mentions.update(item for item in items if item[0] in self._open)
 
     def subtract(self, lesson: NetLesson, w: float) -> None:
         self.first.remove(lesson)

@@ -1,10 +1,8 @@
 """The Bayesian network."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Self
 
 import msgspec
@@ -12,8 +10,7 @@ import numpy as np
 
 from streamnb.base import Learner
 from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
-from streamnb.network import graph, inference, nodes, sampling
-from streamnb.network.inference import Evidence
+from streamnb.network import graph, inference, nodes, queries, sampling
 from streamnb.network.learning import NetCounts, NetLesson
 from streamnb.network.nodes import Node
 from streamnb.persistence import modelfile
@@ -206,11 +203,8 @@ class BayesNet(Learner[NetLesson]):
     @locked
     def states(self) -> dict[str, list[Any]]:
         """Those of each variable that is not Gaussian."""
-        return {
-            name: self._counts.labels(name)
-            for name, n in self._counts.nodes.items()
-            if not n.gaussian
-        }
+        counts = self._counts
+        return {name: counts.labels(name) for name, n in counts.nodes.items() if not n.gaussian}
 
     @locked
     def named(self, names: Names) -> list[str]:
@@ -220,7 +214,7 @@ class BayesNet(Learner[NetLesson]):
     @locked
     def has_value(self, variable: str, value: Any) -> bool:
         """False for a value that was never learned: as evidence, that one is skipped."""
-        return bool(self._given({variable: value}).observed)
+        return bool(queries.given(self._counts, {variable: value}).observed)
 
     @locked
     def markov_blanket(self, variable: str) -> set[str]:
@@ -237,29 +231,15 @@ class BayesNet(Learner[NetLesson]):
 
         A Gaussian's row is its `mean` and `sd`.
         """
-        row, fade = self._row(variable, parents), self._counts.clock.fade
-        if self._counts.nodes[variable].gaussian:
-            mean, variance = self._counts.tables.normals(variable, fade)[row].tolist()
-            return {} if math.isnan(mean) else {"mean": mean, "sd": math.sqrt(variance)}
-        p = self._counts.tables.probabilities(variable, fade)[row].tolist()
-        return dict(zip(self._counts.labels(variable), p, strict=False))
+        return queries.cpt(self._counts, variable, queries.row(self._counts, variable, parents))
 
     @locked
     def interval(
         self, variable: str, parents: Any = None, level: float = 0.95
     ) -> dict[Any, tuple[float, float]]:
         """The equal-tailed credible interval of each entry in a row, from its Beta marginal."""
-        from scipy.special import betaincinv
-
-        row, tail = self._row(variable, parents), (1 - checks.number("level", level, 0, 1)) / 2
-        self._discrete(variable)
-        alphas = self._counts.tables.dirichlet(variable, self._counts.clock.fade)[row].tolist()
-        intervals = {}
-        for label, a in zip(self._counts.labels(variable), alphas, strict=False):
-            b = sum(alphas) - a
-            ends = betaincinv(a, b, [tail, 1 - tail]) if a and b else [a > b, a >= b]
-            intervals[label] = float(ends[0]), float(ends[1])
-        return intervals
+        row = queries.row(self._counts, self._discrete(variable)[0], parents)
+        return queries.intervals(self._counts, variable, row, checks.number("level", level, 0, 1))
 
     @locked
     def query(self, variables: Names, evidence: Record | None = None) -> dict[Any, float]:
@@ -268,10 +248,10 @@ class BayesNet(Learner[NetLesson]):
         A Gaussian's is its `mean` and `sd`. Raises `ImpossibleEvidenceError`, or `TooLargeError`
         before anything is allocated.
         """
-        given = self._given(evidence)
+        given = queries.given(self._counts, evidence)
         if isinstance(variables, str):
             if nodes.named(self._counts.nodes, variables).gaussian:
-                return self._mixture(variables, given)
+                return queries.mixture(self._counts, variables, given)
             p = self._counts.joint([variables], given)
             return dict(zip(self._counts.labels(variables), p.tolist(), strict=False))
         names = self._discrete(variables)
@@ -285,7 +265,11 @@ class BayesNet(Learner[NetLesson]):
         self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
     ) -> dict[Any, float]:
         """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
-        tables, names, given = self._counts.tables, self._discrete(variables), self._given(evidence)
+        tables, names, given = (
+            self._counts.tables,
+            self._discrete(variables),
+            queries.given(self._counts, evidence),
+        )
         shares = sampling.likelihood_weighting(
             tables, self._counts.clock.fade, map(tables.index.__getitem__, names), given,
             checks.whole("n", n, 1, 10**9), checks.seed(seed),
@@ -299,7 +283,7 @@ class BayesNet(Learner[NetLesson]):
     @locked
     def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
         """The likeliest states, taken together, of all discrete variables not in the evidence."""
-        given = self._given(evidence)
+        given = queries.given(self._counts, evidence)
         best = inference.most_probable(self._counts.tables, self._counts.clock.fade, given)
         if best is None:
             raise self._counts.impossible(given)
@@ -322,16 +306,7 @@ class BayesNet(Learner[NetLesson]):
     def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
         """Draw n records."""
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
-        values = sampling.draw(
-            self._counts.tables, self._counts.clock.fade, n, self._given({}), random
-        )[0]
-        columns = {}
-        for (name, node), drawn in zip(self._counts.nodes.items(), values.tolist(), strict=True):
-            if labels := self._counts.labels(name):
-                columns[name] = [labels[int(state)] for state in drawn]
-            elif node.gaussian and self._counts.seen[name]:
-                columns[name] = drawn
-        return [{name: column[i] for name, column in columns.items()} for i in range(n)]
+        return queries.sample(self._counts, n, random)
 
     @locked
     def contents(self) -> dict[str, Any]:
@@ -354,37 +329,6 @@ class BayesNet(Learner[NetLesson]):
         ):
             raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
         return listed
-
-    def _given(self, evidence: Record | None) -> Evidence:
-        tables, evidence = self._counts.tables, {} if evidence is None else evidence
-        if not self._counts.bins.fitted:
-            with suppress(KeyError, TypeError, AttributeError):  # a shortcut for plain states
-                return inference.evidence(tables, map(tables.codes.__getitem__, evidence.items()))
-        features = self._counts.read(evidence)
-        if len(features) < len(evidence):
-            self.named(evidence)
-        return self._counts.evidence(features, self._counts.tables)
-
-    def _row(self, variable: str, parents: Any) -> tuple[int, ...]:
-        names = nodes.named(self._counts.nodes, variable).parents
-        if not isinstance(parents, Mapping | None):
-            values = parents if isinstance(parents, tuple | list) else [parents]
-            parents = dict(zip(names, values, strict=True)) if len(values) == len(names) else None
-        row = self._given(parents).values[[self._counts.tables.index[name] for name in names]]
-        if np.isnan(row).any():
-            raise InputError(f"a row of {brief(variable)} needs a known state for each of {names}")
-        return tuple(row.astype(np.int64))
-
-    def _mixture(self, name: str, given: Evidence) -> dict[Any, float]:
-        p = self._counts.joint(self._counts.nodes[name].parents, given)
-        if not math.isnan(value := float(given.values[self._counts.tables.index[name]])):
-            return {"mean": value, "sd": 0.0}
-        means, variances = (
-            self._counts.tables.normals(name, self._counts.clock.fade).reshape(-1, 2).T
-        )
-        if math.isnan(mean := float(p @ means)):
-            return {}  # it has had no value yet
-        return {"mean": mean, "sd": math.sqrt(p @ (variances + (means - mean) ** 2))}
 
 
 def _listed(names: Names) -> list[str]:

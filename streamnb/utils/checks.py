@@ -17,6 +17,7 @@ Fields = dict[Any, Any]  # a record: values by name, without those that are miss
 
 
 def number(name: str, value: Any, least: float = 0.0, most: float = LARGEST) -> float:
+    value = float(value) if isinstance(value, np.floating) else value
     if isinstance(value, float | Real) and least <= value <= most:  # type: ignore[operator]
         return float(value)
     raise InputError(f"{name} must be a number from {least:g} to {most:g}, got {brief(value)}")
@@ -44,6 +45,8 @@ def stamp(value: Any) -> int:
 
 def scalar(value: Any, what: str) -> Value | None:
     """Text, a number or a boolean as Python's own type. `None` stands for a missing value."""
+    if isinstance(value, np.floating):  # a narrow one would take `LARGEST` for infinity
+        value = float(value)
     if type(value) is float and -LARGEST <= value <= LARGEST:
         return value
     if isinstance(value, str):

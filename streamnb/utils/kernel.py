@@ -64,9 +64,7 @@ def _prefetch_at(_: Any, address: Any) -> Any:
 
 
 def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-        function
-    )
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
         compiled.enable_caching()
     return cast(Callable[P, R], compiled)

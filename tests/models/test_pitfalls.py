@@ -41,6 +41,7 @@ def test_bad_input_changes_nothing(case):
     model, x, y = case.trained(), case.records[0], case.labels[0]
     before = model.to_bytes()
     bad_records = [{"n": value} for value in (math.inf, -1e200, 10**400, [1], b"x")] + [None, 5]
+    bad_records += [{"n": np.float32("inf")}]
     bad_records += [{"n": -1}, {"n": "1"}] if model.reads == "either" else []
     for bad in bad_records:
         for call in (model.predict_proba_one, partial(model.learn_one, y=y)):

@@ -1,13 +1,18 @@
 """The estimators as River's users meet them."""
 
+import datetime
+import math
+
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from river import checks, datasets, evaluate, feature_extraction, linear_model, metrics, naive_bayes
 
 import streamnb
 from streamnb import catalog
+from streamnb.utils import frames
 from tests.models.zoo import every_model
 from tests.support import IS_SPAM, TEXTS
 
@@ -84,6 +89,44 @@ def test_count_models_follow_rivers_extractors_and_agree_on_known_tokens(name, e
     assert ours[-1].predict_proba_one({"free": 1, "qqq": 5}) == ours[-1].predict_proba_one(
         {"free": 1}
     )
+
+
+@every_model
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
+def test_a_frame_by_column_gives_the_rows_and_lessons_of_its_records(case, library):
+    records = [{"text": x} if isinstance(x, str) else x for x in case.records]
+    names = dict.fromkeys(name for x in records for name in x)
+    columns = {name: [x.get(name) for x in records] for name in names}
+    columns = {
+        name: [float(v) if type(v) is int else v for v in each] for name, each in columns.items()
+    }
+    records = [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    labels = [case.labels[i % 2] if i % 5 else None for i in range(len(records))]
+    (expected, lessons), model = case.make().predict_learn(records, labels), case.make()
+    rows, found = model.predict_learn(frame := library(columns), pa.array(labels))
+    assert (rows == expected).all()
+    assert list(found) == list(lessons)
+    verdicts = [model.predict_one(x) for x in records]
+    assert frames.items(model.predict_many(frame)) == verdicts
+    assert len(model.predict_proba_many(frame)) == len(records)
+
+
+@pytest.mark.parametrize(
+    "make", [streamnb.SpamFilter, streamnb.TextClassifier, streamnb.BernoulliNB]
+)
+@pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array, tuple, np.array])
+def test_a_series_of_texts_equals_a_list(make, series):
+    expected = make().predict_learn_many(TEXTS[:30], IS_SPAM[:30])
+    assert (make().predict_learn_many(series(TEXTS[:30]), series(IS_SPAM[:30])) == expected).all()
+
+
+@pytest.mark.parametrize("make", [streamnb.MixedNB, streamnb.GaussianNB, streamnb.MultinomialNB])
+@pytest.mark.parametrize("bad", [math.inf, datetime.date(2020, 1, 1), [1], b"x"])
+def test_one_bad_cell_in_a_frame_stops_it_all(make, bad):
+    model = make()
+    with pytest.raises(streamnb.InputError, match="'b'"):
+        model.learn_many(pd.DataFrame({"a": [1, 2], "b": [1.0, bad]}), ["p", "q"])
+    assert model.n_lessons == 0
 
 
 def test_a_pipeline_takes_sparse_batches_and_word_pairs():

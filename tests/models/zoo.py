@@ -44,6 +44,13 @@ def network(half_life=None):
     return streamnb.BayesNetClassifier(net, "y")
 
 
+def whole_network(half_life=None, bins=(1001,)):
+    """No variable is hidden, unless a record lacks `a`."""
+    edges = [("y", "a"), ("y", "n"), ("a", "b"), ("y", "b"), ("y", "c"), ("y", "m")]
+    net = streamnb.BayesNet(edges, gaussian="n", bins={"m": bins}, half_life=half_life)
+    return streamnb.BayesNetClassifier(net, "y")
+
+
 class Case(NamedTuple):
     make: Callable
     records: list
@@ -92,6 +99,9 @@ RESTLESS = {
     "full bernoulli": Case(partial(streamnb.BernoulliNB, max_tokens=60), WORDS),
     "full categorical": Case(partial(streamnb.CategoricalNB, max_values=8), MIXED),
     "full gaussian": Case(partial(streamnb.GaussianNB, max_features=4), COUNTS),
+    "whole network": Case(whole_network, MIXED),
+    "network of whole records": Case(whole_network, [dict.fromkeys("abcnm", 1) | x for x in MIXED]),
+    "settling network": Case(partial(whole_network, bins=2), MIXED),
     "settling mixed": Case(partial(streamnb.MixedNB, bins=2, settle_after=12), MIXED),
     **{
         f"settling {make.kind}": Case(partial(make, bins=2, settle_after=12, max_values=3), MIXED)

@@ -218,3 +218,17 @@ def test_rejoining_only_ever_removes_gaps(text):
     gaps, before = b" .-\n\x00", plain(text)
     after = SpamFilter()._counts.rejoined(before)
     assert after.translate(None, gaps) == before.translate(None, gaps)
+
+
+@pytest.mark.parametrize("half_life", [None, 0.05])
+def test_batches_equal_single_lessons_when_reporters_are_evicted(half_life):
+    texts = [f"f r e e gift {i % 7}" if i % 9 == 0 else f"note {i % 11}" for i in range(120)]
+    ys, by = (
+        [i % 3 == 0 for i in range(120)],
+        [f"r{i * i % 37}" if i % 4 else None for i in range(120)],
+    )
+    batch, single, follower = (SpamFilter(10, half_life, trusted=["r1"]) for _ in range(3))
+    follower.apply_many(batch.predict_learn(texts, ys, by)[1])
+    for text, y, reporter in zip(texts, ys, by, strict=True):
+        single.learn_one(text, y, reporter=reporter)
+    assert batch.to_bytes() == single.to_bytes() == follower.to_bytes()

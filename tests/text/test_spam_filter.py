@@ -155,11 +155,14 @@ def test_bad_input_changes_nothing(x, y, w):
         {"source": 9},
         {"source": SILENT},
         {"reporter": 7},
+        {"reporter": "a" * 321},
+        {"label": 1},
+        {"patterns": 1.0},
     ],
 )
 def test_a_damaged_lesson_never_reaches_a_kernel(damage):
     model = trained(slice(20))
-    for verb in (model.apply, model.retract):
+    for verb in (model.apply, model.retract, lambda lesson: model.apply_many([lesson])):
         with pytest.raises(InputError):
             verb(replace(model.lesson("hi", True), **damage))
 

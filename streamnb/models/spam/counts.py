@@ -126,9 +126,9 @@ class SpamCounts(Counts[SpamLesson]):
 
     def _loop(self, i: int, messages: Messages, steps: Floats, reputations: Floats) -> int:
         """`batch.run`, for as long as the table's room is all that it lacks."""
-        scratch = s.scratch.py_func(MAX_TOKENS)  # type: ignore[attr-defined]
+        rows, terms = s.scratch.py_func(MAX_TOKENS)  # type: ignore[attr-defined]
         while True:
-            state = reputations, self.clock.cells, self.table.arrays, self.totals, *scratch
+            state = reputations, self.clock.cells, self.table.arrays, self.totals, rows, terms
             i, is_made = batch.run(i, messages[:], steps, *state)
             self.table.trim()
             if is_made or i == len(steps) or messages.spaced[i]:

@@ -1,0 +1,81 @@
+"""A network's compiled loop, over a run of records that have the same variables.
+
+Such a run shares one plan. It ends at a lesson that needs more than counting: one with a hidden
+variable, whose expectation has plans of its own, or with a new state or bin.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streamnb.models.loop import CLASS, STAMP, UNLABELLED, WEIGHT
+from streamnb.network import elimination, plan, tables
+from streamnb.network.learning import NetCounts
+from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
+from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats, Ints, kernel, zero
+
+_LONGEST_RUN = 500  # it bounds the work that is lost if the loop stops early
+_NO_QUERY = np.zeros((0, 3), np.int64), np.zeros(0, np.int64), 0, 0
+
+
+def run(
+    counts: NetCounts, target: str, records: list[Fields], steps: Floats, out: Floats, start: int
+) -> int:
+    """Score and learn from `start` on. Returns how many, which is 0 if the first needs more.
+
+    A labelled record has its label as the target's value. `out` has a column for each state, or
+    no rows if nothing is to be scored.
+    """
+    net, rows, pattern = counts.tables, list[Floats](), None
+    asked = net.index[target]
+    for i in range(start, min(start + _LONGEST_RUN, len(records))):
+        values, observed = counts.evidence(records[i], net)
+        given = observed & ~(1 << asked)
+        if pattern is None:
+            pattern, whole = given, given | 1 << asked
+            is_closed = plan.with_ancestors(net.shape, whole) == whole
+        is_counted = is_closed and counts.has_places_for(records[i], observed)
+        if given != pattern or (target in records[i] and not is_counted):
+            break
+        rows.append(values)
+    if not rows or pattern is None:
+        return 0
+    own, scored = steps[start : start + len(rows)], out[start:]
+    found = plan.for_query(net.shape, (asked,), pattern) if len(out) else None
+    query = (found.loads, found.steps, found.cells, found.answer) if found else _NO_QUERY
+    arrays = net.layout, net.ess, net.prior, net.counts
+    n = _run(np.array(rows), asked, own, scored, query, arrays, counts.clock.cells)
+    counts.note([x for x in records[start : start + n] if target in x])
+    return n
+
+
+@kernel
+def _run(
+    records: Floats, target: int, steps: Floats, out: Floats, query: Any,
+    arrays: tuple[Ints, Floats, Floats, Floats], clock: Floats,
+) -> int:  # fmt: skip
+    """It stops before a record whose evidence is impossible, or whose lesson ends an epoch."""
+    (loads, order, cells, last), (layout, ess, prior, counts) = query, arrays
+    choices, n_choices = np.empty(len(layout)), np.empty(len(layout), np.int64)
+    for i in range(len(records)):
+        values, label, is_labelled = records[i], records[i, target], steps[i, CLASS] != UNLABELLED
+        if is_labelled and ends_epoch(clock, clock[APPLIED]):
+            return i
+        if len(out):
+            values[target] = np.nan
+            p = elimination.answer(
+                loads, order, cells, last, values, clock[FADE], layout, ess, prior, counts
+            )
+            if not len(p):
+                return i
+            for state in range(len(p)):
+                out[i, state] = p[state]
+        if is_labelled:
+            values[target], steps[i, STAMP], n = label, clock[APPLIED], 0
+            for variable, value in enumerate(values):
+                choices[n], n_choices[variable] = value, not np.isnan(value)
+                n += n_choices[variable]
+            w = steps[i, WEIGHT] * tick(clock, steps[i, STAMP])[0]
+            tables.count(choices, n_choices, choices[:0], w, zero() + 1, layout, counts)
+    return len(records)

@@ -1,0 +1,57 @@
+"""Batches at their edges. The laws hold them to the results of one record at a time."""
+
+import pytest
+
+import streamnb
+from streamnb import InputError, MultinomialNB, SpamFilter
+from tests.models.zoo import ZOO, every_model
+
+
+@every_model
+def test_an_empty_batch_changes_nothing(case):
+    for model in case.make(), case.trained(5):
+        before = model.to_bytes()
+        assert model.predict_learn_many([], []).shape == (0, len(model.classes))
+        model.learn_many([], [])
+        model.apply_many([])
+        assert model.to_bytes() == before
+
+
+@every_model
+def test_reading_ahead_changes_no_result_and_leaves_errors_to_the_batch(case):
+    xs, ys = case.records[:9], [case.labels[i % 2] for i in range(9)]
+    read = case.make().read_ahead(xs)
+    expected = case.make().predict_learn_many(xs, ys)
+    for _ in range(2):
+        assert (case.make().predict_learn_many(read, ys) == expected).all()
+    bad = case.make().read_ahead([*xs, 5])
+    with pytest.raises(InputError):
+        case.make().predict_learn_many(bad)
+
+
+def test_records_that_another_kind_of_model_has_read_ahead_are_read_again():
+    texts, ys = ["win a prize", "see you at lunch", "a prize"], [True, False, None]
+    rows = MultinomialNB().predict_learn_many(SpamFilter().read_ahead(texts), ys)
+    assert (rows == MultinomialNB().predict_learn_many(texts, ys)).all()
+
+
+@pytest.mark.parametrize("name", [name for name, case in ZOO.items() if len(case.labels) > 2])
+def test_classes_that_come_and_go_leave_the_others_sorted_and_whole(name):
+    case, labels = ZOO[name], [f"c{i * 7 % 20:02}" for i in range(40)]
+    model, rest = case.make(), case.make()
+    lessons = list(model.predict_learn(case.records[:40], labels)[1])
+    assert model.classes == sorted(labels[:20])
+    for lesson in lessons:
+        if lesson.label not in labels[15:18]:
+            model.retract(lesson)
+    rest.apply_many(lesson for lesson in reversed(lessons) if lesson.label in labels[15:18])
+    assert model.classes == sorted(labels[15:18])
+    case.assert_alike(model, rest)
+
+
+@pytest.mark.parametrize("make", [streamnb.AODE, streamnb.KDB])
+def test_the_smallest_table_can_be_warmed_up_and_a_batch_too_wide_for_it_is_refused(make):
+    (model := make(max_bytes=1000)).warm_up()
+    with pytest.raises(InputError, match="too wide"):
+        model.learn_many([{"a": letter} for letter in "abcdefghijkl"], ["p"] * 12)
+    assert model.to_bytes() == model.clone().to_bytes()
