@@ -1,5 +1,7 @@
 """Batches at their edges. The laws hold them to the results of one record at a time."""
 
+import string
+
 import pytest
 
 import streamnb
@@ -55,3 +57,11 @@ def test_the_smallest_table_can_be_warmed_up_and_a_batch_too_wide_for_it_is_refu
     with pytest.raises(InputError, match="too wide"):
         model.learn_many([{"a": letter} for letter in "abcdefghijkl"], ["p"] * 12)
     assert model.to_bytes() == model.clone().to_bytes()
+
+
+@pytest.mark.parametrize("make", [SpamFilter, streamnb.TextClassifier, streamnb.CosineClassifier])
+def test_texts_with_more_tokens_than_bytes_fit_in_a_batch(make):
+    texts = ["", "!", "", *(string.punctuation[i:] for i in range(30))] * 3
+    ys = [i % 2 == 0 for i in range(len(texts))]
+    lessons = make().predict_learn(texts, ys)[1]
+    assert [e.features for e in lessons] == [make().lesson(text, True).features for text in texts]

@@ -1,6 +1,7 @@
 """What `SPODE` has learned: pairs, and how much each feature would have gained as the parent."""
 
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from typing import Any, Self
 
 import msgspec
@@ -29,9 +30,8 @@ class SpodeLesson(Lesson, frozen=True):
     def has_sound_gains(self) -> bool:
         gains, features = self.gains, self.features
         named = type(gains) is type(features) is dict and gains.keys() <= features.keys()
-        return named and all(
-            isinstance(g, float | int) and abs(g) <= -WORST for g in gains.values()
-        )
+        numbers = named and {*map(type, gains.values())} <= {float, int}
+        return numbers and all(WORST <= gain <= -WORST for gain in gains.values())
 
 
 class _Dump(msgspec.Struct):
@@ -51,8 +51,9 @@ class _CreditedCounts(RankedCounts):
         return {name: self.gains.item(self.features[name]) for name in self.sizes}
 
     def credit(self, gains: Mapping[Any, float], w: float) -> None:
-        for name in gains.keys() & self.features.keys():
-            self.gains[self.features[name]] += w * gains[name]
+        codes = np.fromiter(map(self.features.get, gains, repeat(0)), np.int64, len(gains))
+        self.gains[codes] += w * np.fromiter(gains.values(), np.float64, len(gains))
+        self.gains[0] = 0.0  # where those of unknown features went
 
     def rescale(self, factor: float) -> None:
         super().rescale(factor)
