@@ -1,5 +1,7 @@
 import pytest
 
+from streamnb import MixedNB, SpamFilter
+from streamnb.service.worker import compile_kernels
 from tests.broker import Broker, missing_tools
 from tests.kafka.job import Job
 from tests.support import require
@@ -11,7 +13,15 @@ def java():
 
 
 @pytest.fixture(scope="session")
-def broker(java, tmp_path_factory):
+def kernels():
+    """Workers find them compiled, so that no wait for a worker has to outlast its compiling."""
+    compile_kernels()
+    for model in (SpamFilter(), MixedNB()):
+        model.warm_up()
+
+
+@pytest.fixture(scope="session")
+def broker(java, kernels, tmp_path_factory):
     with Broker(tmp_path_factory.mktemp("broker")) as running:
         yield running
 

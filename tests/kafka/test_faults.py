@@ -152,7 +152,7 @@ def test_expired_offsets_are_refused_and_the_remedy_works(job):
 
 
 @pytest.fixture
-def own_broker(java, tmp_path):
+def own_broker(java, kernels, tmp_path):
     """Kafka leaves a transaction hanging if it times it out before its partitions have leaders."""
     port, interval = free_port(), "transaction.abort.timed.out.transaction.cleanup.interval.ms"
     with Broker(tmp_path, port, quick_settings(port) | {interval: 60_000}) as broker:
