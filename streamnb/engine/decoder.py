@@ -74,8 +74,9 @@ class Decoder:
 
     def _parsed(self, records: Records, parse: Any) -> tuple[Objects, dict[int, _Whole]]:
         parsed, keys, values = Objects(records), records.keys, records.values
-        is_plain = self._layout.values == "json" and _longest(keys) <= MAX_KEY_BYTES
-        if is_plain and _longest(values) <= MAX_RECORD_BYTES and (found := plain_objects(values)):
+        longest_key = max(map(len, filter(None, keys)), default=0)
+        may_be_plain = self._layout.values == "json" and longest_key <= MAX_KEY_BYTES
+        if may_be_plain and (found := plain_objects(values, MAX_RECORD_BYTES)):
             parsed.documents = found
             return parsed, {}
         mixed = parsed.each(parse, keys, values)
@@ -125,10 +126,6 @@ def _key_as_id(key: bytes | None) -> str:
     if not key:
         raise InputError("no id: ids are taken from keys, and the record has no key")
     return key.decode(errors="backslashreplace")
-
-
-def _longest(column: list[bytes | None]) -> int:
-    return max(map(len, filter(None, column)), default=0)
 
 
 def _checked(key: bytes | None, value: bytes | None, limit: int) -> bytes:

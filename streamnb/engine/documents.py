@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from streamnb.errors import InputError
 
@@ -39,16 +40,19 @@ def parse_object(data: bytes) -> Document:
     return document
 
 
-def plain_objects(values: list[Any]) -> list[Document] | None:
-    """`parse_object` for each, with no call in Python; or `None` if any of them needs one."""
+def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:
+    """`parse_object` for each, with no call in Python; or `None` if any is odd or too large."""
     try:
+        data = np.frombuffer(b"".join(values), np.uint8)
+        if len(data) > max_bytes and max(map(len, values)) > max_bytes:
+            return None
         documents = list(map(_decode, values))
     except (ValueError, TypeError, RecursionError):
         return None
     if set(map(type, documents)) != {dict}:
         return None
-    is_flat = _brackets(b"".join(values)) < len(values) + MAX_DEPTH
-    return documents if is_flat or max(map(_brackets, values)) <= MAX_DEPTH else None
+    inner = np.count_nonzero(data == ord("{")) + np.count_nonzero(data == ord("[")) - len(values)
+    return documents if inner < MAX_DEPTH or max(map(_brackets, values)) <= MAX_DEPTH else None
 
 
 def field(document: Document, name: str, default: object = None) -> Any:

@@ -15,9 +15,12 @@ def inline_labels(
     values: list[Any], reporters: list[Any], read: Callable[[object], Any]
 ) -> tuple[list[Any], list[LabelFault | None], list[str | None]]:
     """For each label, the class that `read` finds and who gave it, or else the fault."""
-    labels, faults = once_each(partial(_class_or_fault, read), values), [None] * len(values)
-    if reporters.count(None) == len(reporters) and LabelFault not in map(type, labels):
-        return labels, list(faults), list(faults)
+    nones: list[Any] = [None] * len(values)
+    if values == nones:
+        return nones, nones.copy(), nones.copy()
+    labels = once_each(partial(_class_or_fault, read), values)
+    if reporters == nones and LabelFault not in map(type, labels):
+        return labels, nones, nones.copy()
     outcomes = map(_outcome, labels, once_each(_name_or_fault, reporters))
     return tuple(map(list, zip(*outcomes, strict=True)))  # type: ignore[return-value]
 

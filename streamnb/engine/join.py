@@ -75,7 +75,9 @@ class Join:
     def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
         """Handle messages and labels in order, then move the clock on and expire what is past."""
         now, offsets = self.clock, batch.records.offsets
-        times = [time if time > now else now for time in batch.records.times]
+        times = batch.records.times
+        if min(times, default=now) < now:
+            times = [time if time > now else now for time in times]
         self._arrivals = arrivals = self._messages.arrive(batch, times)
         self._queue = Queue(self._model, self._costs, arrivals)
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]

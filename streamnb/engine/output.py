@@ -31,6 +31,12 @@ class Output:
     entries: list[Entry] = field(default_factory=list)
     silent_retracted: int = 0  # of the entries, those where silence gave way
 
+    def extend(self, more: "Output") -> None:
+        self.scored += more.scored
+        self.rejects += more.rejects
+        self.entries += more.entries
+        self.silent_retracted += more.silent_retracted
+
     @property
     def bad_labels(self) -> list[BadLabel]:
         return [bad for scored in self.scored for bad in scored.batch.bad_labels()]

@@ -1,16 +1,17 @@
 """One owned partition: its two inputs, its label join, and how both are restored."""
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
+from operator import itemgetter
 
 from kafka import TopicPartition
 
 from streamnb.engine.decoder import Decoder
-from streamnb.engine.join import Join
+from streamnb.engine.join import Join, Placed
 from streamnb.engine.output import Output
-from streamnb.engine.records import Reject
 from streamnb.engine.store.join_store import Progress
 from streamnb.errors import SetupError
 from streamnb.kafka.client import out_of_range
@@ -26,6 +27,8 @@ from streamnb.service.offset_metadata import OffsetMetadata
 from streamnb.service.settings import Settings
 from streamnb.service.state import State
 from streamnb.service.writer import Step
+
+_PART = 3000  # messages that are handled at once: their objects fit in the processor's cache
 
 
 @dataclass
@@ -96,16 +99,22 @@ class Task:
         if not self.has_records:
             return self.join.expire(buffers.clock(*inputs, [], asked_at))
         messages, labels, places = buffers.take(*inputs, most)
-        batch, bad_messages = self._decoder.messages(messages)
-        placed, bad_labels = [], list[Reject]()
+        clock = buffers.clock(*inputs, messages.times + labels.times, asked_at)
+        output, placed = Output(), list[Placed]()
         if labels:
-            decoded, bad_labels = self._decoder.labels(labels)
+            decoded, output.rejects = self._decoder.labels(labels)
             offsets = [*messages.offsets, inputs[0].next_offset]
             place_of = dict(zip(labels.offsets, places, strict=True))
             placed = [(offsets[place_of[label.record.offset]], label) for label in decoded]
-        clock = buffers.clock(*inputs, messages.times + labels.times, asked_at)
-        output = self.join.process(batch, placed, clock)
-        output.rejects[:0] = bad_messages + bad_labels
+        for start in range(0, len(messages) or 1, _PART):
+            batch, rejects = self._decoder.messages(messages[start : start + _PART])
+            output.rejects += rejects
+            if start + _PART < len(messages):
+                n = bisect_left(placed, messages.offsets[start + _PART], key=itemgetter(0))
+                output.extend(self.join.process(batch, placed[:n], clock=0))
+                del placed[:n]
+            else:
+                output.extend(self.join.process(batch, placed, clock))
         return output
 
     def to_commit(self, output: Output) -> Step | None:

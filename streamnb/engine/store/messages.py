@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -52,7 +53,7 @@ class Arrivals:
     verdicts: list[Verdict]
     n_visible: int = 0
 
-    @property
+    @cached_property
     def columns(self) -> tuple[list[Any], ...]:
         """The fields of `Cached`."""
         batch = self.batch
@@ -161,7 +162,8 @@ class MessageCache:
         return self._contents.extent.first
 
     def _best(self, name: Name, since: int, exact: bool) -> Found:
-        rows = self._names.find(name, exact)
+        if not (rows := self._names.find(name, exact)):
+            return None
         recent = cached = bisect_left(rows, self._first)
         if len(rows) > _FEW:
             recent = bisect_left(rows, since, cached, key=lambda row: self._field(row, "time") or 0)
