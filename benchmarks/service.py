@@ -106,10 +106,10 @@ def cpu_seconds(process):
 
 
 def idle(place, codes, seconds=15):
-    load = Load(*place, partitions=128).send(50_000)
     for client in CLIENTS:
         shares = []
         for code in codes:
+            load = Load(*place, partitions=128).send(50_000)
             worker = started(load, client, code=code)
             time.sleep(seconds)  # for the backlog, and until it has settled
             before = cpu_seconds(worker)

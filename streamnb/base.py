@@ -25,7 +25,7 @@ from streamnb.utils.locking import Guarded, all_locked, locked
 from streamnb.wording import brief
 
 
-class Lesson(msgspec.Struct, frozen=True, array_like=True):
+class Lesson(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Plain data: a record as the model reads it, its label, its weight and its clock stamp."""
 
     features: Any

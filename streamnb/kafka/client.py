@@ -54,7 +54,7 @@ class Group(Protocol):
         """The assignment and a ticket that proves it, while the membership is stable."""
 
     def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
-        """The group's offset, once no open transaction can change it."""
+        """The group's offset, once no open transaction can change it. It may lack metadata."""
 
     def close(self) -> None: ...
 

@@ -19,7 +19,7 @@ from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import kafka_python, options, wire
 from streamnb.kafka.app import App
-from streamnb.kafka.client import Consumer, Group, Producer
+from streamnb.kafka.client import Committed, Consumer, Group, Producer
 from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
 from streamnb.kafka.stop import Stop
 
@@ -68,6 +68,12 @@ class Cluster:
     def high_watermarks(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         """The end of all that was written: committed records may lie past an open transaction."""
         return self._offsets(partitions, OffsetSpec.LATEST, "read_uncommitted")
+
+    def committed(self, partitions: list[TopicPartition]) -> dict[TopicPartition, Committed]:
+        """The group's offsets as they now stand. One that it lacks is negative."""
+        ask = partial(self.admin.list_group_offsets, {self.app.name: partitions})
+        found = self.call("reading the group's offsets", ask)[self.app.name]
+        return {tp: Committed(each.offset, each.metadata or "") for tp, each in found.items()}
 
     def call(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
         """Call the client, and wait only so long."""

@@ -126,7 +126,8 @@ class Group:
             [found] = self._consumer.committed([_place(partition)], seconds)
         if found.error:
             raise _ours(found.error, "reading the group's offsets")
-        return Committed(found.offset, found.metadata or "") if found.offset >= 0 else None
+        # The client takes metadata to end in a NUL, and reads past the end of any that does not.
+        return Committed(found.offset, "") if found.offset >= 0 else None
 
     def close(self) -> None:
         self._consumer.close()

@@ -5,6 +5,7 @@ import selectors
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import accumulate, chain
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
@@ -22,7 +23,7 @@ from streamnb.kafka.seams import BatchFetcher, BatchProducer
 CONNECT_SECONDS = 7
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 1.0  # of a fetch at the broker, in seconds
-_BACKLOG_RECORDS = 1000
+_BACKLOG_BYTES = 100_000
 _GROUP_POLL_SECONDS = 0.25
 
 _REFUSALS = (
@@ -121,7 +122,9 @@ class Consumer:
             if self._paused or fetcher.holds_more or fetcher.seeks_leaders:
                 self._changed_at = now
             wait = min(max((now - self._changed_at) / 4, _SHORTEST_WAIT), _LONGEST_WAIT)
-            backlog = sum(len(records) for records, _ in taken.values()) >= _BACKLOG_RECORDS
+            values = chain.from_iterable(records.values for records, _ in taken.values())
+            sizes = accumulate(map(len, filter(None, values)))
+            backlog = any(size >= _BACKLOG_BYTES for size in sizes)
             if not taken or (backlog and not fetcher.holds_more):
                 fetcher.ask(wait)
         self._due_at = now if taken else now + 2 * wait  # in case no broker could be asked

@@ -48,4 +48,8 @@ class Member:
     def committed(self, partition: TopicPartition) -> Committed | None:
         seconds = 25 + self._cluster.settings["transaction_timeout_ms"] / 1000
         ask = partial(self._group.committed, partition, seconds)
-        return self._cluster.call("reading the group's offsets", ask, seconds)
+        found = self._cluster.call("reading the group's offsets", ask, seconds)
+        if found and not found.metadata:
+            metadata = self._cluster.committed([partition])[partition].metadata
+            return Committed(found.offset, metadata)
+        return found

@@ -20,7 +20,7 @@ from streamnb.persistence.modelfile import Recipe
 VERSION = 2  # it adds fields with defaults to entries and lessons, so version 1 reads as it is
 
 _PAGE_OVERHEAD = 1000  # bytes, for the header and for Kafka's own framing
-_BATCH_ENTRIES, _BATCH_SECONDS = 1000, 0.1
+_BATCH_ENTRIES, _BATCH_SECONDS = 500, 0.1
 
 NEW_APP = "to change the model, `streamnb export` it and start a new --app with --load"
 

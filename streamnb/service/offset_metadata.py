@@ -18,8 +18,11 @@ class OffsetMetadata(msgspec.Struct, tag_field="streamnb", tag=1):
 
     @classmethod
     def parse(cls, metadata: str | None) -> "OffsetMetadata":
-        """An offset that an operator set has no metadata, and gives blank values."""
+        """An offset that an operator set has no metadata, and gives blank values.
+
+        confluent-kafka ends what it writes with a NUL.
+        """
         try:
-            return msgspec.json.decode(metadata or "", type=cls)
+            return msgspec.json.decode((metadata or "").rstrip("\0"), type=cls)
         except msgspec.DecodeError:
             return cls()

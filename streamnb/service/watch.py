@@ -4,7 +4,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
 
 import msgspec
 
@@ -63,9 +62,8 @@ def _predictions(records: Iterable[Record]) -> Iterator[Prediction]:
 
 
 def _read_metadata(cluster: Cluster, messages: topics.Topic, view: View) -> None:
-    group, partitions = cluster.app.name, messages.partitions
-    ask = partial(cluster.admin.list_group_offsets, {group: partitions})
-    committed = cluster.call("reading the group's offsets", ask)[group]
+    partitions = messages.partitions
+    committed = cluster.committed(partitions)
     tallies = [OffsetMetadata.parse(each.metadata).tally for each in committed.values()]
     view.judged, view.errors = sum(t.judged for t in tallies), sum(t.errors for t in tallies)
     view.lag = sum(

@@ -18,6 +18,7 @@ from streamnb.service import journal
 from streamnb.service.offset_metadata import OffsetMetadata
 
 _MAX_RECORD_BYTES = 1 << 20
+_MAX_PAGE_BYTES = 200_000  # a larger one is slower to read, as it outgrows the processor's cache
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
 _ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
 
@@ -79,8 +80,8 @@ class Writer:
             send(self._partition("rejected", step), *zip(*letters, strict=True))
 
     def _send_pages(self, step: Step) -> None:
-        opening = step.metadata.journal == 0
-        pages = list(journal.pages(self._header, step.output.entries, opening, self._batch_bytes))
+        opening, size = step.metadata.journal == 0, min(self._batch_bytes, _MAX_PAGE_BYTES)
+        pages = list(journal.pages(self._header, step.output.entries, opening, size))
         self._producer.send(self._partition("journal", step), pages, [None] * len(pages))
 
     def _partition(self, role: str, step: Step) -> TopicPartition:

@@ -1,12 +1,14 @@
 """Which message a label teaches, and that a sound message always gets a verdict."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import streamnb
 from streamnb.engine import join
 from streamnb.engine.store import join_store
+from streamnb.service.watch import watch
 from tests.engine.test_join import learned
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
@@ -86,3 +88,12 @@ def test_mail_and_cut_emoji_in_a_text_field_get_the_predictions_of_run(job):
     served = job.predictions()
     assert (len(served), served[30]["proba"]["spam"]) == (len(rows), p_spam)
     assert verdicts(served) == verdicts(predictions_of("-", input="\n".join(map(json.dumps, rows))))
+
+
+def test_either_client_goes_on_from_what_the_other_committed(job):
+    job.create("messages", "labels", partitions=8)
+    for i, client in enumerate(["kafka-python", "confluent", "kafka-python"]):
+        job.app = replace(job.app, client=client)
+        job.send("messages", *({"id": f"{i}-{n}", "text": "hi", "label": "ham"} for n in range(50)))
+        job.drain()
+        assert next(watch(job.app)).judged == 50 * (i + 1)
