@@ -113,7 +113,7 @@ def app_options(*roles: str) -> Decorator:
         option("-F", "--client-config", metavar="FILE",
                help="A file of client settings, as for kcat. Keep secrets there."),
         option("--client", type=click.Choice(CLIENTS), default=CLIENTS[0], show_default=True,
-               help="confluent is faster, and needs the fast extra."),
+               help="confluent needs the fast extra."),
         *(option(f"--{r}-topic", metavar="NAME", help=f"[default: APP.{r}]") for r in roles),
     )  # fmt: skip
 

@@ -23,6 +23,13 @@ from tests.support import REPO
 # A dead or frozen worker is noticed in seconds.
 QUICK = {"session.timeout.ms": 2500, "transaction.timeout.ms": 3000}
 
+# What a broker says of a group while it is still making or loading the offsets topic.
+JUST_STARTED = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+)
+
 on_both_clients = pytest.mark.parametrize("client", CLIENTS)
 
 
@@ -158,8 +165,8 @@ class Job(ExitStack):
         ends = self.ends("messages") | self.ends("labels")
         try:
             committed = self.admin.list_group_offsets({self.name: list(ends)})[self.name]
-        except (errors.CoordinatorNotAvailableError, errors.CoordinatorLoadInProgressError):
-            return sum(ends.values())  # a broker that has only just started
+        except JUST_STARTED:
+            return sum(ends.values())
         return sum(end - max(committed[partition].offset, 0) for partition, end in ends.items())
 
     def drain(self, model=None, state="state", **settings):

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import msgspec
 import pytest
-from kafka import OffsetAndMetadata, errors
+from kafka import OffsetAndMetadata
 
 import streamnb
 from streamnb.engine.records import Record
 from streamnb.service import journal, state
-from tests.kafka.job import eventually
+from tests.kafka.job import JUST_STARTED, eventually
 from tests.test_stored_formats import STORED, check, expected_beside
 
 OLD = STORED / "version-1"
@@ -34,7 +34,7 @@ def leave_as_version_1_did(job, pages):
     offsets = {tp: OffsetAndMetadata(end, metadata, -1) for tp, end in ends.items()}
 
     def committed():
-        with suppress(errors.CoordinatorNotAvailableError):  # a broker that has only just started
+        with suppress(*JUST_STARTED):
             job.admin.alter_group_offsets(job.name, offsets)
         return not job.lag()
 
