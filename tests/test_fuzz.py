@@ -12,10 +12,10 @@ from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog,
 from streamnb.engine.decoder import Decoder
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
+from streamnb.io.files import File
 from streamnb.io.formats import rows_of
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
-from streamnb.io.text_file import TextFile
 from streamnb.network import formats
 from streamnb.persistence import modelfile
 from tests.engine.test_decoder import decoded
@@ -81,7 +81,7 @@ def test_networks(tmp_path, suffix):
 )
 def test_tables(make, content):
     for data in damaged(content, 150):
-        file, model = TextFile("f", io.BytesIO(data), None), make()
+        file, model = File("f", io.BytesIO(data), None), make()
         with contextlib.suppress(InputError):
             table = Table(rows_of(file), Wanted(), Schema(model))
             for batch, _ in Dataset(table, model, True):

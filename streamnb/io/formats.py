@@ -7,15 +7,17 @@ from itertools import islice
 from streamnb.io import delimited
 from streamnb.io.chunks import Chunk, RowSource, in_chunks
 from streamnb.io.dialect import dialect_of
+from streamnb.io.files import File
 from streamnb.io.json_rows import ARRAY, json_lines, json_values
 from streamnb.io.spreadsheet import SHEET_MAGIC, sheet_rows
 from streamnb.io.text_file import HEAD_LINES, TextFile
 
 
-def rows_of(file: TextFile) -> RowSource:
+def rows_of(file: File) -> RowSource:
+    text = TextFile(file)
     if file.head.startswith(SHEET_MAGIC):
-        return RowSource(file.name, lambda: in_chunks(file, sheet_rows(file)), file.digest)
-    return RowSource(file.name, _text_reading(file), file.digest, file.encoding)
+        return RowSource(file.name, lambda: in_chunks(text, sheet_rows(text)), file.digest)
+    return RowSource(file.name, _text_reading(text), file.digest, text.encoding)
 
 
 def _text_reading(file: TextFile) -> Callable[[], Iterator[Chunk]]:

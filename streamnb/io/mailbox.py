@@ -18,7 +18,7 @@ from streamnb.engine.batch import Batch
 from streamnb.engine.content import mail_record
 from streamnb.engine.records import Message, Reject, at_line
 from streamnb.errors import InputError
-from streamnb.io.text_file import TextFile, open_text
+from streamnb.io.files import File, open_file
 from streamnb.mail.mime import head_of
 from streamnb.mail.parser import MAX_BYTES, is_mail
 from streamnb.wording import counted
@@ -37,7 +37,7 @@ _DATES = [
 _BATCH = 200
 
 
-def holds_mail(file: TextFile) -> bool:
+def holds_mail(file: File) -> bool:
     named = file.is_named(".eml", ".mbox")
     return named or bool(_SEPARATOR.match(file.head.lstrip())) or is_mail(file.head)
 
@@ -47,9 +47,9 @@ class Mailbox:
 
     has_labels, is_prose = False, True
 
-    def __init__(self, source: TextFile | Path, others: set[Path], facts: Sequence[str]) -> None:
+    def __init__(self, source: File | Path, others: set[Path], facts: Sequence[str]) -> None:
         """Inside a folder, the `others` are left out: they are sources of their own."""
-        if isinstance(source, TextFile) and not holds_mail(source):
+        if isinstance(source, File) and not holds_mail(source):
             raise InputError(f"{source.name}: not mail; expected an mbox, a Maildir or .eml files")
         self._source, self._others, self._facts, self.skipped = source, others, facts, 0
         self.name = str(source) if isinstance(source, Path) else source.name
@@ -71,20 +71,20 @@ class Mailbox:
             yield date, Message(digest, mail_record(raw, self._facts), None, at_line(name, line))
 
     def _mails(self) -> Iterator[tuple[str, int, bytes]]:
-        if isinstance(self._source, TextFile):
+        if isinstance(self._source, File):
             yield from _mails_in(self._source)
             return
         paths = _files_in(self._source, self._others)
         self.skipped = 0
         for path in paths:
-            with open_text(str(path)) as file:
+            with open_file(str(path)) as file:
                 if holds_mail(file) or path.parent.name in ("cur", "new"):
                     yield from _mails_in(file)
                 else:
                     self.skipped += 1
         if self.skipped == len(paths):  # then it is a corpus of one text to a file
             for path in (path for path in paths if path.suffix.lower() == ".txt"):
-                with open_text(str(path)) as file:
+                with open_file(str(path)) as file:
                     yield from _mails_in(file)
                 self.skipped -= 1
 
@@ -147,7 +147,7 @@ def _skipped(n: int) -> str:
     return f"; {counted(n, 'file')} passed over as not mail" if n else ""
 
 
-def _mails_in(file: TextFile) -> Iterator[tuple[str, int, bytes]]:
+def _mails_in(file: File) -> Iterator[tuple[str, int, bytes]]:
     """Each mail with its file and first line. Only a mail's first `MAX_BYTES` are kept."""
     is_mbox = _SEPARATOR.match(file.head.lstrip())
     with file.binary() as data:

@@ -10,10 +10,10 @@ from streamnb.io import formats, river_sets
 from streamnb.io.chunks import RowSource
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
+from streamnb.io.files import File, open_file
 from streamnb.io.mailbox import Mailbox, SortedMail, holds_mail
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
-from streamnb.io.text_file import TextFile, open_text
 from streamnb.models.classifier import AnyModel
 
 Input = Dataset | Mailbox | SortedMail
@@ -27,7 +27,7 @@ class Sources(ExitStack):
     ) -> None:
         """`mail` has paths with their labels."""
         super().__init__()
-        self._files: list[TextFile] = []
+        self._files: list[File] = []
         self._encoding = encoding
         self._named = {Path(path).resolve() for path in [*paths, *(path for path, _ in mail)]}
         with ExitStack() as guard:
@@ -58,7 +58,7 @@ class Sources(ExitStack):
                 SortedMail([(mailbox(each), model.read_label(y)) for each, y in self._mail])
             )
         for each in self._opened:
-            if isinstance(each, Path) or (isinstance(each, TextFile) and holds_mail(each)):
+            if isinstance(each, Path) or (isinstance(each, File) and holds_mail(each)):
                 sources.append(mailbox(each))
             else:
                 sources.append(Dataset(Table(_rows(each), wanted, schema), model, own_ids))
@@ -69,14 +69,14 @@ class Sources(ExitStack):
             file.rewind()
         return sources
 
-    def _open(self, path: str) -> TextFile | Path:
+    def _open(self, path: str) -> File | Path:
         if Path(path).is_dir():
             return Path(path)
-        self._files.append(self.enter_context(open_text(path, self._encoding)))
+        self._files.append(self.enter_context(open_file(path, self._encoding)))
         return self._files[-1]
 
 
-def _rows(opened: str | TextFile | Path) -> RowSource:
+def _rows(opened: str | File | Path) -> RowSource:
     if isinstance(opened, Path):
         raise InputError(f"{opened} is a folder, and not a table")
-    return formats.rows_of(opened) if isinstance(opened, TextFile) else river_sets.rows_of(opened)
+    return formats.rows_of(opened) if isinstance(opened, File) else river_sets.rows_of(opened)

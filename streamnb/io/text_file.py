@@ -1,22 +1,14 @@
-"""A file of text, whether it is plain, gzipped or piped in."""
+"""A file as text."""
 
-import gzip
-import hashlib
 import io
 import re
-import shutil
-import sys
-import tempfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
-from typing import IO
 
 from streamnb.engine.records import MAX_RECORD_BYTES
 from streamnb.errors import InputError
+from streamnb.io.files import File
 from streamnb.utils.encoding import encoding_of
 
 HEAD_LINES = 100  # by which a file's format is told
@@ -29,27 +21,11 @@ _HEAD_BYTES = 1 << 16
 class TextFile:
     """Can be read any number of times, one reading at a time."""
 
-    def __init__(self, name: str, file: IO[bytes], encoding: str | None) -> None:
-        self.name = name.encode(errors="replace").decode()
-        self.size = file.seek(0, io.SEEK_END)
-        self._file, self._given_encoding = file, encoding
+    def __init__(self, file: File) -> None:
+        self.name, self.binary, self._given_encoding = file.name, file.binary, file.encoding
+        self.size, self.is_named = file.size, file.is_named
         self.blocks_read = 0  # in all readings together
         self.all_decoded = True  # so far
-
-    @property
-    def bytes_read(self) -> int:
-        return self._file.tell()
-
-    def is_named(self, *suffixes: str) -> bool:
-        return self.name.lower().removesuffix(".gz").endswith(suffixes)
-
-    def rewind(self) -> None:
-        self._file.seek(0)
-
-    @cached_property
-    def digest(self) -> str:
-        with self.binary() as data:
-            return hashlib.file_digest(data, "sha256").hexdigest()  # type: ignore[arg-type]
 
     @cached_property
     def encoding(self) -> str:
@@ -62,11 +38,6 @@ class TextFile:
         if not (found := encoding_of(sample) if sample else "utf-8"):
             raise InputError(f"{self.name}: not a text file; expected CSV, JSON, xlsx or mail")
         return found
-
-    @cached_property
-    def head(self) -> bytes:
-        with self.binary() as data:
-            return data.read(_HEAD_BYTES)
 
     def lines(self) -> Iterator[str]:
         """Lines with their ends."""
@@ -113,16 +84,6 @@ class TextFile:
             raise InputError(f"too large: the limit is {MAX_RECORD_BYTES:,} bytes")
         return data
 
-    @contextmanager
-    def binary(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
-        self._file.seek(0)
-        zipped = self._file.read(2) == b"\x1f\x8b"
-        self._file.seek(0)
-        try:
-            yield gzip.GzipFile(fileobj=self._file, mode="rb") if zipped else self._file
-        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError) as error:
-            raise InputError(f"{self.name}: damaged or cut short: {error}") from None
-
 
 def _is_unicode(text: str) -> bool:
     try:
@@ -130,16 +91,3 @@ def _is_unicode(text: str) -> bool:
     except UnicodeError:
         return False
     return True
-
-
-@contextmanager
-def open_text(path: str, encoding: str | None = None) -> Iterator[TextFile]:
-    """Open a path, or standard input for `-`. A pipe is first read to its end, into a file."""
-    if path != "-" and Path(path).is_file():
-        with Path(path).open("rb") as file:
-            yield TextFile(path, file, encoding)
-        return
-    with tempfile.TemporaryFile() as copy:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as pipe:
-            shutil.copyfileobj(pipe, copy)
-        yield TextFile("stdin" if path == "-" else path, copy, encoding)
