@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks import data
 from benchmarks.rounds import compare, peer_python, timed
 from benchmarks.traffic import messages
 
@@ -39,26 +37,6 @@ def short_messages(folder):
     compare(title, partial(cost, peer, N), partial(cost, own, N), rounds=3)
 
 
-def raw_mail(folder):
-    """Both learn the corpus first, and then only scoring it is timed."""
-    if not shutil.which("bogofilter"):
-        print("| Scoring raw mail | skipped: bogofilter is not installed | | |")
-        return
-    raws, labels = data.mail()
-    for i, (raw, spam) in enumerate(zip(raws, labels, strict=True)):
-        (box := folder / "mail" / ("spam" if spam else "ham")).mkdir(parents=True, exist_ok=True)
-        (box / f"{i}.eml").write_bytes(raw)
-    ham, spam, model = folder / "mail" / "ham", folder / "mail" / "spam", folder / "model.snb"
-    bogofilter = ["bogofilter", "-d", folder]
-    for flag, box in (("-n", ham), ("-s", spam)):
-        cost([*bogofilter, flag, "-B", *box.iterdir()])
-    cost([*STREAMNB, "run", "--ham", ham, "--spam", spam, "--save", model])
-    peer = [*bogofilter, "-T", "-B", *ham.iterdir(), *spam.iterdir()]
-    own = [*STREAMNB, "run", folder / "mail", "--load", model, "--out", folder / "out"]
-    costs = partial(cost, peer, len(raws), ok=(0, 1, 2)), partial(cost, own, len(raws))
-    compare("Scoring raw mail in bulk (bogofilter)", *costs, rounds=3)
-
-
 def start_up(folder):
     cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
     print(f"The first demo, which compiles: {cost([*STREAMNB, 'demo'], env=cold):.1f} s")
@@ -70,7 +48,7 @@ def start_up(folder):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         cost([*STREAMNB, "demo"])
-        for measure in (short_messages, raw_mail, start_up):
+        for measure in (short_messages, start_up):
             measure(Path(folder))
 
 
