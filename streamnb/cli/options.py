@@ -154,6 +154,8 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | None]) 
             target = Path(path).resolve()
             if not target.parent.is_dir():
                 raise InputError(f"{path}: No such file or directory")
-            if target in used or (target.exists() and not used.isdisjoint(target.parents)):
+            is_archive = any(target in each.parents for each in used)  # as of data.zip/train.csv
+            is_inside = target.exists() and not used.isdisjoint(target.parents)
+            if target in used or is_inside or (is_archive and target.is_file()):
                 raise InputError(f"{flag} would overwrite {path}, which this command also uses")
             used.add(target)
