@@ -1,60 +1,84 @@
-"""A user's file as bytes, whether it is plain, compressed or piped in."""
+"""A user's file as bytes, whether it is plain, compressed, in an archive or piped in."""
 
-import gzip
 import hashlib
 import io
 import shutil
 import sys
 import tempfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 from streamnb.errors import InputError
-
-HEAD_BYTES = 1 << 16
+from streamnb.io.containers import compression
+from streamnb.io.containers.foreign import foreign
+from streamnb.io.containers.streams import BLOCK_BYTES, HEAD_BYTES, Blocks, stream_of
 
 
 class File:
-    """Can be read any number of times, one reading at a time. `encoding` is the user's choice."""
+    """Can be read any number of times, one reading at a time. `encoding` is the user's choice.
 
-    def __init__(self, name: str, file: IO[bytes], encoding: str | None) -> None:
+    `size` and `bytes_read` are of what is on disk, and all else is of the decompressed contents.
+    """
+
+    def __init__(
+        self, name: str, file: IO[bytes], encoding: str | None,
+        member: Callable[[], Blocks] | None = None,
+    ) -> None:  # fmt: skip
+        """If the file is an archive, `member` gives the blocks of the one that is meant."""
         self.name = name.encode(errors="replace").decode()
         self.size = file.seek(0, io.SEEK_END)
-        self._file, self.encoding = file, encoding
+        self._file, self.encoding, self._member = file, encoding, member
 
     @property
     def bytes_read(self) -> int:
         return self._file.tell()
 
     def is_named(self, *suffixes: str) -> bool:
-        return self.name.lower().removesuffix(".gz").endswith(suffixes)
+        return compression.plain_name(self.name).endswith(suffixes)
 
     def rewind(self) -> None:
         self._file.seek(0)
 
+    def inside(self, path: str, member: Callable[[], Blocks]) -> "File":
+        return File(f"{self.name}/{path}", self._file, self.encoding, member)
+
     @cached_property
     def digest(self) -> str:
         with self.binary() as data:
-            return hashlib.file_digest(data, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(cast(io.BufferedReader, data), "sha256").hexdigest()
 
     @cached_property
     def head(self) -> bytes:
-        with self.binary() as data:
-            return data.read(HEAD_BYTES)
+        head = self.stream().read(HEAD_BYTES)
+        if kind := foreign(self.name, head):
+            raise InputError(f"{self.name} is {kind.what}, which cannot be read; {kind.remedy}")
+        return head
+
+    def blocks(self) -> Blocks:
+        return compression.decompressed(self.name, (self._member or self._stored)())[1]
+
+    def stream(self) -> IO[bytes]:
+        """It can seek, though backwards only slowly unless the file is a plain one."""
+        self.rewind()
+        is_plain = not (self._member or compression.is_compressed(self._file.read(32)))
+        self.rewind()
+        return self._file if is_plain else stream_of(self.blocks)
 
     @contextmanager
-    def binary(self) -> Iterator[IO[bytes] | gzip.GzipFile]:
-        self._file.seek(0)
-        zipped = self._file.read(2) == b"\x1f\x8b"
-        self._file.seek(0)
+    def binary(self) -> Iterator[IO[bytes]]:
+        """The stream, for a reader that may decode it."""
         try:
-            yield gzip.GzipFile(fileobj=self._file, mode="rb") if zipped else self._file
-        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError) as error:
+            yield self.stream()
+        except UnicodeError as error:
             raise InputError(f"{self.name}: damaged or cut short: {error}") from None
+
+    def _stored(self) -> Blocks:
+        for start in range(0, self.size, BLOCK_BYTES):
+            self._file.seek(start)
+            yield self._file.read(BLOCK_BYTES)
 
 
 @contextmanager

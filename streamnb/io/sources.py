@@ -14,6 +14,7 @@ from streamnb.io.files import File, open_file
 from streamnb.io.mailbox import Mailbox, SortedMail, holds_mail
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
+from streamnb.io.unpacking import split_at_archive, unpacked
 from streamnb.models.classifier import AnyModel
 
 Input = Dataset | Mailbox | SortedMail
@@ -72,8 +73,9 @@ class Sources(ExitStack):
     def _open(self, path: str) -> File | Path:
         if Path(path).is_dir():
             return Path(path)
+        path, inner = split_at_archive(path)
         self._files.append(self.enter_context(open_file(path, self._encoding)))
-        return self._files[-1]
+        return unpacked(self._files[-1], inner)
 
 
 def _rows(opened: str | File | Path) -> RowSource:

@@ -1,0 +1,1 @@
+"""What a file may be wrapped in: compression, and archives."""
