@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+import tracemalloc
 from copy import deepcopy
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streamnb.engine.entries import Name
+from streamnb.engine.entries import Entry, LabelState, Name
+from streamnb.engine.store import named_log
+from streamnb.engine.store.join_store import JoinStore
 from streamnb.engine.store.named_log import NamedLog, name_bytes, name_in
 from streamnb.persistence.segments import DamagedLogError, Extent
 from tests.engine.test_join import HAM, SPAM, Stream, label, message
@@ -20,6 +23,16 @@ NAMES = [Name(*each) for each in itertools.product(["1", "12", "é"], [b"", b"2"
 def add(log, names):
     texts = name_bytes(*zip(*names, strict=True))
     log.add(texts, log.hashes(texts), [0] * len(texts), 0)
+
+
+def memory_held_after(work):
+    named_log.compile_kernels()
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
 
 
 steps = st.tuples(st.just("add"), st.lists(st.sampled_from(NAMES), min_size=1)) | st.tuples(
@@ -66,6 +79,35 @@ def test_the_index_grows_and_sheds_expired_rows(tmp_path):
             assert list(log.find(Name(str(i), b""), False)) == [i] * (i >= max(start - 4000, 0))
     log.sweep()
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 6000 * 60
+
+
+def test_a_rebuild_holds_no_memory_for_the_entries_that_are_over(tmp_path):
+    states, over = JoinStore(tmp_path, 10**9, 1000).states, LabelState(0, SPAM, lesson=b"x")
+
+    def rebuild():
+        for start in range(0, 10_000, 2000):
+            entries = [Entry(str(i), over, None, b"key") for i in range(start, start + 2000)]
+            states.restore(entries, horizon=10**6)
+
+    assert memory_held_after(rebuild) < 300_000
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("in_bulk", [False, True])
+def test_searches_of_a_log_that_never_changes_hold_bounded_memory(
+    tmp_path, monkeypatch, exact, in_bulk
+):
+    monkeypatch.setattr(named_log, "_MOST_FOUND", 100)
+    log = NamedLog(tmp_path / "log", Extent(), 10_000, 10**9, salt=7)
+    add(log, [held := Name("held", b"key")])
+
+    def search():
+        for start in range(0, 4000, 200):
+            names = [held, *(Name(str(i), b"key") for i in range(start, start + 200))]
+            log.look_up(names if in_bulk else [], exact)
+            assert [row for name in names for row in log.find(name, exact)] == [0]
+
+    assert memory_held_after(search) < 300_000
 
 
 @pytest.mark.parametrize("harm", ["flip", "cut", "delete"])

@@ -65,6 +65,8 @@ class LabelStates:
             ):
                 self.put(name, state)
         self.flush(0)
+        self._log.forget_found()
+        self._messages.forget_prefetched()
 
     def flush(self, time: int) -> None:
         """Write what was put. None of it expires before that time does."""

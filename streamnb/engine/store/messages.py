@@ -93,6 +93,9 @@ class MessageCache:
         """These names are about to be matched."""
         self._names.look_up(names, exact)
 
+    def forget_prefetched(self) -> None:
+        self._names.forget_found()
+
     def match(self, name: Name, since: int) -> Found:
         """The message that a label of this name means.
 

@@ -26,6 +26,7 @@ NAME, ID, OTHERS = range(3)
 TAG, EARLIER = range(2)  # a link of a chain: its hash, and the link before it, or 0
 
 _SEPARATOR = 0xFF  # between an id and a key: no UTF-8 holds it
+_MOST_FOUND = 50_000  # names whose rows are kept at hand: more than a worker's batch asks for
 
 
 def name_bytes(ids: Iterable[str], keys: Iterable[bytes]) -> list[bytes]:
@@ -40,9 +41,7 @@ def name_in(text: bytes) -> Name:
 class NamedLog(SegmentLog):
     """A row's `time` is the latest of its own and all before it. `mark` is for the owner's use."""
 
-    _found: tuple[
-        dict[Any, Sequence[int]], dict[Any, Sequence[int]]
-    ]  # by `exact`, and then by name
+    _found: tuple[dict[Any, Sequence[int]], ...]  # by `exact`, and then by name
 
     def __init__(
         self, stem: Path, extent: Extent, max_bytes: int, max_time: int, salt: int
@@ -63,11 +62,16 @@ class NamedLog(SegmentLog):
         times = np.maximum.accumulate(np.maximum(times, self.latest))
         self.append(blobs, int(times[0]), time=times, mark=marks, hashes=hashes)
         self.latest = int(times[-1])
-        self._found = {}, {}
+        self.forget_found()
 
     def look_up(self, names: Iterable[tuple[str, bytes]], exact: bool) -> None:
-        """Do the work of `find` for many names at once. It is kept until the log next changes."""
+        """Do the work of `find` for many names at once.
+
+        It is kept until the log next changes, or until later names need the room.
+        """
         if distinct := list(dict.fromkeys(names)):
+            if len(self._found[exact]) > _MOST_FOUND:
+                self._found[exact].clear()
             hashes = self.hashes(name_bytes(*zip(*distinct, strict=True)))
             first = self.extent.first - self._base
             rows, ends = _find(hashes, exact, first, self._chains, self._links)
@@ -80,6 +84,9 @@ class NamedLog(SegmentLog):
         if name not in self._found[exact]:
             self.look_up([name], exact)
         return self._found[exact][name]
+
+    def forget_found(self) -> None:
+        self._found = {}, {}
 
     def may_match(self, hashes: Words, since: int = 0) -> Mask:
         """For each name, whether a row from `since` on seems to match it."""
@@ -96,7 +103,7 @@ class NamedLog(SegmentLog):
 
     def drop_before(self, row: int) -> None:
         super().drop_before(row)
-        self._found = {}, {}
+        self.forget_found()
 
     def drop_from(self, row: int) -> None:
         if row < self.extent.end:
@@ -106,7 +113,8 @@ class NamedLog(SegmentLog):
     def _index(self, more: int) -> None:
         first, end = self.extent.first, self.extent.end
         room = (end - first + more) * 3 // 2 + 1000
-        self._base, self._found = first, ({}, {})
+        self._base = first
+        self.forget_found()
         self._chains: Words = np.zeros(1 << (room - 1).bit_length(), np.uint32)
         self._links: Words = np.zeros((2 * room + 2, 2), np.uint32)
         self.latest = int(self.header(end - 1)["time"]) if end > first else 0
