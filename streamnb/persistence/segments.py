@@ -11,6 +11,7 @@ import weakref
 from bisect import bisect, bisect_left
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ class Segment(msgspec.Struct, array_like=True):
     at: int  # of that row's blob
     time: int  # when it was begun
     crc: int = 0  # of its headers
+
+
+_first_row = attrgetter("row")
 
 
 class Extent(msgspec.Struct, array_like=True):
@@ -60,7 +64,6 @@ class SegmentLog:
         )
         self._header = np.dtype([*_PLACE_FIELDS, *fields])
         self._width = self._header.itemsize
-        self._starts = [segment.row for segment in extent.segments]
         self.sweep()
         for i, segment in enumerate(extent.segments):
             paths = (Path(f"{stem}.{segment.row}.{kind}") for kind in ("heads", "blobs"))
@@ -76,7 +79,6 @@ class SegmentLog:
             or time > last.time + self._max_time
         ):
             extent.segments.append(last := Segment(extent.end, extent.n_bytes, time))
-            self._starts.append(last.row)
             for kind in ("heads", "blobs"):
                 Path(f"{self._stem}.{last.row}.{kind}").write_bytes(b"")
         headers = np.zeros(n, self._header)
@@ -92,7 +94,7 @@ class SegmentLog:
         extent.end, extent.n_bytes = extent.end + n, extent.n_bytes + len(data)
 
     def blob(self, row: int) -> bytes:
-        segment = self.extent.segments[bisect(self._starts, row) - 1]
+        segment = self.extent.segments[bisect(self.extent.segments, row, key=_first_row) - 1]
         at, size, crc = _PLACE.unpack_from(self._heads(segment, row, 1))
         blob = _file(self._stem, segment.row, "blobs").read(size, at - segment.at)
         if crc32c(blob) != crc:
@@ -100,13 +102,13 @@ class SegmentLog:
         return blob
 
     def header(self, row: int) -> Any:
-        segment = self.extent.segments[bisect(self._starts, row) - 1]
+        segment = self.extent.segments[bisect(self.extent.segments, row, key=_first_row) - 1]
         return np.frombuffer(self._heads(segment, row, 1), self._header)[0]
 
     def headers(self, start: int, end: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Those of these rows, a segment at a time, each with its first row."""
         while start < end:
-            i = bisect(self._starts, start) - 1
+            i = bisect(self.extent.segments, start, key=_first_row) - 1
             n = min(self._end_of(i), end) - start
             yield start, np.frombuffer(self._heads(self.extent.segments[i], start, n), self._header)
             start += n
@@ -129,21 +131,21 @@ class SegmentLog:
         extent = self.extent
         extent.first = max(extent.first, row)
         while extent.segments and self._end_of(0) <= extent.first:
-            del extent.segments[0], self._starts[0]
+            del extent.segments[0]
 
     def drop_from(self, row: int) -> None:
         extent = self.extent
         if row < extent.end:
-            kept = bisect_left(self._starts, row) if row > extent.first else 0
+            kept = bisect_left(extent.segments, row, key=_first_row) if row > extent.first else 0
             extent.n_bytes = int(self.header(row)["at"]) if kept else extent.n_bytes
-            del extent.segments[kept:], self._starts[kept:]
+            del extent.segments[kept:]
             extent.first, extent.end = min(extent.first, row), row
             if kept:
                 extent.segments[-1].crc = self._crc_of(kept - 1)
 
     def sweep(self) -> None:
         """Delete the files that the extent leaves out. That extent must have been saved."""
-        held = set(map(str, self._starts))
+        held = {str(segment.row) for segment in self.extent.segments}
         stem = Path(self._stem)
         for path in stem.parent.glob(f"{stem.name}.*.*"):
             if path.name.split(".")[1] not in held:
@@ -151,7 +153,8 @@ class SegmentLog:
         _file.cache_clear()
 
     def _end_of(self, i: int) -> int:
-        return self._starts[i + 1] if i + 1 < len(self._starts) else self.extent.end
+        segments = self.extent.segments
+        return segments[i + 1].row if i + 1 < len(segments) else self.extent.end
 
     def _crc_of(self, i: int) -> int:
         segment = self.extent.segments[i]
