@@ -69,8 +69,7 @@ def follow(model: AnyModel, entries: Iterable[Entry]) -> None:
     decode = msgspec.msgpack.Decoder(model.lesson_type).decode
     due: list[bytes] = []  # lessons are applied by batch, up to the next that must be retracted
     for entry in entries:
-        before, state = entry.before, entry.state
-        after = None if state.label is None else state.lesson
+        before, after = entry.before, entry.state.taught
         if before and before != after:
             model.apply_many(list(map(decode, due)))
             model.retract(decode(before))
