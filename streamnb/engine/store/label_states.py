@@ -37,7 +37,10 @@ class LabelStates:
         if fresh := self._unwritten.get(name.id):
             keys = (name.key, b"") if name.key else fresh
             found |= {Name(name.id, key): fresh[key] for key in keys if key in fresh}
-        return {n: found[n] for n in sorted(found) if self._lasts(n, found[n])} if found else found
+        if not found:
+            return found
+        states = sorted(found.items())
+        return {n: s for n, s in states if not s.is_blank and self._lasts(n, s, self._horizon)}
 
     def may_match(self, hashes: Words) -> Mask:
         return self._log.may_match(hashes)
@@ -55,15 +58,9 @@ class LabelStates:
             self.prefetch(names)
             self._messages.prefetch(names, exact=False)
         for name, entry in zip(names, entries, strict=True):
-            state = entry.state
-            if (
-                state.time >= horizon
-                or state.waiting
-                or name.id in self._unwritten
-                or self._log.find(name, exact=False)
-                or self._messages.holds(name)
-            ):
-                self.put(name, state)
+            lasts = self._lasts(name, entry.state, horizon)
+            if lasts or name.id in self._unwritten or self._log.find(name, exact=False):
+                self.put(name, entry.state)
         self.flush(0)
         self._log.forget_found()
         self._messages.forget_prefetched()
@@ -121,7 +118,5 @@ class LabelStates:
                 found[other] = state
         return found
 
-    def _lasts(self, name: Name, state: LabelState) -> bool:
-        if state.is_blank:
-            return False
-        return bool(state.time >= self._horizon or state.waiting or self._messages.holds(name))
+    def _lasts(self, name: Name, state: LabelState, horizon: int) -> bool:
+        return bool(state.time >= horizon or state.waiting or self._messages.holds(name))
