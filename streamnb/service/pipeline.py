@@ -62,8 +62,8 @@ class Pipeline:
         if steps := {task: step for task in outputs if (step := task.to_commit(outputs[task]))}:
             ticket = self._context.member.ticket
             self._committing = steps, self._writer.start(list(steps.values()), ticket)
-        self._has_work = bool(steps) or any(task.join.store.states.is_behind for task in outputs)
-        self._awake = {task.partition: task for task in outputs if task.has_work}
+        self._has_work = bool(steps) or any(task.is_behind for task in outputs)
+        self._awake = {t.partition: t for t in outputs if t.has_records or t.is_behind}
         if is_slow:
             self._batch_records = max(most // 2, 1)
         elif self._awake and steps:

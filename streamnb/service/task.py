@@ -90,8 +90,9 @@ class Task:
         return sum(buffer.lag for buffer in self.buffers.values())
 
     @property
-    def has_work(self) -> bool:
-        return self.has_records or self.join.store.states.is_behind
+    def is_behind(self) -> bool:
+        """Whether label states are still due to expire."""
+        return self.join.store.states.is_behind
 
     def process(self, asked_at: int, most: int) -> Output:
         """Decode the next batch, and put it through the join."""
