@@ -45,7 +45,7 @@ def serve(model: AnyModel | MinRisk, app: App, settings: Settings | None = None)
 
 
 def compile_kernels() -> None:
-    """Those that a worker needs besides its model's."""
+    """Fill the cache with all that a worker may need on either client, besides its model's."""
     wire.compile_kernels()
     named_log.compile_kernels()
 
@@ -68,7 +68,7 @@ class Worker:
 
                 host, port = self._settings.metrics_host, self._settings.metrics_port
                 stack.enter_context(endpoints(self.status, host, port))
-            compile_kernels()
+            named_log.compile_kernels()  # a cluster compiles those that its client needs
             self._until_stopped()
         log.info("stopped: %s", self.status)
 
