@@ -28,7 +28,7 @@ class File:
         member: Callable[[], Blocks] | None = None,
     ) -> None:  # fmt: skip
         """If the file is an archive, `member` gives the blocks of the one that is meant."""
-        self.name = name.encode(errors="replace").decode()
+        self.name = encodable(name)
         self.size = file.seek(0, io.SEEK_END)
         self._file, self.encoding, self._member = file, encoding, member
 
@@ -79,6 +79,11 @@ class File:
         for start in range(0, self.size, BLOCK_BYTES):
             self._file.seek(start)
             yield self._file.read(BLOCK_BYTES)
+
+
+def encodable(name: str) -> str:
+    """A file's name may hold bytes that are no text."""
+    return name.encode(errors="replace").decode()
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 from streamnb.errors import InputError
@@ -11,13 +10,17 @@ from streamnb.io.chunks import RowSource
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
 from streamnb.io.files import File, open_file
-from streamnb.io.mailbox import Mailbox, SortedMail, holds_mail
+from streamnb.io.folders import Folder, on_disk
+from streamnb.io.mailboxes.formats import holds_mail
+from streamnb.io.mailboxes.labelled import Interleaved, Labelled
+from streamnb.io.mailboxes.mailbox import Mailbox, Taking
+from streamnb.io.mailboxes.texts import Lines, is_table
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
 from streamnb.io.unpacking import split_at_archive, unpacked
 from streamnb.models.classifier import AnyModel
 
-Input = Dataset | Mailbox | SortedMail
+Input = Dataset | Mailbox | Interleaved
 
 
 class Sources(ExitStack):
@@ -34,7 +37,7 @@ class Sources(ExitStack):
         with ExitStack() as guard:
             guard.push(self)
             self._opened = [p if p.startswith(river_sets.PREFIX) else self._open(p) for p in paths]
-            self._mail = [(self._open(path), label) for path, label in mail]
+            self._mail = [(self._open(p, True), y, _taking(p, y, mail)) for p, y in mail]
             guard.pop_all()
 
     @property
@@ -52,33 +55,55 @@ class Sources(ExitStack):
 
     def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Input]:
         schema = Schema(model)
-        mailbox = partial(Mailbox, others=self._named, facts=model.facts)
+
+        def table(each: str | File | Folder, own_ids: bool) -> Dataset:
+            return Dataset(Table(_rows(each), wanted, schema), model, own_ids)
+
+        def labelled(each: File | Folder, label: str, taking: Taking) -> Labelled:
+            if isinstance(each, Folder) or _is_mail(each):
+                return Labelled(Mailbox(each, taking, model.facts, self._encoding), label)
+            if taking is Taking.JUNK:
+                raise InputError(f"{each.name} is given as both --ham and --spam")
+            return Labelled(table(each, False) if is_table(each) else Lines(each), label)
+
+        if self._mail and model.reads == "fields":
+            raise InputError("what --ham and --spam name needs a model of text")
         sources: list[Input] = []
         if self._mail:
-            sources.append(
-                SortedMail([(mailbox(each), model.read_label(y)) for each, y in self._mail])
-            )
+            classes = {label: model.read_label(label) for _, label, _ in self._mail}
+            sources.append(Interleaved([labelled(*m) for m in self._mail], classes, model.facts))
         for each in self._opened:
-            if isinstance(each, Path) or (isinstance(each, File) and holds_mail(each)):
-                sources.append(mailbox(each))
+            if isinstance(each, str) or not _is_mail(each):
+                sources.append(table(each, own_ids))
+            elif model.reads == "fields":
+                raise InputError(f"{each.name} is mail, which needs a model of text")
             else:
-                sources.append(Dataset(Table(_rows(each), wanted, schema), model, own_ids))
-        for source in sources:
-            if model.reads == "fields" and not isinstance(source, Dataset):
-                raise InputError(f"{source.name} is mail, which needs a model of text")
+                sources.append(Mailbox(each, Taking.SHOWN, model.facts, self._encoding))
         for file in self._files:
             file.rewind()
         return sources
 
-    def _open(self, path: str) -> File | Path:
+    def _open(self, path: str, is_labelled: bool = False) -> File | Folder:
         if Path(path).is_dir():
-            return Path(path)
+            return on_disk(path, self._named)
         path, inner = split_at_archive(path)
         self._files.append(self.enter_context(open_file(path, self._encoding)))
-        return unpacked(self._files[-1], inner)
+        return unpacked(self._files[-1], inner, is_labelled, self._named)
 
 
-def _rows(opened: str | File | Path) -> RowSource:
-    if isinstance(opened, Path):
-        raise InputError(f"{opened} is a folder, and not a table")
+def _taking(path: str, label: str, mail: Sequence[tuple[str, str]]) -> Taking:
+    """Of a mailbox that is given as both, the spam is what it has marked as junk."""
+    is_both = any(y != label and Path(other).resolve() == Path(path).resolve() for other, y in mail)
+    if label == "ham":
+        return Taking.NOT_JUNK if is_both else Taking.UNMARKED
+    return Taking.JUNK if is_both else Taking.SHOWN
+
+
+def _is_mail(opened: File | Folder) -> bool:
+    return isinstance(opened, Folder) or holds_mail(opened.name, opened.head)
+
+
+def _rows(opened: str | File | Folder) -> RowSource:
+    if isinstance(opened, Folder):
+        raise InputError(f"{opened.name} is a folder, and not a table")
     return formats.rows_of(opened) if isinstance(opened, File) else river_sets.rows_of(opened)

@@ -69,7 +69,7 @@ every_archive = pytest.mark.parametrize("pack", ARCHIVES.values(), ids=ARCHIVES)
 
 
 def opened(data, name="f"):
-    return unpacked(File(name, io.BytesIO(data), None), "")
+    return unpacked(File(name, io.BytesIO(data), None), "", False, set())
 
 
 def contents(data):

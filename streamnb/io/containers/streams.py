@@ -25,6 +25,15 @@ def peeked(blocks: Blocks) -> tuple[bytes, Blocks]:
     return head[:HEAD_BYTES], chain([head], blocks)
 
 
+def first_bytes(blocks: Blocks, most: int) -> bytes:
+    parts, size = [], 0
+    for block in blocks:
+        parts.append(block)
+        if (size := size + len(block)) >= most:
+            break
+    return b"".join(parts)[:most]
+
+
 def stream_of(blocks: Callable[[], Blocks]) -> IO[bytes]:
     """A file that holds one block at a time. To seek backwards, it reads from the start again."""
     return io.BufferedReader(_Stream(blocks))

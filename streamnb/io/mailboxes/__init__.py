@@ -1,0 +1,1 @@
+"""Mail as people keep it, and the other messages that --ham and --spam label."""
