@@ -16,7 +16,7 @@ def explain(model_file: str, record: tuple[str, ...], target: str | None, as_jso
     """Show why MODEL gives a record its verdict. The parts add up to the log-odds.
 
     RECORD is a text, NAME=VALUE pairs, or a JSON object. It may also be a file, or - for standard
-    input, that holds a text, an object or a raw e-mail.
+    input, that holds a text, an object or a raw e-mail. A file is read as `run` reads it.
     """
     from streamnb.cli import models
     from streamnb.cli.work.explain import show_why

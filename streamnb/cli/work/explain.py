@@ -4,18 +4,21 @@ import json
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
 
 from streamnb.cli.options import pairs
-from streamnb.engine.content import Content, mail_record, read_text
+from streamnb.engine.content import Content, read_text
 from streamnb.engine.documents import flattened, parse_object
 from streamnb.engine.parsed import Objects
 from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
+from streamnb.io.columns import TEXT_NAMES, Wanted
 from streamnb.io.schema import Schema
+from streamnb.io.sources import Sources
 from streamnb.mail.parser import is_mail
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
@@ -42,14 +45,16 @@ def show_why(chosen: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) 
 def _record(words: tuple[str, ...], model: AnyModel) -> Any:
     text = " ".join(words)
     if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
+        if Path(text).suffix.lower() not in ("", ".txt", ".json"):
+            return _as_run_reads(Path(text), model)
         data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
         if model.reads != "fields" and is_mail(data):
-            return mail_record(data, model.facts)
+            return _as_run_reads_bytes(data, "record.eml", model)
         text = data.decode("utf-8-sig", "replace")
     if re.match(r'\s*\{\s*"', text):
-        document = dict(flattened(parse_object(text.encode(errors="replace"))))
-        if model.reads != "fields" and "text" in document:
-            return _content(document, model)
+        document = dict(flattened(parse_object(data := text.encode(errors="replace"))))
+        if model.reads == "text" or (model.reads == "either" and document.keys() & TEXT_NAMES):
+            return _as_run_reads_bytes(data, "record.json", model)
         not_features = "id", model.label_field
         return _typed({k: v for k, v in document.items() if k not in not_features}, model)
     if model.facts and all("=" in word for word in words) and "text" in pairs(words, "RECORD"):
@@ -59,6 +64,26 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
     if bare := [word for word in words if "=" not in word]:
         raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
     return _typed(pairs(words, "RECORD"), model)
+
+
+def _as_run_reads(path: Path, model: AnyModel) -> Any:
+    with Sources([str(path)], [], None) as sources:
+        [source] = sources.for_model(model, Wanted(), own_ids=False)
+        xs: list[Any] = []
+        for batch, rejects in source:
+            if rejects:
+                raise InputError(rejects[0].cause)
+            if len(xs := xs + batch.xs) > 1:
+                break
+    if len(xs) != 1:
+        raise InputError(f"{path.name} must hold one record, and has {'more' if xs else 'none'}")
+    return xs[0]
+
+
+def _as_run_reads_bytes(data: bytes, name: str, model: AnyModel) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, name)).write_bytes(data)
+        return _as_run_reads(path, model)
 
 
 def _content(document: dict[Any, Any], model: AnyModel) -> Any:
