@@ -7,9 +7,9 @@ import pytest
 
 import streamnb
 from streamnb import catalog
+from tests.mail.support import full_mail
 from tests.network.test_inference import heart
 from tests.support import REPO, SAMPLE, cli, predictions_of, trained
-from tests.text.test_mail import full_mail
 
 HEART = REPO / "consumers" / "heart_disease.bif"
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog, parse_mail
+from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog
 from streamnb.engine.decoder import Decoder
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
@@ -22,7 +22,6 @@ from tests.engine.test_decoder import decoded
 from tests.io import test_readers, test_tables
 from tests.models.zoo import every_model
 from tests.network.test_inference import heart
-from tests.text.test_mail import full_mail
 
 PIECES = [
     b"\0",
@@ -50,13 +49,6 @@ def damaged(data, n):
             )
             mutant[at : at + rng.choice([0, 1, len(new), size])] = new
         yield bytes(mutant[: rng.randrange(len(mutant) + 1)] if rng.random() < 0.1 else mutant)
-
-
-def test_mail():
-    page = b"Content-Type: text/html\n\n<style>p.a>b{color:#fff}</style>"
-    page += b'<p style="font-size:0;color:rgb(1,2,3)">&#233;<a href=http://a>'
-    for raw in [*damaged(full_mail(), 3000), *damaged(page, 2000)]:
-        assert all(text.encode() for text in parse_mail(raw).values())
 
 
 @pytest.mark.parametrize("suffix", ["bif", "xml"])

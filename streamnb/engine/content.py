@@ -12,6 +12,7 @@ from streamnb.engine.documents import Document, field, flattened, json_type, wit
 from streamnb.engine.parsed import Parsed
 from streamnb.errors import InputError
 from streamnb.features.characters import joined
+from streamnb.mail.chat import unread_words
 from streamnb.mail.parser import is_mail, mail_text, parse_mail
 from streamnb.models.classifier import AnyModel
 from streamnb.utils import checks
@@ -144,7 +145,10 @@ def _as_lines(*texts: str | None) -> str | None:
 
 def read_text(text: str) -> str:
     """A text as a model is given it: parsed if it is a raw e-mail, and otherwise as it is."""
-    return mail_text(_raw(text)) if _holds_mail(text) else text
+    if not _holds_mail(text):
+        return text
+    parsed = mail_text(raw := _raw(text))
+    return f"{parsed}\n{unread}" if (unread := unread_words(text, raw, parsed)) else parsed
 
 
 def verbatim(text: str) -> str:

@@ -1,115 +1,118 @@
 """The parts of a raw e-mail. Nothing here raises: what is broken is read as well as can be.
 
-The standard library decodes headers and their parameters. The mail is split here, since its parser
-has no limit on depth or parts, and takes all that follows one stray header line for the body.
+The standard library parses the MIME headers. The mail is cut into heads and parts here, because
+the parsers that do so have no budget, and lose text that follows a stray line or a bad part.
 """
 
-import binascii
 import re
-from collections.abc import Iterator
-from email.errors import HeaderParseError
-from email.header import decode_header
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from email.message import Message
-from itertools import islice
+from functools import cached_property, lru_cache
 
-from streamnb.utils.encoding import encoding_of
+from streamnb.mail import charsets, transfer
+from streamnb.mail.budget import MAX_TEXT, Budget
 
-MAX_DEPTH = 20
-MAX_PARTS = 200
-_MAX_HEAD = 100_000
-_MAX_VALUE = 2000
+_MAX_VALUE = 1000
 
-_FIELD = rb"([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)(?:\n|\Z)"
-_HEADER = re.compile(b"^" + _FIELD, re.MULTILINE)
+_NAME, _VALUE = r"[!-9;-~]++", r".*+(?:\n[ \t].*+)*+"
+_FIELD = rf"{_NAME}[ \t]*+:{_VALUE}\n?"
 # Up to three stray lines may stand between two headers.
-_HEAD = re.compile(rb"(?:From [^\n]*\n)?(?:%s(?:(?:[^\n]++\n){0,3}?%s)*+)?" % (_FIELD, _FIELD))
-_BASE64 = re.compile(rb"[ \t]*+[A-Za-z0-9+/=]*+[ \t]*")
-_MIME_HEADERS = {"content-type", "content-disposition", "content-transfer-encoding"}
+_HEAD = re.compile(rf"(?:From .*\n)?(?:{_FIELD}(?:(?:.++\n){{0,3}}?{_FIELD})*+)?".encode())
+_FIELDS = re.compile(rf"\n({_NAME})[ \t]*+:[ \t]*+({_VALUE})")
+_QUOTED_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<![^\s";])\([^()]*+\)')
+_TOKEN = re.compile(r'[\s"]*+([^\s;("]*)')
+_SOFT_BREAK = re.compile(r" \r?\n(?<!\n-- \n)(?:>++ ?| )?")
 _READABLE = ("text/plain", "text/html", "multipart/")
-# What senders mean when they name these.
-_SUPERSETS = {
-    **{"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "ks_c_5601-1987": "cp949"},
-    **{"shift_jis": "cp932", "windows-874": "cp874", "iso-8859-8-i": "iso-8859-8"},
-}
-_META = re.compile(rb"<meta[^<>]*charset=[\"']?([\w-]+)", re.IGNORECASE)
-_NO_CLAIM = {"us-ascii", "iso-8859-1", "windows-1252", "latin1"}
 
 
 class Part:
-    def __init__(self, raw: bytes) -> None:
-        end = len(head_of(raw))
-        self.body = raw[end:].removeprefix(b"\n")
-        self._headers: dict[str, list[str]] = {}
-        for name, value in _HEADER.findall(raw[: min(end, _MAX_HEAD)]):
-            unfolded = value[:_MAX_VALUE].replace(b"\n", b"").strip()
-            self._headers.setdefault(name.lower().decode(), []).append(unfolded.decode("latin-1"))
-        self._mime = Message()  # it searches all its headers for each, so it gets only its own
-        for name in self._headers.keys() & _MIME_HEADERS:
-            self._mime[name] = self._headers[name][0]
-        self.type, self._charset = self._mime.get_content_type()[:100], self.parameter("charset")
+    """A mail, or a part of one, whose line ends are LF."""
 
-    def headers(self, name: str) -> list[str]:
-        return [self._decoded(value) for value in self._headers.get(name, [])[:20]]
+    def __init__(self, raw: bytes, budget: Budget, default_type: str = "text/plain") -> None:
+        head = head_of(raw[: budget.header_bytes])
+        budget.header_bytes -= len(head)
+        self._budget, self.body = budget, raw[len(head) :].removeprefix(b"\n")
+        self.headers: dict[str, list[str]] = {}  # as they are written, in Latin-1
+        for name, value in _FIELDS.findall("\n" + head.decode("latin-1")):
+            self.headers.setdefault(name.lower(), []).append(value)
+        declared, self.parameters = self._mime("content-type")
+        self.type = declared if "/" in declared else default_type
+        self._disposition, about = self._mime("content-disposition")
+        name = about.get("filename") or self.parameters.get("name", "")
+        self.filename = name and self._decoded(name)
 
-    def parameter(self, name: str, header: str = "content-type") -> str:
-        try:
-            value = self._mime.get_param(name, "", header)
-        except (TypeError, ValueError):
-            return ""
-        if isinstance(value, tuple):  # RFC 2231: a charset, a language and bytes
-            return as_text(value[2].encode("latin-1", "replace"), value[0])
-        return value
+    def header(self, name: str) -> str:
+        """All its values, decoded."""
+        value = " ".join(self.headers.get(name, ())).replace("\n", "")[:_MAX_VALUE]
+        return (value if value.isascii() and "=?" not in value else self._decoded(value)).strip()
 
     @property
-    def filename(self) -> str:
-        name = self.parameter("filename", "content-disposition") or self.parameter("name")
-        return self._decoded(name) if max(name, default="") <= "\xff" else name
-
-    @property
-    def attached(self) -> bool:
-        return self._mime.get_content_disposition() == "attachment" and bool(self.filename)
+    def is_text(self) -> bool:
+        """Whether a mail reader shows it as text. That includes containers that hold no parts."""
+        is_attached = self._disposition == "attachment" and self.filename
+        return self.type.startswith(("text/", "multipart/", "message/")) and not is_attached
 
     @property
     def content(self) -> bytes:
-        encoding = self._mime.get("content-transfer-encoding", "").strip().lower()
-        if encoding == "quoted-printable":
-            return binascii.a2b_qp(self.body)
-        if encoding != "base64":
-            return self.body
-        # A list's footer may follow in plain text, and some senders only claim base64.
-        lines = self.body.strip().split(b"\n")
-        n = next((i for i, line in enumerate(lines) if not _BASE64.fullmatch(line)), len(lines))
-        chunks = [chunk for chunk in b"".join(b"".join(lines[:n]).split()).split(b"=") if chunk]
-        decoded = (binascii.a2b_base64(c[: len(c) - (len(c) % 4 == 1)] + b"==") for c in chunks)
-        return b"\n".join([b"".join(decoded), *lines[n:]])
+        return transfer.decode_body(self.body, self._mime("content-transfer-encoding")[0])
 
     @property
     def text(self) -> str:
-        meta = _META.search(content := self.content, 0, 2000)
-        return as_text(content, self._charset or (meta[1].decode() if meta else None))
+        content, label = self.content, self.parameters.get("charset", "")
+        if self.type == "text/html" and label.lower() in ("", "us-ascii"):
+            label = charsets.meta_charset(content)
+        text = charsets.decode(content, label, self._budget)
+        is_flowed = self.parameters.get("format", "").lower() == "flowed"
+        if is_flowed and self.parameters.get("delsp", "").lower() == "yes":
+            return _SOFT_BREAK.sub("", text, MAX_TEXT)
+        return text
 
-    def children(self) -> Iterator["Part"]:
-        if self.type == "message/rfc822":
-            yield Part(self.content)
-        elif self.type.startswith("multipart/") and (boundary := self.parameter("boundary")):
-            marker = re.escape(boundary.strip().encode("latin-1", "replace"))
-            pieces = re.split(
-                rb"\n--" + marker + rb"(--)?[ \t]*(?=\n|\Z)", b"\n" + self.body, maxsplit=MAX_PARTS
-            )
-            for closing, piece in zip(pieces[1::2], pieces[2::2], strict=True):
-                if not closing:
-                    yield Part(piece[1:])
+    @cached_property
+    def children(self) -> list["Part"]:
+        if self.type in ("message/rfc822", "message/global"):
+            return [mail] if (mail := self.enclosed()) else []
+        if not self.type.startswith("multipart/") or not self._budget.may_open(self.body):
+            return []
+        default_type = "message/rfc822" if self.type == "multipart/digest" else "text/plain"
+        return [Part(raw, self._budget, default_type) for raw in self._split()]
+
+    def enclosed(self) -> "Part | None":
+        """Its content, as a mail."""
+        may_open = self._budget.may_open(self.body)
+        return Part(with_lf(self.content), self._budget) if may_open else None
+
+    def _split(self) -> list[bytes]:
+        if not (boundary := self.parameters.get("boundary", "").strip()):
+            return []
+        delimiter = b"\n--" + boundary.encode("latin-1", "replace")
+        pieces = (b"\n" + self.body).split(delimiter, self._budget.parts)[1:]
+        self._budget.parts -= len(pieces)
+        parts: list[list[bytes]] = []
+        current: list[bytes] = []
+        for piece in pieces:
+            rest_of_line, _, content = piece.partition(b"\n")
+            if rest_of_line.strip() == b"--":
+                current = []
+            elif rest_of_line.strip():  # a longer boundary, which starts as this one does
+                current.append(piece)
+            else:
+                parts.append(current := [content])
+        return list(map(delimiter.join, parts))
+
+    def _mime(self, name: str) -> tuple[str, Mapping[str, str]]:
+        return _parsed(self.headers[name][0][:_MAX_VALUE]) if name in self.headers else ("", {})
 
     def _decoded(self, value: str) -> str:
-        try:
-            pieces = decode_header(value)
-        except (HeaderParseError, ValueError):
-            pieces = [(value, None)]
-        text = ""
-        for piece, charset in pieces:
-            data = piece.encode("latin-1", "replace") if isinstance(piece, str) else piece
-            text += as_text(data, charset or self._charset)
-        return text.strip()
+        if not value.isascii():
+            label = self.parameters.get("charset", "")
+            value = charsets.decode(value.encode("latin-1"), label, self._budget)
+        return transfer.decode_words(value, self._budget)
+
+
+def with_lf(raw: bytes) -> bytes:
+    raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
+    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
 
 
 def head_of(raw: bytes) -> bytes:
@@ -117,31 +120,34 @@ def head_of(raw: bytes) -> bytes:
     return head[0] if head else b""
 
 
-def shown_parts(root: Part) -> Iterator[Part]:
+def shown_parts(roots: list[Part]) -> Iterator[Part]:
     """The leaves that a mail reader shows: of alternatives, only the last that has any text."""
-    todo, opened = [(root, 0)], 0
+    todo = roots[::-1]
     while todo:
-        part, depth = todo.pop()
-        children = list(islice(part.children(), MAX_PARTS - opened)) if depth < MAX_DEPTH else []
-        opened += len(children)
+        part = todo.pop()
+        children = part.children
         if part.type == "multipart/alternative":
             readable = [c for c in children if c.type.startswith(_READABLE) and c.body.strip()]
             children = readable[-1:] or children
-        todo += [(child, depth + 1) for child in reversed(children)]
+        todo += reversed(children)
         if not children:
             yield part
 
 
-def as_text(data: bytes, charset: str | None) -> str:
-    """By the stated charset. If that is unknown, mostly fails, or is a default, chardet decides."""
-    charset = (charset or "us-ascii").strip().lower()
-    if data.isascii() and not charset.startswith(("iso-2022", "utf-7", "utf-16", "hz")):
-        return data.decode()
-    try:
-        if charset not in _NO_CLAIM:
-            text = data.decode(_SUPERSETS.get(charset, charset), "replace")
-            if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-                return text.encode(errors="replace").decode()
-    except (LookupError, ValueError):
-        pass
-    return data.decode(encoding_of(data) or "windows-1252", "replace")
+@lru_cache(256)
+def _parsed(header: str) -> tuple[str, Mapping[str, str]]:
+    """A MIME header's value in lower case, and its parameters, which are still bytes in Latin-1."""
+    header = header.replace("\n", "")
+    if "(" in header:
+        header = _QUOTED_OR_COMMENT.sub(lambda found: found[1] or "", header)
+    message, parameters = Message(), dict[str, str]()
+    message["content-type"] = header
+    with suppress(TypeError, ValueError):
+        for name, value in message.get_params([])[1:]:
+            if isinstance(value, tuple):  # RFC 2231: a charset, a language and bytes
+                data = value[2].encode("latin-1", "replace")
+                value = charsets.decode(data, value[0] or "", Budget(charset_guesses=0))
+                value = value.encode().decode("latin-1")
+            parameters.setdefault(name.lower(), value)
+    token = _TOKEN.match(header)
+    return token[1].lower()[:100] if token else "", parameters

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from streamnb.errors import InputError
 from streamnb.features.characters import joined
-from streamnb.mail.html import read_html
-from streamnb.mail.mime import Part, head_of, shown_parts
+from streamnb.mail import hosts, verdicts
+from streamnb.mail.budget import MAX_TEXT, Budget
+from streamnb.mail.mime import Part, head_of, shown_parts, with_lf
 from streamnb.wording import brief
 
 MAX_BYTES = 10_000_000
-MAX_TEXT = 100_000
 
 # No other header is evidence: above all, not another filter's verdict.
 _HEADERS = [
@@ -18,14 +18,13 @@ _HEADERS = [
     *("message-id", "x-mailer", "user-agent"),
 ]
 _MOST_LISTED = 20
+_MOST_WRAPPERS = 3
 _COMMON = re.compile(rb"^(from|to|subject|date|received|message-id):", re.IGNORECASE | re.MULTILINE)
-_HOST = re.compile(r"(?:https?|ftp)://(?:[^\s/?#<>\"@]{0,200}@)?([\w.%-]{1,200})", re.IGNORECASE)
-_RELAY = re.compile(r"(?<![\w-])[A-Za-z][\w-]*+(?:\.[\w-]+)+")
 
 
 def is_mail(raw: bytes) -> bool:
     """Whether this starts with a mail's headers, two common ones among them."""
-    return len({name.lower() for name in _COMMON.findall(head_of(_lines(raw[:20_000])))}) >= 2
+    return len({name.lower() for name in _COMMON.findall(head_of(with_lf(raw[:20_000])))}) >= 2
 
 
 def parse_mail(raw: bytes) -> dict[str, str]:
@@ -33,7 +32,7 @@ def parse_mail(raw: bytes) -> dict[str, str]:
 
     They are the decoded headers, `body` (the text that a reader would see), `links` and `relays`
     (hosts), `attachments` (names) and `types` (of the parts). Empty ones are left out.
-    Broken mail is read as well as can be, up to 10 MB, 200 parts and 20 levels of nesting.
+    Broken mail is read as well as can be, up to 10 MB.
 
     Examples
     --------
@@ -42,21 +41,26 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     """
     if not isinstance(raw, bytes | bytearray | memoryview):
         raise InputError(f"a raw e-mail must be bytes, got {brief(raw)}")
-    mail = Part(_lines(bytes(raw[:MAX_BYTES])))
-    texts, links, names, types = [], [], [], []
-    for part in shown_parts(mail):
-        names.append(part.filename)
-        types.append(part.type if part.type != "text/plain" else "")
-        if part.type.startswith(("text/", "multipart/", "message/")) and not part.attached:
-            text, addresses = read_html(part.text) if part.type == "text/html" else (part.text, [])
-            texts.append(" ".join(text.split()))
-            links += _HOST.findall(" ".join([*addresses, text[:MAX_TEXT]]))
-    fields = {name: " ".join(mail.headers(name))[:300] for name in _HEADERS}
-    relays = _RELAY.findall(" ".join(mail.headers("received")))
-    fields["relays"] = _listed(reversed(relays))  # from the sender's end
-    fields["body"] = "\n".join(texts)[:MAX_TEXT].strip()
-    fields["links"] = _listed(host.lower() for host in links)
-    fields["attachments"], fields["types"] = _listed(names), _listed(types)
+    budget = Budget()
+    mail = Part(with_lf(bytes(raw[:MAX_BYTES])), budget)
+    heads, others, remarks, previews = [mail], list[Part](), list[str](), list[str]()
+    while len(heads) <= _MOST_WRAPPERS and (wrapped := verdicts.unwrapped(heads[-1])):
+        heads.append(wrapped.original)
+        others += wrapped.others
+        remarks.append(wrapped.remarks)
+        previews += wrapped.preview.replace("[...]", "").split()
+    parts = list(shown_parts([heads[-1], *others]))
+    pages = [_text_and_links(part, budget) for part in parts if part.is_text]
+    if len(heads) > 1:
+        quoted = {word for text, _ in pages for word in text.split()}
+        remarks += [word for word in previews if word not in quoted]
+        pages.insert(0, (_spaced(" ".join(remarks)), []))
+    body = "\n".join(text for text, _ in pages if text)[:MAX_TEXT].strip()
+    fields = _header_fields(heads)
+    fields["body"] = body
+    fields["links"] = _listed(hosts.of_links([a for _, links in pages for a in links], body))
+    fields["attachments"] = _listed([part.filename for part in parts])
+    fields["types"] = _listed([part.type for part in parts if part.type != "text/plain"])
     return {name: text for name, text in fields.items() if text}
 
 
@@ -65,9 +69,32 @@ def mail_text(raw: bytes) -> str:
     return joined(parse_mail(raw))
 
 
-def _lines(raw: bytes) -> bytes:
-    return raw.removeprefix(b"\xef\xbb\xbf").lstrip().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+def _header_fields(heads: list[Part]) -> dict[str, str]:
+    """A wrapper repeats the original's headers. Where it does not, a reader sees the wrapper's."""
+    fields: dict[str, str] = {}
+    for head in heads:
+        for name in filter(head.headers.__contains__, _HEADERS):
+            value = verdicts.untagged(head.header(name)) if name == "subject" else head.header(name)
+            if name in fields and value != fields[name]:
+                value = f"{fields[name]} {value}".strip()
+            fields[name] = value[:300]
+    received = [value for head in heads for value in head.headers.get("received", ())]
+    fields["relays"] = _listed(hosts.of_relays(received))
+    return fields
+
+
+def _text_and_links(part: Part, budget: Budget) -> tuple[str, list[str]]:
+    if part.type != "text/html":
+        return _spaced(part.text), []
+    from streamnb.mail.html import read_html  # plain mail does not pay for these imports
+
+    text, links = read_html(part.text, budget)
+    return _spaced(text), links
+
+
+def _spaced(text: str) -> str:
+    return " ".join(text.split(maxsplit=MAX_TEXT // 2))[:MAX_TEXT]
 
 
 def _listed(items: Iterable[str]) -> str:
-    return " ".join(list(dict.fromkeys(item[:100] for item in items if item))[:_MOST_LISTED])
+    return " ".join([item[:100] for item in dict.fromkeys(items) if item][:_MOST_LISTED])

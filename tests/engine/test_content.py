@@ -14,8 +14,8 @@ from streamnb.engine.records import Message, at_line
 from streamnb.mail.parser import mail_text
 from streamnb.service import replay
 from tests.engine.test_decoder import decode
+from tests.mail.support import full_mail
 from tests.support import TEXTS, cli, predictions_of, scores, trained
-from tests.text.test_mail import full_mail
 
 MAIL = "From: a@shop.example\nSubject: =?utf-8?b?RnJlZSBwcml6ZQ==?=\n\nCall now"
 MAILS = [
@@ -65,6 +65,44 @@ def test_the_decoder_and_explain_parse_mail_in_a_text_field(saved, text):
     for form in (record, text):
         why = cli("explain", saved, form, "--json").stdout
         assert json.loads(why)["log_odds"] == trained().debug_one(expected).log_odds
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "From: me\nTo: you\nPS: cheap watches\n\nhi",
+        "From: me\ncheap watches\nTo: you",
+        "From: me\nDate: cheap watches\n\nhi",
+        "From: me\nTo: you\nContent-Type: image/png\n\ncheap watches",
+        "From: me\nTo: you\nContent-Type: text/html\n\n<p hidden> cheap watches",
+        f"From: me\nTo: {'you ' * 100}cheap watches",
+    ],
+    ids=range(6),
+)
+def test_a_chat_message_cannot_hide_words_behind_headers(text):
+    assert "cheap watches" in decode("message", json.dumps({"text": text}).encode())[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", '{"subject": "Claim your prize", "text": "See you at the pool"}'),
+        ("a.json", '{"Title": "Claim your prize", "Body": "See you at the pool"}'),
+        ("a.eml", "Subject: Claim your prize\n\nSee you at the pool"),
+        ("a.csv", "subject,text\nClaim your prize,See you at the pool"),
+        ("a", MAIL),
+    ],
+)
+def test_explain_reads_a_file_as_run_does(saved, tmp_path, name, content):
+    (path := tmp_path / name).write_text(content)
+    [prediction] = predictions_of(path, "--load", saved)
+    why = json.loads(cli("explain", saved, path, "--json").stdout)
+    assert why["probability"] == pytest.approx(prediction["proba"][why["towards"]])
+
+
+def test_explain_refuses_a_file_of_many_records(saved, tmp_path):
+    (path := tmp_path / "a.csv").write_text(as_csv(TEXTS))
+    assert "must hold one record" in cli("explain", saved, path, ok=False).stderr
 
 
 def test_each_text_field_is_parsed_by_itself():

@@ -12,8 +12,8 @@ from streamnb.service.watch import watch
 from tests.engine.test_join import learned
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
+from tests.mail.support import full_mail
 from tests.support import ROWS, cli, predictions_of
-from tests.text.test_mail import full_mail
 
 
 @pytest.mark.parametrize("state", ["state", "new"])

@@ -10,8 +10,8 @@ from streamnb import catalog
 from tests.io.test_tables import FORMS
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts
+from tests.mail.support import full_mail
 from tests.support import REPO, ROWS, SAMPLE, cli, predictions_of
-from tests.text.test_mail import full_mail
 
 CONSUMERS = REPO / "consumers"
 HEART = [
