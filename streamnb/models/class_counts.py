@@ -106,7 +106,7 @@ class ClassCounts(Counts[Any]):
         if (column := self.classes.columns.get(lesson.label)) is not None:
             self.count(lesson.features, column, w, -1)
             row = self.classes.rows[column]
-            row[LESSONS], row[WEIGHT] = row[LESSONS] - 1, sums.plus(row.item(WEIGHT), -w)
+            row[LESSONS], row[WEIGHT] = row[LESSONS] - 1, sums.plain_plus(row.item(WEIGHT), -w)
             if row[LESSONS] <= 0:
                 self._drop_class(column)
 

@@ -1,5 +1,6 @@
 """Arithmetic that every store of counts shares."""
 
+import inspect
 import math
 from typing import Any
 
@@ -22,6 +23,10 @@ _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 def plus(count: float, w: float) -> float:
     """count + w, where w may be negative. The result never is."""
     return count + w if count + w > -w * ROUNDING else 0.0
+
+
+plain_plus = inspect.unwrap(plus)
+"""`plus`, for Python to call. An inlined kernel is not cached, so each process would compile it."""
 
 
 def absorbed(counts: Floats, more: Floats) -> Floats:
