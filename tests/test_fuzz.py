@@ -65,9 +65,21 @@ def test_networks(tmp_path, suffix):
     [
         *(
             (SpamFilter, test_readers.FORMS[f])
-            for f in ("csv", "JSON Lines", "a JSON array", "gzip")
+            for f in (
+                "csv",
+                "tsv",
+                "JSON Lines",
+                "a JSON array",
+                "gzip",
+                "ARFF",
+                "fastText",
+                "Parquet",
+            )
         ),
-        *((MixedNB, test_tables.FORMS[f]) for f in ("decimal commas", "no header", "JSON", "xlsx")),
+        *(
+            (MixedNB, test_tables.FORMS[f])
+            for f in ("decimal commas", "no header", "JSON", "xlsx", "sparse ARFF", "Parquet")
+        ),
     ],
     ids=lambda value: "",
 )

@@ -24,7 +24,10 @@ def test_the_summary_agrees_with_scikit_learn():
     p = [each["proba"]["spam"] for each in predictions]
     names = ["spam" if spam else "ham" for spam in IS_SPAM]
     errors = sum(each["prediction"] != name for each, name in zip(predictions, names, strict=True))
-    assert json.loads(cli("run", SAMPLE, "--json").stdout) == pytest.approx(
+    figures = json.loads(cli("run", SAMPLE, "--json").stdout)
+    [read] = figures.pop("read")
+    assert (read["text_fields"], read["label_field"]) == (["text"], "label")
+    assert figures == pytest.approx(
         {
             "records": len(p),
             "labelled": len(p),
@@ -101,3 +104,10 @@ def test_on_a_terminal_there_is_a_progress_bar_and_a_file_cannot_send_escape_cod
     assert "[red]\\x1b[5m.csv" in screen
     assert "\x1b[2J" not in screen
     assert "\x1b[5m" not in screen
+
+
+@pytest.mark.parametrize("model", ["spam", "text", "nb"])
+def test_a_second_run_compiles_nothing(model):
+    command = [*STREAMNB, "run", "river:Phishing" if model == "nb" else SAMPLE, "--model", model]
+    _, second = (subprocess.run(command, capture_output=True, check=True) for _ in range(2))
+    assert second.stderr == b""

@@ -23,7 +23,7 @@ _DEMO_MESSAGES = [
 @options.model_options
 @options.cost_option
 @option("--save", metavar="FILE", help="Save the model here at the end.")
-@option("--out", metavar="FILE", help="Write predictions here as JSON Lines; - is standard output.")
+@option("--out", metavar="FILE", help="Write predictions here: JSON Lines, .csv, .tsv or .parquet.")
 @option("--report", metavar="FILE", help="Write a report here, as one HTML page.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @options.file_options
@@ -31,8 +31,8 @@ _DEMO_MESSAGES = [
 def run(files: tuple[str, ...], **given: Any) -> None:
     """Score each row of FILES, then learn its label if it has one.
 
-    FILES are CSV, TSV, JSON, JSON Lines, xlsx or mail, gzipped or not. - is standard input, and
-    river:Phishing is one of River's data sets.
+    FILES are CSV, TSV, JSON, JSON Lines, Parquet, ARFF, fastText, spreadsheets or mail, compressed
+    or not. - is standard input or output, and river:Phishing is one of River's data sets.
     """
     inputs = [*files, *given["ham"], *given["spam"], given["model"]]
     options.check_outputs({"--save": given["save"]}, inputs)  # it may replace the --load file

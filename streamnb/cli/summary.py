@@ -3,7 +3,10 @@
 from pathlib import Path
 
 from streamnb.cli.inputs import Inputs
+from streamnb.engine.layout import Layout
 from streamnb.evaluation.scorecard import Scorecard
+from streamnb.io.dataset import Dataset
+from streamnb.io.sources import Input
 from streamnb.wording import counted, listing, printable
 
 
@@ -35,7 +38,7 @@ def summary(card: Scorecard, inputs: Inputs, rejected: int, bad_labels: int, sec
     return "\n".join(f"{name:10}{printable(text)}" for name, text in rows)
 
 
-def figures(card: Scorecard, rejected: int, bad_labels: int) -> dict[str, float | None]:
+def figures(card: Scorecard, inputs: Inputs, rejected: int, bad_labels: int) -> dict[str, object]:
     return {
         "records": card.records,
         "labelled": card.labelled,
@@ -46,7 +49,14 @@ def figures(card: Scorecard, rejected: int, bad_labels: int) -> dict[str, float 
         "accuracy": card.accuracy,
         "auc": card.auc,
         "log_loss": card.log_loss,
+        "read": list(map(_columns, inputs.sources)),
     }
+
+
+def _columns(source: Input) -> dict[str, object]:
+    layout = source.layout if isinstance(source, Dataset) else Layout(text_fields=())
+    fields = {"text_fields": layout.text_fields, "label_field": layout.label_field}
+    return {"name": source.name, **fields, "summary": str(source)}
 
 
 def what_was_read(inputs: Inputs) -> list[str]:

@@ -21,7 +21,7 @@ class Batch(Columns[Message]):
     row = Message
 
     ids: list[str]
-    xs: list[Any]
+    xs: Sequence[Any]
     labels: list[Any]
     records: Records
     label_faults: list[LabelFault | None]

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from streamnb.engine.documents import Document, field, flattened, json_type, without
-from streamnb.engine.parsed import Parsed
+from streamnb.engine.parsed import Objects, Parsed
 from streamnb.errors import InputError
 from streamnb.features.characters import joined
 from streamnb.mail.chat import unread_words
@@ -17,6 +17,7 @@ from streamnb.mail.parser import is_mail, mail_text, parse_mail
 from streamnb.models.classifier import AnyModel
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
+from streamnb.utils.vectors import Strings
 from streamnb.wording import brief
 
 # These bound a lesson, and what a model keeps of one value.
@@ -38,7 +39,8 @@ class Content:
     def __init__(
         self, model: AnyModel, text_fields: Sequence[str], label_field: str,
         ignored: Collection[str] = (), journalled: bool = False,
-        columns: Mapping[str, str] | None = None, typed: Callable[[Document], Fields] | None = None,
+        columns: Mapping[str, str] | None = None,
+        typed: Callable[[Parsed], Sequence[Fields]] | None = None,
     ) -> None:  # fmt: skip
         self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
         self._text_fields, self._label_field, self._typed = text_fields, label_field, typed
@@ -51,17 +53,19 @@ class Content:
                 "so it cannot be a fact"
             )
 
-    def of(self, parsed: Parsed) -> list[Any]:
+    def of(self, parsed: Parsed) -> Sequence[Any]:
         """For each record: its text, its text and facts, its features, or `None`."""
+        if self._typed:
+            return self._typed(parsed)
         xs = self._texts(parsed)
         if self._facts:
             facts = map(parsed.column, self._facts.values())
             return parsed.each(partial(_with_facts, self._facts), xs, *facts)
-        if self._reads == "text" or None not in xs:
+        if self._reads == "text" or None not in xs or not isinstance(parsed, Objects):
             return xs
         return parsed.each(self._text_or_features, xs, parsed.documents)
 
-    def required(self, parsed: Parsed, xs: list[Any]) -> list[Any]:
+    def required(self, parsed: Parsed, xs: Sequence[Any]) -> Sequence[Any]:
         """A model of text needs some. To any other, a record may be empty."""
         return parsed.each(self._required, xs) if None in xs else xs
 
@@ -71,16 +75,18 @@ class Content:
             raise InputError(f"no text: the record has no {fields} field")
         return {} if x is None else x
 
-    def _texts(self, parsed: Parsed) -> list[Any]:
+    def _texts(self, parsed: Parsed) -> Sequence[Any]:
         names = () if self._reads == "fields" else self._text_fields
         columns = [self._texts_in(parsed, name) for name in names] or [parsed.column(None)]
         return columns[0] if len(columns) == 1 else list(map(_as_lines, *columns))
 
-    def _texts_in(self, parsed: Parsed, name: str) -> list[Any]:
+    def _texts_in(self, parsed: Parsed, name: str) -> Sequence[Any]:
         """Texts of one line, the common case, are told from mail all at once."""
-        column = parsed.column(name)
+        column = parsed.texts(name)
+        if isinstance(column, Strings) and b"\n" not in column.data and b"\r" not in column.data:
+            return column
         with suppress(TypeError):
-            if not _has_lines("".join(column)):
+            if not _has_lines("".join(column := list(column))):
                 return column
         return parsed.each(partial(self._text, name), column)
 
@@ -94,7 +100,6 @@ class Content:
     def _text_or_features(self, text: str | None, document: Document) -> str | Fields | None:
         if text is not None:
             return text
-        document = self._typed(document) if self._typed else document
         is_nested = dict in map(type, document.values())
         items = flattened(without(document, self._label_field)) if is_nested else document.items()
         skipped, only = self._not_features, self._variables
@@ -111,11 +116,15 @@ class Content:
                 f"{MAX_FEATURES:,} and {MAX_FEATURE_BYTES:,}"
             )
         for name, value in x.items():
-            if max(len(str(name)), len(str(value))) > MAX_VALUE_LENGTH:
-                raise InputError(
-                    f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
-                    "leave it out with --ignore-field"
-                )
+            check_length(name, value)
+
+
+def check_length(name: object, value: object) -> None:
+    if max(len(str(name)), len(str(value))) > MAX_VALUE_LENGTH:
+        raise InputError(
+            f"the feature {brief(name)} is over {MAX_VALUE_LENGTH:,} characters long; "
+            "leave it out with --ignore-field"
+        )
 
 
 def mail_record(raw: bytes, facts: Sequence[str]) -> str | Fields:

@@ -49,10 +49,10 @@ class Decoder:
 
     def messages(self, records: Records) -> tuple[Batch, list[Reject]]:
         parsed, wholes = self._parsed(records, self._message_value)
-        xs = self._content.of(parsed)
+        contents = list(self._content.of(parsed))
         for i, whole in wholes.items():
-            xs[i] = whole.x
-        xs = self._content.required(parsed, xs)
+            contents[i] = whole.x
+        xs = self._content.required(parsed, contents)
         labels, faults, reporters = inline_labels(
             parsed.column(self._label_field if self._layout.inline_labels else None),
             parsed.column(self._reporter_field),
@@ -73,7 +73,7 @@ class Decoder:
         return list(filter(None, parsed.each(self._label, *rows))), parsed.rejects()
 
     def _parsed(self, records: Records, parse: Any) -> tuple[Objects, dict[int, _Whole]]:
-        parsed, keys, values = Objects(records), records.keys, records.values
+        parsed, keys, values = Objects(records, []), records.keys, records.values
         longest_key = max(map(len, filter(None, keys)), default=0)
         may_be_plain = self._layout.values == "json" and longest_key <= MAX_KEY_BYTES
         if may_be_plain and (found := plain_objects(values, MAX_RECORD_BYTES)):

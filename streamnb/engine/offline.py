@@ -81,7 +81,9 @@ def _run_joined(
         originals.update(zip(numbers, batch, strict=True))
         keys: list[bytes | None] = [b"%d" % i for i in numbers]
         records = replace(batch.records, offsets=numbers, times=numbers, keys=keys)
-        return replace(batch, records=records, label_faults=batch.label_faults.copy())
+        return replace(
+            batch, xs=list(batch.xs), records=records, label_faults=batch.label_faults.copy()
+        )
 
     def released(before: float) -> Iterator[Scored]:
         while held and held[0].batch.records.offsets[-1] < before:

@@ -89,6 +89,7 @@ class Label(Struct, gc=False):
 class Reject(Struct, gc=False):
     record: Record
     cause: str
+    label: Any = None  # the class that is lost with a file's row, if that can be told
 
 
 class Prediction(Struct, gc=False, omit_defaults=True):

@@ -1,6 +1,6 @@
 """Test-then-train on a run of records: the one path from a model's inputs to predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, compress, repeat
 from operator import is_not
@@ -18,6 +18,7 @@ from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
 from streamnb.utils.checks import spelled
 from streamnb.utils.kernel import Floats, Mask
+from streamnb.utils.vectors import Coded
 
 _encode_lines = msgspec.json.Encoder().encode_lines
 
@@ -50,15 +51,15 @@ class Scored:
     """Messages, and what one run made of them."""
 
     def __init__(self, batch: Batch, run: Run, costs: Costs | None) -> None:
-        self.batch, self.names, self.proba, self._held = batch, run.names, run.proba, run.held
+        self.batch, self.names, self.proba, self.held = batch, run.names, run.proba, run.held
         self.verdicts: list[str | None] = [None] * len(batch)
         self.decisions: list[str] | None = None
         if run.can_predict:
             self.verdicts = list(map(run.names.__getitem__, run.proba.argmax(axis=1).tolist()))
         if run.can_predict and costs:
-            risks = costs.risks(dict(zip(run.classes, run.proba.T, strict=True)))
-            least = np.argmin([np.broadcast_to(r, len(batch)) for r in risks.values()], axis=0)
-            self.decisions = list(map(list(map(spelled, risks)).__getitem__, least.tolist()))
+            actions = list(map(spelled, costs.loss))
+            least = costs.least(dict(zip(run.classes, run.proba.T, strict=True)))
+            self.decisions = Coded(actions, np.broadcast_to(least, len(batch))).items()
 
     def predictions(self) -> Iterator[Prediction]:
         """One at a time, so that each is encoded and gone while it is still in the cache."""
@@ -69,7 +70,7 @@ class Scored:
             probas = (dict(zip(self.names, row, strict=True)) for row in self.proba.tolist())
         ids, records, decisions = self.batch.ids, self.batch.records, self.decisions or repeat(None)
         sources = map(Source, records.topics, records.partitions, records.offsets)
-        return map(Prediction, ids, self.verdicts, probas, self._held, sources, decisions)
+        return map(Prediction, ids, self.verdicts, probas, self.held, sources, decisions)
 
     def encoded(self) -> bytes:
         """The predictions, each as a line of JSON."""
@@ -91,7 +92,7 @@ def with_refusal(batch: Batch, cause: str | None) -> Batch:
 
 
 def runs(
-    model: AnyModel, xs: list[Any], ys: list[Any], reporters: list[str | None]
+    model: AnyModel, xs: Sequence[Any], ys: list[Any], reporters: list[str | None]
 ) -> Iterator[Run | Refused]:
     """Score each record, and then learn its label unless that is `None`.
 

@@ -24,6 +24,7 @@ from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import LARGEST
 from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean, zero
+from streamnb.utils.vectors import Strings
 from streamnb.wording import brief
 
 COUNTS_VERSION = f"names-1 {tokens.VERSION}"
@@ -108,6 +109,8 @@ class CountReader(BagReader):
         return self.one(_cleaned(x))
 
     def many(self, data: Any) -> Batch:
+        if isinstance(data, Strings):
+            return self._texts.many(data)
         if entries := frames.entries(data):
             columns, places, amounts, bounds = entries
             names = np.array(list(map(_plain_name, columns)), object)[places].tolist()

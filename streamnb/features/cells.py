@@ -15,7 +15,19 @@ from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames, packed
 from streamnb.utils.checks import LARGEST, Fields
 from streamnb.utils.kernel import Hashes, inlined, lean
-from streamnb.utils.packed import ABSENT, BOOLEAN, INTEGER, OTHER, REAL, TEXT, as_float, head, pack
+from streamnb.utils.packed import (
+    ABSENT,
+    BOOLEAN,
+    INTEGER,
+    OTHER,
+    REAL,
+    TEXT,
+    as_float,
+    head,
+    pack,
+    pack_reals,
+)
+from streamnb.utils.vectors import Coded, Rows
 from streamnb.wording import brief
 
 # A cell's words: the name's key, the kind of value, the key of name and value, a number's bits.
@@ -51,6 +63,8 @@ class FieldReader:
         return self.one(self.features(x))
 
     def many(self, data: Any) -> Batch:
+        if isinstance(data, Rows) and data and (batch := self._of_arrays(data)):
+            return batch
         if columns := frames.columns(data):
             return self._of_columns(columns)
         xs = frames.items(data)
@@ -87,6 +101,22 @@ class FieldReader:
             return None
         copied = dict.copy if types <= _NATIVE and not kinds & 1 << ABSENT else checks.fields
         return Batch(words, bounds, lambda i: copied(xs[i]), names)
+
+    def _of_arrays(self, rows: Rows) -> Batch | None:
+        """A value that many rows share is read once."""
+        words = np.empty((len(rows), len(rows.columns), CELL), np.uint64)
+        for i, (name, column) in enumerate(rows.columns.items()):
+            key = key_of(pack([checks.feature_name(name)]))
+            if isinstance(column, Coded):
+                cells = np.empty((len(column.values), CELL), np.uint64)
+                kinds = _read(column.values, cells.ravel(), CELL, key)
+                words[:, i] = cells.take(column.codes, axis=0)
+            else:
+                kinds = _fill(pack_reals(column), words.ravel()[CELL * i :], words[0].size, key)
+            if kinds & self._refused:
+                return None
+        bounds = CELL * len(rows.columns) * np.arange(len(rows) + 1)
+        return Batch(words.ravel(), bounds, rows.__getitem__, rows.columns.keys())
 
     def _of_columns(self, columns: dict[Any, list[Any]]) -> Batch:
         n, step = len(next(iter(columns.values()))), CELL * len(columns)

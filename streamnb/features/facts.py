@@ -1,7 +1,7 @@
 """A record's facts: fields such as the sender, whose whole value is one token."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import starmap
 from typing import Any
 
@@ -11,6 +11,7 @@ from streamnb.errors import InputError
 from streamnb.features.characters import joined_columns
 from streamnb.utils import checks, frames
 from streamnb.utils.kernel import Hashes
+from streamnb.utils.vectors import Strings
 from streamnb.wording import brief
 
 MAX_CATEGORIES = 100
@@ -42,8 +43,10 @@ class Facts:
         """`values_of` as tokens of eight bytes each. A missing value is 0."""
         return b"".join(starmap(_token, self.values_of(x))) if self.names else b""
 
-    def split(self, data: Any) -> tuple[list[Any], Hashes]:
+    def split(self, data: Any) -> tuple[Sequence[Any], Hashes]:
         """Of a sequence or a frame: each record's `text_of`, and a row with its `packed` facts."""
+        if isinstance(data, Strings):
+            return data, np.zeros((len(data), len(self._columns)), np.uint64)
         if columns := frames.columns(data):
             n = len(next(iter(columns.values())))
             facts = np.zeros((n, len(self._columns)), np.uint64)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from unicodedata import normalize
 
@@ -11,13 +11,14 @@ from streamnb.utils.checks import is_number, spelled
 from streamnb.wording import brief
 
 MISSING = {"", "?"}
-_NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
+NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "."}
 _BOOLEANS = {"true": True, "false": False}
 _FEW_VALUES = 20
 _MOST_SPELLINGS = 10_000
 
 _TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")
 _NEGATIVE = re.compile(r"^(?:\((.*)\)|([\d.,]+)-)$")  # as accountants write it
+_PLAIN = {decimal: re.compile(rf"-?[0-9]{{1,15}}(?:[{decimal}][0-9]{{1,30}})?") for decimal in ".,"}
 _NUMBERS = {
     decimal: re.compile(
         rf"[+-]?(?=[.,]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?",
@@ -35,6 +36,8 @@ def key(name: str) -> str:
 def number(cell: Any, decimal: str) -> int | float | None:
     if not isinstance(cell, str):
         return cell if is_number(cell) else None
+    if _PLAIN[decimal].fullmatch(cell):
+        return float(cell.replace(",", ".")) if decimal in cell else int(cell)
     text = _NEGATIVE.sub(r"-\1\2", normalize("NFKC", cell[:200]).translate(_TIDY))
     if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
         return None
@@ -61,18 +64,23 @@ class Spellings:
     In a value of one or two letters the case is kept, since it may be the point: `Aa`, `mW`.
     """
 
-    def __init__(self, known: Iterable[str] = ()) -> None:
-        self._first: dict[str, str] = {}
-        for text in known:
-            self(text)
+    def __init__(
+        self, known: Iterable[str] = (), alike: Callable[[str], str] = str.casefold
+    ) -> None:
+        self._alike, self.spellings = alike, set(known := list(known))
+        self._first = {self._key(text): text for text in reversed(known)}
 
     def __call__(self, text: str) -> str:
-        text = text.strip("\0")
-        key = normalize("NFKC", text)
-        key = key.casefold() if len(key) > 2 or key.lower() == "no" else key
-        if len(self._first) < _MOST_SPELLINGS:
-            return self._first.setdefault(key, text)
+        if (text := text.strip("\0")) in self.spellings:
+            return text
+        if (key := self._key(text)) not in self._first and len(self._first) < _MOST_SPELLINGS:
+            self._first[key] = text
+            self.spellings.add(text)
         return self._first.get(key, text)
+
+    def _key(self, text: str) -> str:
+        normal = normalize("NFKC", text)
+        return self._alike(normal) if len(normal) > 2 or normal.lower() == "no" else normal
 
 
 class Column:
@@ -119,7 +127,7 @@ def decimals_of(samples: Mapping[str, list[Any]]) -> dict[str, tuple[str, bool]]
 
 
 def is_no_value(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.strip().lower() in _NO_NUMBER
+    return isinstance(cell, str) and cell.strip().lower() in NO_NUMBER
 
 
 def _is_numeric(counts: Counter[Any]) -> bool:

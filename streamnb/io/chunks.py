@@ -1,47 +1,59 @@
 """What every reader gives: a file's rows in chunks, with the lines that they start on."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
 
-from streamnb.engine.documents import Document
-from streamnb.errors import InputError
-from streamnb.io.text_file import TextFile
+import numpy as np
+import pyarrow as pa
 
-CHUNK_ROWS = 2000
+from streamnb.engine.parsed import Objects
+from streamnb.io.arrow import Array
+from streamnb.utils.kernel import Ints
 
-Row = list[str] | Document | InputError  # cells, an object, or the error that makes it unusable
-Numbered = tuple[int, Row]
-Chunk = Iterable[Numbered]
-
-
-@dataclass
-class RowSource:
-    """A source of rows, which can be read any number of times. `digest` is of its contents."""
-
-    name: str
-    read: Callable[[], Iterator[Chunk]]
-    digest: str
-    encoding: str = "utf-8"
+CHUNK_ROWS = 2000  # for the readers that do not go by blocks of text
+MAX_COLUMNS = 100_000
 
 
 @dataclass
 class Grid:
-    """A chunk whose rows are all of one width, so that it can be taken by column."""
+    """Rows of cells, by column. `misfits` have another width, and `faults` cannot be used."""
 
-    lines: Sequence[int]
-    columns: Sequence[Sequence[str]]
-    longest: int  # no row has more characters than this
+    lines: Ints
+    columns: list[Array]
+    misfits: dict[int, list[str]] = field(default_factory=dict)  # by line
+    faults: dict[int, str] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Numbered]:
-        return zip(self.lines, map(list, zip(*self.columns, strict=True)), strict=True)
+    @classmethod
+    def of(cls, rows: dict[int, list[str]]) -> Self:
+        """From rows of one width, by line."""
+        columns = [pa.array(cells, pa.string()) for cells in zip(*rows.values(), strict=True)]
+        return cls(np.array(list(rows), np.int64), columns)
+
+    def __len__(self) -> int:
+        return len(self.lines) + len(self.misfits)
+
+    def rows(self, most: int | None = None) -> dict[int, list[Any]]:
+        """The first rows that have no fault, by line."""
+        cells = zip(*(column[:most].to_pylist() for column in self.columns), strict=True)
+        rows = dict(zip(self.lines.tolist(), map(list, cells), strict=False)) | self.misfits
+        return {line: rows[line] for line in sorted(rows.keys() - self.faults.keys())[:most]}
+
+    def take(self, places: Ints) -> Self:
+        columns = [column.take(places) for column in self.columns]
+        return type(self)(self.lines[places], columns, self.misfits, self.faults)
 
 
-def in_chunks(file: TextFile, rows: Iterable[Numbered]) -> Iterator[list[Numbered]]:
-    """A chunk also ends where the reader starts on the file's next block, which bounds its size."""
-    chunk, block = [], file.blocks_read
-    for row in rows:
-        chunk.append(row)
-        if file.blocks_read != block or len(chunk) == CHUNK_ROWS:
-            yield chunk
-            chunk, block = [], file.blocks_read
-    yield chunk
+Chunk = Grid | Objects
+
+
+@dataclass
+class RowSource:
+    """Rows that can be read any number of times, and what their format says of them."""
+
+    name: str
+    read: Callable[[], Iterator[Chunk]]
+    digest: Callable[[], str]  # of the contents
+    encoding: Callable[[], str] = lambda: "utf-8"
+    header: Sequence[str] = ()  # unless it is among the rows
+    categories: Sequence[str] = ()

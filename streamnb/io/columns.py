@@ -1,6 +1,7 @@
 """Which columns of a file hold the id, the text and the label."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,6 +11,7 @@ from typing import Any
 from streamnb.engine.layout import Layout
 from streamnb.errors import InputError
 from streamnb.io.cells import is_word, key, mostly_numbers, number
+from streamnb.io.labels import SPAM_NAMES, LabelNames, label_key
 from streamnb.io.schema import Schema
 from streamnb.models.classifier import AnyModel
 from streamnb.wording import brief, listing
@@ -18,9 +20,17 @@ TEXT_NAMES = {"text", "message", "body", "content", "comment", "sms", "raw", "�
 _TITLE_NAMES = {"subject", "title", "标题"}
 _LABEL_NAMES = {"label", "class", "target", "isspam", "标签", "类别"}
 _TEXT_LABEL_NAMES = _LABEL_NAMES | {"category", "topic", "spam"}  # in a table, may be features
-_ID_NAMES = {"id", "编号", "序号", "no.", "#", "rowid", "rownumber", "unnamed:0", "index", "idx"}
+_OUTCOME_NAMES = {  # usually the label of a table, but not surely
+    "y", "outcome", "result", "response", "diagnosis", "species", "variety", "quality", "survived",
+    "churn", "exited", "attrition", "fraud", "isfraud", "spam",
+}  # fmt: skip
+_ID_NAMES = {
+    "id", "编号", "序号", "no.", "#", "rowid", "rownumber", "unnamed:0", "index", "idx",
+    "indexlevel0",
+}  # fmt: skip
 KNOWN_NAMES = TEXT_NAMES | _TEXT_LABEL_NAMES | _ID_NAMES
 _UNTELLING = re.compile(r"y|v?\d+|col(umn)?\d+")
+_CLASS_WORD = re.compile(r"class|label|target|type|category|digit|grade|rating|range", re.I)
 _ID_SUFFIX = re.compile(r".*(?:[_ ][iI][dD]|[a-z]I[dD])")
 
 Columns = dict[str, list[Any]]  # the first values of each column, by name
@@ -37,6 +47,7 @@ class Wanted:
     categories: tuple[str, ...] = ()
     reporter: str | None = None
     tenant: str | None = None
+    labels: LabelNames = LabelNames()  # noqa: RUF009 (it is frozen)
 
 
 def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool) -> Layout:
@@ -62,7 +73,9 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
             label = exactly(free, model.label_field)
         unknown = not (label or wanted.label or schema.is_closed)
         if unknown and is_text:
-            label = _text_label(free, columns, model)
+            label = _text_label(free, columns, model, wanted)
+            if not (label or model.can_predict or schema.has_labels):
+                label = _label_to_learn(free, columns, model, bool(texts))
         elif unknown:
             label = _table_label(free, schema, ordered)
         free.pop(label or "", None)
@@ -76,14 +89,20 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
     return Layout(id_ or "id", tuple(texts), label, (*ignored, *ids), reporter_field=reporter)
 
 
-def _text_label(free: Columns, columns: Columns, model: AnyModel) -> str | None:
+def _text_label(free: Columns, columns: Columns, model: AnyModel, wanted: Wanted) -> str | None:
     """By its name, or by its values. 0 and 1 could mean anything, so they need to have no rival."""
-    names = set(map(key, model.class_names))
-    filled = {name: values for name, values in free.items() if values}
-    rest = {n: v for n, v in filled.items() if key(n) not in TEXT_NAMES and _are_labels(v, model)}
-    found = [n for n, v in free.items() if key(n) in _TEXT_LABEL_NAMES and _are_labels(v, model, 0)]
-    found = found or [n for n, v in rest.items() if any(key(str(each)) in names for each in v)]
-    if not found and len(free) == 2:
+    usable = {n: _usable_share(v, wanted.labels.reader(model)) for n, v in free.items()}
+    names = set(map(label_key, [*model.class_names, *wanted.labels.spam, *wanted.labels.ham]))
+    names |= set(SPAM_NAMES if model.kind == "spam" else ())
+    rest = {
+        name: values
+        for name, values in free.items()
+        if values and key(name) not in TEXT_NAMES
+        if usable[name] > 0.5 or (usable[name] and _n_distinct(values) <= 3)
+    }
+    found = [name for name in free if key(name) in _TEXT_LABEL_NAMES and usable[name]]
+    found = found or [n for n, v in rest.items() if not names.isdisjoint(map(label_key, _few(v)))]
+    if not found and len(free) == 2 and not wanted.texts:
         shorter = min(free, key=lambda name: _mean_length(free[name]))
         found = [shorter] if shorter in rest and key(shorter) not in _TITLE_NAMES else []
         if found and model.kind == "spam" and not _UNTELLING.fullmatch(key(shorter)):
@@ -93,20 +112,60 @@ def _text_label(free: Columns, columns: Columns, model: AnyModel) -> str | None:
     return found[0] if found else None
 
 
+def _label_to_learn(free: Columns, columns: Columns, model: AnyModel, has_text: bool) -> str | None:
+    """An empty model is of no use without labels, so a column of a few repeated values is them.
+
+    For the spam filter, which will not know these values, it must be named so or have no rival.
+    """
+    most = 3 if model.kind == "spam" else 100
+    found = [
+        name
+        for name, values in free.items()
+        if key(name) not in TEXT_NAMES | _TITLE_NAMES
+        if 1 < _n_distinct(values) <= min(most, len(values) / 2)
+        if most > 3 or len(free) + has_text == 2 or key(name) in {*_TEXT_LABEL_NAMES, "type"}
+    ]
+    if len(found) > 1:
+        raise _unclear("label", "--label-field", columns)
+    return found[0] if found and len(free) + has_text > 1 else None
+
+
 def _table_label(free: Columns, schema: Schema, ordered: bool) -> str | None:
-    """By its name, or else the last column, if it could be."""
+    """By its name, or else the last column, if it could be and no other is likelier."""
     found = [name for name in free if key(name) in _LABEL_NAMES]
     if len(found) == 1:
         return found[0]
-    last, values = list(free.items())[-1] if free else ("", [])
-    if not found and (not ordered or schema.knows(last)):
+    new = {name: values for name, values in free.items() if not schema.knows(name)}
+    outcomes = [n for n, v in new.items() if key(n) in _OUTCOME_NAMES and _could_be_label(v)]
+    first, last = (list(free)[end] if free and ordered else "" for end in (0, -1))
+    is_possible = last in new and _could_be_label(free[last])
+    counts = is_possible and mostly_numbers(free[last]) and _n_distinct(free[last])
+    if not found and last in outcomes:
+        return last
+    if not found and len(outcomes) == 1 and (not is_possible or counts > 2):
+        return outcomes[0]
+    if not (found or outcomes or last in new):
         return None
-    distinct = set(map(str, values))
-    measured = len(distinct) > 2 and any(isinstance(number(v, "."), float) for v in distinct)
-    constant = len(distinct) == 1 and len(values) >= 10
-    if found or measured or constant or len(distinct) > max(min(len(values) / 2, 100), 5):
+    has_rival = counts > 2 and not last.isdigit() and _n_distinct(free[first]) == 2
+    if found or outcomes or not is_possible or (has_rival and not _CLASS_WORD.search(last)):
         raise _unclear("label", "--label-field", free)
     return last
+
+
+def _could_be_label(values: list[Any]) -> bool:
+    """Not if it is a measure or a constant, or if its values hardly repeat."""
+    distinct = set(map(str, values))
+    measured = len(distinct) > 2 and any((number(v, ".") or 0) % 1 for v in distinct)
+    constant = len(distinct) == 1 and len(values) >= 10
+    return not (measured or constant) and len(distinct) <= max(min(len(values) / 2, 100), 5)
+
+
+def _n_distinct(values: list[Any]) -> int:
+    return len(set(map(str, values)))
+
+
+def _few(values: list[Any]) -> list[str]:
+    return list(dict.fromkeys(map(str, values)))[:200]
 
 
 def _text_columns(free: Columns, columns: Columns) -> list[str]:
@@ -143,13 +202,13 @@ def _is_id(name: str, values: list[Any]) -> bool:
     return len(steps) >= 9 and min(steps) >= 1 and steps.count(1) >= 0.8 * len(steps)
 
 
-def _are_labels(values: list[Any], model: AnyModel, share: float = 0.5) -> bool:
+def _usable_share(values: list[Any], read: Callable[[object], Any]) -> float:
     good = 0
     for value in values[:200]:
         with suppress(InputError):
-            model.read_label(value)
+            read(value)
             good += 1
-    return not values or good > share * len(values[:200])
+    return good / len(values[:200]) if values else 1
 
 
 def named(columns: Columns, name: str, flag: str) -> str:

@@ -1,17 +1,21 @@
 """A table as a stream of messages."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from streamnb.engine.batch import Batch, ids_of
 from streamnb.engine.content import Content
 from streamnb.engine.inline_labels import inline_labels
 from streamnb.engine.parsed import Parsed
 from streamnb.engine.records import Reject
+from streamnb.errors import InputError
 from streamnb.io.cells import key
 from streamnb.io.columns import TEXT_NAMES, exactly
+from streamnb.io.features import empty_rows
+from streamnb.io.label_column import LabelColumn
 from streamnb.io.table import Table
 from streamnb.models.classifier import AnyModel
-from streamnb.wording import listing
+from streamnb.wording import counted, listing
 
 
 class Dataset:
@@ -22,25 +26,26 @@ class Dataset:
     """
 
     def __init__(self, table: Table, model: AnyModel, own_ids: bool) -> None:
-        self.name, self._table = table.name, table
-        self._id_prefix = f"{table.rows.digest[:16]}-"
-        self._id_field = table.layout.id_field if own_ids else None
+        self.name, self.layout, self._table = table.name, (layout := table.layout), table
+        self._id_field = layout.id_field if own_ids else None
         self._facts = {name: exactly(table.sample, name) or name for name in model.facts}
-        layout, self._read_label = table.layout, model.read_label
         self._content = Content(
             model, layout.text_fields, layout.label_field or "",
-            columns=self._facts, typed=None if layout.text_fields else table.features,
+            columns=self._facts, typed=None if layout.text_fields else table.features.of,
         )  # fmt: skip
-        self._reporter_field = table.layout.heeded_reporter_field(model.has_reporters)
+        self._reporter_field = layout.heeded_reporter_field(model.has_reporters)
+        self._labels, self._read_label = LabelColumn(table), table.wanted.labels.reader(model)
+        self._keeps_marks = "--ham-label" if model.kind == "spam" else "--category-field"
+        self._featureless = 0
 
     def __str__(self) -> str:
-        layout, columns = self._table.layout, self._table.columns.values()
+        layout, columns = self.layout, self._table.features.columns.values()
         if layout.text_fields:
             parts = [f"text from column {' and '.join(map(repr, layout.text_fields))}"]
         else:
             numbers = sum(column.decimal is not None for column in columns)
             parts = [f"{numbers} numeric and {len(columns) - numbers} categorical features"]
-            used = {*self._table.columns, layout.label_field}
+            used = {*self._table.features.columns, layout.label_field}
             if left_out := [repr(name) for name in self._table.sample if name not in used]:
                 parts.append(f"{listing(left_out, 10)} left out")
         sample, label = self._table.sample, layout.label_field
@@ -49,9 +54,19 @@ class Dataset:
         parts.append(f"labels from {label!r}" if label else "no labels found")
         if label and self._reporter_field in sample:
             parts.append(f"reporters from {self._reporter_field!r}")
-        if not (encoding := self._table.rows.encoding).lower().startswith(("utf", "ascii")):
+        if not (encoding := self._table.rows.encoding()).lower().startswith(("utf", "ascii")):
             parts.append(f"as {encoding}")
+        for mark, n in self._labels.marks.items():
+            flag = f"{self._keeps_marks} {mark if 'ham' in self._keeps_marks else label}"
+            parts.append(f"{counted(n, 'label')} {mark!r} taken as missing ({flag} keeps them)")
+        if self._featureless:
+            parts.append(f"{counted(self._featureless, 'row')} with no feature not learned")
         return ", ".join(parts)
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is just one message to a line."""
+        return self._table.header == (["text"], 0) and not self._table.rows.header
 
     @property
     def has_labels(self) -> bool:
@@ -65,14 +80,33 @@ class Dataset:
         return any(key(name) in TEXT_NAMES for name in names) or sum(lengths) > 12 * len(lengths)
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
-        for parsed in map(self._table.parsed, self._table.rows.read()):
-            yield self._batch(parsed).without(parsed.causes), parsed.rejects()
+        self._labels.marks.clear()
+        self._featureless = 0
+        for parsed in self._table:
+            yield self._batch(parsed).without(parsed.causes), self._rejects(parsed)
 
     def _batch(self, parsed: Parsed) -> Batch:
         xs = self._content.required(parsed, self._content.of(parsed))
+        ids = ids_of(parsed, parsed.column(self._id_field), lambda: self._ids(parsed))
+        given = self._labels.of(parsed)
+        for i in () if self.layout.text_fields else empty_rows(xs):
+            self._featureless += given[i] is not None
+            given[i] = None
         labels, faults, reporters = inline_labels(
-            self._table.labels(parsed), parsed.column(self._reporter_field), self._read_label
+            given, parsed.column(self._reporter_field), self._read_label
         )
-        prefix, lines = self._id_prefix, parsed.records.offsets
-        ids = ids_of(parsed, parsed.column(self._id_field), lambda: [f"{prefix}{n}" for n in lines])
         return Batch(ids, xs, labels, parsed.records, faults, reporters)
+
+    def _ids(self, parsed: Parsed) -> list[str]:
+        prefix = self._table.rows.digest()[:16]
+        return [f"{prefix}-{line}" for line in parsed.records.offsets]
+
+    def _rejects(self, parsed: Parsed) -> list[Reject]:
+        rejects = parsed.rejects()
+        cells = self._labels.cells(parsed) if rejects else []
+        for i, reject in zip(sorted(parsed.causes), rejects, strict=True):
+            with suppress(InputError):
+                reject.label = (
+                    self._read_label(cells[i]) if self._labels.is_label(cells[i]) else None
+                )
+        return rejects

@@ -47,8 +47,11 @@ class File:
 
     @cached_property
     def digest(self) -> str:
-        with self.binary() as data:
-            return hashlib.file_digest(cast(io.BufferedReader, data), "sha256").hexdigest()
+        """It may be asked for in the middle of a reading."""
+        place = self._file.tell()
+        found = hashlib.file_digest(cast(io.BufferedReader, self.stream()), "sha256")
+        self._file.seek(place)
+        return found.hexdigest()
 
     @cached_property
     def head(self) -> bytes:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from streamnb.engine.parsed import Objects
+from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
 from streamnb.io.chunks import CHUNK_ROWS, Chunk, RowSource
 from streamnb.wording import brief
@@ -17,11 +19,12 @@ def rows_of(source: str) -> RowSource:
 
     def read() -> Iterator[Chunk]:
         documents = ({str(k): _plain(v) for k, v in x.items()} | {"label": y} for x, y in dataset)
-        numbered = enumerate(documents, 1)
-        while chunk := list(islice(numbered, CHUNK_ROWS)):
-            yield chunk
+        first = 1
+        while some := list(islice(documents, CHUNK_ROWS)):
+            yield Objects(at_lines(source, range(first, first + len(some))), some)
+            first += len(some)
 
-    return RowSource(source, read, hashlib.sha256(source.lower().encode()).hexdigest())
+    return RowSource(source, read, hashlib.sha256(source.lower().encode()).hexdigest)
 
 
 def _named(name: str) -> Any:

@@ -1,7 +1,8 @@
 """A classifier on the lesson contract, with River's verbs for one record and for mini-batches."""
 
 import abc
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -167,7 +168,7 @@ class Model(Learner[L], base.Classifier):
         batch = self._batch(xs)
         return self._run(batch, Labels.of(batch.size, ys, self.as_class, reporters), scored=True)
 
-    def read_ahead(self, xs: list[Any]) -> list[Any]:
+    def read_ahead(self, xs: Sequence[Any]) -> Sequence[Any]:
         """The same records, readied for `predict_learn`. It reads no count, and needs no lock."""
         try:
             return ReadAhead(xs, self._batch(xs), self._reading)
@@ -207,8 +208,9 @@ class Model(Learner[L], base.Classifier):
         return self._lesson(self._features(x), self.as_class(y), checks.weight(w), reporter)
 
     def _batch(self, data: Any) -> Any:
-        is_read = isinstance(data, ReadAhead) and data.suits(self._reading)
-        return data.batch if is_read else self._read(data)
+        if not isinstance(data, ReadAhead):
+            return self._read(data)
+        return data.batch if data.reading == self._reading else self._read(data.xs)
 
     @property
     def _reading(self) -> object:
@@ -244,15 +246,19 @@ class Model(Learner[L], base.Classifier):
         return tags.get(self.reads, set())
 
 
-class ReadAhead(list[Any]):
+@dataclass(frozen=True)
+class ReadAhead(Sequence[Any]):
     """Records, with the batch that a model has made of them."""
 
-    def __init__(self, xs: list[Any], batch: Any, reading: object) -> None:
-        super().__init__(xs)
-        self.batch, self._reading = batch, reading
+    xs: Sequence[Any]
+    batch: Any
+    reading: object
 
-    def suits(self, reading: object) -> bool:
-        return reading == self._reading and self.batch.size == len(self)
+    def __len__(self) -> int:
+        return int(self.batch.size)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.xs[place]
 
 
 AnyModel = Model[Any]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
+import numpy as np
+
 from streamnb.errors import InputError
 from streamnb.utils import checks
 from streamnb.wording import brief, listing
@@ -43,9 +45,12 @@ class Costs:
             )
 
     def decide(self, proba: Mapping[Any, float]) -> Any:
-        """The action of least risk. A tie goes to the one that was listed first."""
-        risks = self.risks(proba)
-        return min(risks, key=risks.__getitem__)
+        """The action of least risk."""
+        return list(self.loss)[self.least(proba)]
+
+    def least(self, proba: Mapping[Any, Any]) -> Any:
+        """The place of that action, for one record or for columns. A tie goes to the first."""
+        return np.argmin(np.broadcast_arrays(*self.risks(proba).values()), axis=0)
 
 
 def _cost(value: object) -> float:

@@ -4,6 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from operator import add, attrgetter
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
+
+from streamnb.utils.kernel import Ints
+
 Row = TypeVar("Row")
 
 
@@ -42,10 +46,13 @@ class Columns(Generic[Row]):
     def without(self, places: Iterable[int]) -> Self:
         if not (gone := set(places)):
             return self
-        kept = [i for i in range(len(self)) if i not in gone]
+        return self.take(np.delete(np.arange(len(self)), list(gone)))
+
+    def take(self, places: Ints) -> Self:
+        listed = places.tolist()
         return type(self)(
             *(
-                each.without(gone) if isinstance(each, Columns) else [each[i] for i in kept]
+                list(map(each.__getitem__, listed)) if isinstance(each, list) else each.take(places)
                 for each in vars(self).values()
             )
         )

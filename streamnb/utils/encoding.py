@@ -1,7 +1,16 @@
 """Which encoding a user's file is in."""
 
 # With a free choice, chardet misreads short Windows-1252 files.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "windows-1252", "gb18030"]
+_ENCODINGS = [
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "windows-1252",
+    "gb18030",
+]
 
 
 def encoding_of(sample: bytes) -> str | None:

@@ -15,7 +15,7 @@ from streamnb.wording import brief
 def items(data: Any) -> list[Any]:
     """A frame's rows as dicts, or the items of a series or of any other sequence."""
     if isinstance(data, list):
-        return data  # not a copy, which would lose what `Model.read_ahead` has put on it
+        return data
     if isinstance(data, str | Mapping):
         raise InputError("expected a sequence of records, got a single record")
     wrapped = _wrapped(data)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.utils.kernel import Ints, inlined
+from streamnb.utils.kernel import Floats, Ints, inlined
 
 ABSENT, BOOLEAN, INTEGER, REAL, TEXT, BINARY, LIST, MAP, OTHER = range(9)
 
@@ -22,6 +22,13 @@ def _native(value: Any) -> Any:
 pack = msgspec.msgpack.Encoder(enc_hook=_native).encode
 
 PACKING_ERRORS = TypeError, ValueError, OverflowError, RecursionError, msgspec.EncodeError
+
+
+def pack_reals(values: Floats) -> bytes:
+    """`pack(values.tolist())`, with no object for each."""
+    items = np.empty(len(values), [("head", "u1"), ("bits", ">f8")])
+    items["head"], items["bits"] = 0xCB, values
+    return b"\xdd" + len(values).to_bytes(4) + items.tobytes()
 
 
 def _formats() -> Ints:

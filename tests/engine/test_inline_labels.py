@@ -63,14 +63,16 @@ def test_run_scores_the_row_and_reports_its_label(label, flags):
 @pytest.mark.parametrize("flags", DELAYS, ids=str)
 def test_run_scores_a_row_whose_label_the_model_refuses_to_learn(monkeypatch, tmp_path, flags):
     monkeypatch.setattr(counting, "MAX_CLASSES", 2)
-    rows = "text,label\n" + "".join(f"some words,{y}\n" for y in "abcabd")
+    rows = "text,label\n" + "".join(f"some words,{y}\n" for y in "abcab")
     saved = tmp_path / "model.snb"
     result = cli("run", "-", "--model", "text", "--json", "--save", saved, *flags, input=rows)
-    figures = {"records": 6, "labelled": 4, "rejected": 0, "bad_labels": 2}
+    figures = {"records": 5, "labelled": 4, "rejected": 0, "bad_labels": 1}
     assert figures.items() <= json.loads(result.stdout).items()
     assert "line 4: the label is left out: there are more than 2 classes" in result.stderr
     [alone] = predictions_of("-", "--load", saved, *flags, input="text,label\nsome words,c\n")
     assert alone["prediction"] in ("a", "b")
+    again = cli("run", "-", "--model", "text", *flags, input=rows + "more words,c\n", ok=False)
+    assert "a whole class is left out" in again.stderr
 
 
 def test_a_file_with_no_usable_label_fails_only_if_nothing_can_be_scored(tmp_path):

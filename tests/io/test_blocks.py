@@ -1,12 +1,19 @@
 """Where a file's blocks fall, and which rows share one, changes nothing."""
 
+import csv
+import io
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from streamnb import SpamFilter
-from streamnb.io import chunks, text_file
+from streamnb.io import text_file
 from streamnb.io.columns import Wanted
+from streamnb.io.files import File
+from streamnb.io.formats import delimited
+from streamnb.io.formats.dialect import Dialect
 from streamnb.io.sources import Sources
 from tests.support import cli, predictions_of
 
@@ -34,8 +41,7 @@ def read(path, wanted=Wanted(), own_ids=True):  # noqa: B008 (it is frozen)
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(text_file, "_BLOCK_CHARACTERS", 101)
-    monkeypatch.setattr(chunks, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 101)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
@@ -57,6 +63,46 @@ def test_odd_rows_do_not_change_their_neighbours(
     assert [m.x for m in messages if m.label_fault] == ([] if ignored else ["bad label"])
     assert any(message.label is not None for message in messages) != bool(ignored)
     assert all(message.id[16:17] == "-" for message in messages) != own_ids
+
+
+CELLS = st.text(st.sampled_from('ab ,;\t"\né𝄞'), max_size=12)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(CELLS, min_size=1, max_size=3), max_size=12),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(8, 200),
+)
+def test_what_the_csv_module_writes_is_read_with_its_lines(rows, delimiter, end, quoting, size):
+    out, expected = io.StringIO(), {}
+    writer = csv.writer(out, delimiter=delimiter, lineterminator=end, quoting=quoting)
+    for row in rows:
+        expected[out.getvalue().count("\n") + 1] = row
+        writer.writerow(row)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_file, "_BLOCK_BYTES", size)
+        blocks = text_file.TextFile(File("f", io.BytesIO(out.getvalue().encode()), None)).blocks()
+        grids = delimited.grids("f", blocks, Dialect(delimiter, 2, cells=1000))
+        assert {line: row for grid in grids for line, row in grid.rows().items()} == expected
+
+
+def test_a_stray_byte_in_an_early_block_does_not_garble_later_ones(tmp_path, small_blocks):
+    (tmp_path / "data").write_bytes(b"text\nIt\x92s\n" + b"plain\n" * 50 + "café\n".encode())
+    messages, _ = read(tmp_path / "data")
+    assert (messages[0].x, messages[-1].x) == ("It’s", "café")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_read_across_blocks(tmp_path, small_blocks, indent):
+    texts = [f"é𝄞 {i}]" * (i % 30) for i in range(60)]
+    content = json.dumps([{"text": text} for text in texts], indent=indent, ensure_ascii=False)
+    (tmp_path / "data").write_text(content)
+    messages, _ = read(tmp_path / "data")
+    assert [message.x for message in messages] == texts
+    assert messages[-1].record.offset == (2 + 3 * 59 if indent else 1)
 
 
 def test_joined_files_may_each_start_with_a_byte_order_mark(tmp_path, small_blocks):

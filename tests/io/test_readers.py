@@ -7,17 +7,21 @@ import json
 
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
 import pytest
 import xlwt
 
 from benchmarks import data
 from streamnb import SpamFilter
-from tests.support import ROWS, cli, predictions_of, require_data
+from tests.support import ROWS, cli, predictions_of, require_data, scores, trained
 
 TRICKY = ['"Quoted", she said; twice', "two\nlines", "it's £5, café", ""]
 TABLE = [[row["text"], row["label"]] for row in ROWS[:30]] + [[text, "ham"] for text in TRICKY]
 
 QUOTED = [[text.replace('"', '""'), label] for text, label in TABLE]
+ONE_LINE = [[text.replace("\n", " "), label] for text, label in TABLE]
 OBJECTS = [{"text": text, "label": label} for text, label in TABLE]
 
 
@@ -41,6 +45,12 @@ def old_spreadsheet(rows):
 
 def open_spreadsheet(rows):
     pd.DataFrame(rows).to_excel(out := io.BytesIO(), engine="odf", header=False, index=False)
+    return out.getvalue()
+
+
+def parquet(objects, write=pa.parquet.write_table, **types):
+    columns, out = pa.Table.from_pylist(objects).to_pydict(), io.BytesIO()
+    write(pa.table({name: pa.array(c, types.get(name)) for name, c in columns.items()}), out)
     return out.getvalue()
 
 
@@ -89,6 +99,27 @@ FORMS = {
     "indented JSON in a wrapper": json.dumps({"about": {"version": 1}, "data": OBJECTS}, indent=2),
     "indented objects": "\n".join(json.dumps(each, indent=2) for each in OBJECTS),
     "xlsx": spreadsheet([["Export of May"], [], ["Text", "Label"], *TABLE]),
+    "Parquet": parquet(OBJECTS),
+    "Parquet with other types": parquet(
+        [{"text": x or None, "label": y, "tags": [1], "at": {"n": 1}} for x, y in TABLE],
+        text=pa.large_binary(),
+        label=pa.dictionary(pa.int8(), pa.string()),
+    ),
+    "Parquet with booleans": parquet([{"body": x, "is_spam": y == "spam"} for x, y in TABLE]),
+    "Feather": parquet(OBJECTS, pa.feather.write_feather),
+    "ARFF": "@relation sms\n@attribute text string\n@attribute class {ham,spam}\n@data\n"
+    + "".join(f"{x!r},{y}\n" for x, y in TABLE),
+    "fastText": "".join(f"__label__{y} {x}\n" for x, y in ONE_LINE),
+    "fastText with labels last": "".join(f"{x} __label__{y}\r\n" for x, y in ONE_LINE),
+    "a label and a space": "".join(f"{y} {x}\n" for x, y in ONE_LINE),
+    "spaces before quotes": "".join(f'{y}, "{x}"\n' for x, y in [["text", "label"], *QUOTED]),
+    "a code fence": f"```csv\n{table()}```\n",
+    "UTF-16 with no mark": table().encode("utf-16-le"),
+    "other names for the classes": table([[x, {"ham": "Normal"}.get(y, "Junk")] for x, y in TABLE]),
+    "Chinese labels": table(
+        [[x, {"ham": "正常"}.get(y, "垃圾")] for x, y in TABLE], ("内容", "种")
+    ),
+    "labels with a full stop": table([[x, f"{y}."] for x, y in TABLE]),
     "xls": old_spreadsheet([["Text", "Label"], *TABLE]),
     "ods": open_spreadsheet([["Text", "Label"], *TABLE]),
     "JSON Lines from Windows": json_lines("Text", "Label").replace("\n", "\r\n").encode("utf-16"),
@@ -117,6 +148,47 @@ def test_quotes_are_text_in_a_pure_tsv(tmp_path):
     assert read(tmp_path, "".join(f"{y}\t{x}\n" for x, y in rows)) == expected(rows)
 
 
+def test_a_stray_quote_in_a_quoted_tsv_is_text(tmp_path):
+    rows = [['a "b"\nc', "ham"], ['"so"', "spam"]] * 3
+    content = table(rows, delimiter="\t") + '"open\tham\n"Hi" you\tspam\n"open\tham\nend\tham'
+    more = [['"open', "ham"], ['"Hi" you', "spam"], ['"open', "ham"], ["end", "ham"]]
+    assert read(tmp_path, content) == expected(rows + more)
+
+
+@pytest.mark.parametrize("stray", [b"\x92", b"\xff", b"\xc3"])
+def test_a_stray_byte_costs_only_its_own_row(tmp_path, stray):
+    rows = [["Le café ouvre à midi", "ham"], ["Gagnez un séjour", "spam"]] * 3
+    content = table(rows).encode() + b"It" + stray + b"s late,ham\n"
+    assert read(tmp_path, content) == expected(rows)
+    assert "line 8: not utf-8 text" in cli("run", "-", input=content).stderr
+
+
+def test_one_message_to_a_line_is_scored_by_a_saved_model(tmp_path):
+    texts = [text for text, _ in ONE_LINE if text] + ["text", "---"]
+    (model := trained()).save(tmp_path / "model")
+    found = read(tmp_path, "\n".join(texts), "--load", tmp_path / "model")
+    assert found == scores(model, texts).tolist()
+
+
+def telegram_chat(name, *texts):
+    notice = {"id": 1, "type": "service", "action": "create_group", "text": ""}
+    messages = [{"id": 2, "type": "message", "from": name, "text": text} for text in texts]
+    return {"name": name, "type": "private_group", "id": 7, "messages": [notice, *messages]}
+
+
+@pytest.mark.parametrize("indent", [1, None])
+def test_a_telegram_export_has_its_pieces_joined(tmp_path, indent):
+    link = {"type": "text_link", "text": "here", "href": "https://win.example"}
+    pieces = [{"type": "bold", "text": "Free"}, " prize ", link]
+    texts = ['"messages": [', "Free prize here https://win.example"]
+    chats = [telegram_chat("a", texts[0]), telegram_chat("b"), telegram_chat("c", pieces)]
+    account = {"about": "Your Telegram data", "contacts": [{"a": 1}], "chats": {"list": chats}}
+    (model := trained()).save(tmp_path / "model")
+    for export in (telegram_chat("a", texts[0], pieces), account):
+        found = read(tmp_path, json.dumps(export, indent=indent), "--load", tmp_path / "model")
+        assert found == scores(model, texts).tolist()
+
+
 def test_one_column_is_only_scored_and_its_commas_are_text(tmp_path):
     assert read(tmp_path, "text\nhello, you\nhi; there, all\n") == [0.5, 0.5]
 
@@ -133,7 +205,10 @@ def test_named_columns_nested_fields_and_encodings(tmp_path):
 def test_public_sets_are_read_row_for_row(name):
     require_data()
     ours = [each["proba"]["spam"] for each in predictions_of(data.path_of(name))]
-    assert ours == expected(zip(*data.messages(name), strict=True))
+    texts, labels = data.messages(name)
+    if name == "sms-zh":  # it quotes as a CSV does, but for one line that was cut short
+        texts = [t[1:-1].replace('""', '"') if t[0] == t[-1] == '"' else t for t in texts]
+    assert ours == expected(zip(texts, labels, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -155,8 +230,29 @@ def test_public_sets_are_read_row_for_row(name):
             f'{{"text": "a"}}\n{{"text": "{"x" * 3_000_000}"}}\n[]\n{{"text": "b"}}\n',
             ["line 2: too large", "line 3: not a JSON object"],
         ),
+        (
+            f'text,label\na,ham\n"b"c,ham\n"{"x" * 3_000_000}",ham\nd,spam\n',
+            ["line 3: bad quoting", "line 4: too large"],
+        ),
+        (
+            'text,label\n"a\n\n",ham\n"' + "x\n" * 600_000 + '",ham\nd,spam\n"cut sho',
+            ["line 5: too large", "line 600007: a quote is not closed"],
+        ),
+        (
+            "__label__ham a\n__label__ham __label__spam b\n\nc __label__1 __label__0\n__label__1 d",
+            ["line 2: several labels", "line 4: several labels"],
+        ),
+        (
+            "@relation r\n@attribute text string\n@attribute class {ham,spam}\n@data\n"
+            "'a',ham\n'b'\n% c\n{0 d, 7 e}\n{0 f, 1 spam}",
+            ["line 6: 1 cell", "line 8: 3 cells"],
+        ),
+        (
+            parquet([{"text": "x" * n} for n in (1, 2_000_000, 1, 2_000_000)]),
+            ["line 2: too large", "line 4: too large"],
+        ),
     ],
-    ids=["csv", "cells", "json", "large"],
+    ids=["csv", "cells", "json", "large", "quotes", "many lines", "fastText", "ARFF", "Parquet"],
 )
 def test_bad_rows_are_counted_and_named_by_line(content, causes):
     result = cli("run", "-", "--json", input=content)
@@ -178,6 +274,11 @@ def test_bad_rows_are_counted_and_named_by_line(content, causes):
         (b"text,is_ham\nwin now,0\nsee you,1\n", "is 'is_ham' true of spam"),
         (b"a,b,kind\n1,2,rose\n3,4,iris\n", "--model nb"),
         (b'{"text": {"0": "a", "1": "b"}}', "orient='records'"),
+        (FORMS["Parquet"][:-30], "Parquet that is damaged or cut short"),
+        (b"<?xml version='1.0'?>\n<smses>\n", "is XML or HTML, which cannot be read"),
+        (b"@relation r\n@attribute a real\n", "ARFF with no @attribute or no @data"),
+        (b"See you soon\nWin a prize\n", "give it to --ham or --spam"),
+        (b"text,label\na,ham\nb,spam\nc\nd\ne\n", "most rows were rejected, 3 of 5; line 4"),
         (b"text,text,label\na,b,ham\n", "two columns are named 'text'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

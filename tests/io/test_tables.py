@@ -8,13 +8,15 @@ import tracemalloc
 from contextlib import closing
 
 import openpyxl
+import pyarrow as pa
 import pytest
 
 import streamnb
 from benchmarks import data
 from streamnb import MixedNB
 from streamnb.evaluation import ranking
-from tests.io.test_readers import spreadsheet, table
+from streamnb.io import text_file
+from tests.io.test_readers import parquet, spreadsheet, table
 from tests.support import cli, predictions_of, require_data
 
 _random = random.Random(0)
@@ -43,6 +45,22 @@ def european(cell, _):
     return f"{cell:,}".translate(str.maketrans(",.", ".,")) if type(cell) in (int, float) else cell
 
 
+def arff_cell(cell):
+    return "?" if cell is None else f" '{cell}'" if isinstance(cell, str) else str(cell)
+
+
+ARFF = """% Fruit, with 'quotes' and {braces}
+@RELATION fruit
+@attribute weight REAL
+@attribute 'price' integer
+@attribute colour {green, 'grün'}
+@attribute doors{2,4,more}
+@attribute ripe {True,False}
+@attribute kind {Apple,Pear}
+
+@DATA
+%
+"""
 FORMS = {
     "csv": table(ROWS, HEADER),
     "no header": table(ROWS, None),
@@ -59,6 +77,34 @@ FORMS = {
     "row numbers": table([[i + 1, *row] for i, row in enumerate(ROWS)], ["n", *HEADER]),
     "Windows-1252": table(ROWS, HEADER).encode("cp1252"),
     "xlsx": spreadsheet([HEADER, *ROWS]),
+    "Parquet": parquet(RECORDS),
+    "Parquet of text": parquet(
+        [{k: v and str(v) for k, v in r.items()} | {"ripe": r["ripe"]} for r in RECORDS]
+    ),
+    "ARFF": ARFF + "".join(f"{','.join(map(arff_cell, row))} % row\n" for row in ROWS),
+    "sparse ARFF": ARFF
+    + "".join(
+        "{"
+        + ", ".join(f"{i} {arff_cell(c)}" for i, c in enumerate(row) if c not in ("green", "2"))
+        + "}\n"
+        for row in ROWS
+    ),
+    "a row of units": table([["-"] * 6, *ROWS], HEADER),
+    "Markdown": "```\n"
+    + "".join(
+        f"| {' | '.join(str(c).replace('None', '') for c in row)} |\n"
+        for row in [HEADER, [":--"] * 6, *ROWS]
+    )
+    + "```",
+    "a delimiter at each row's end": table([[*row, ""] for row in ROWS], HEADER),
+    "JSON without what is missing": "".join(
+        json.dumps(
+            {k.replace("kind", "class"): v for k, v in r.items() if v is not None}
+            | {f"x{i}{j}": None for j in range(9)}
+        )
+        + "\n"
+        for i, r in enumerate(RECORDS)
+    ),
     "JSON": json.dumps(RECORDS).replace('"kind"', '"class"').replace("null", "NaN"),
 }
 
@@ -97,7 +143,7 @@ def test_public_files_with_no_options(tmp_path):
     require_data()
 
     def figures(path, *flags):
-        return json.loads(cli("run", data.ROOT / path, "--json", *flags).stdout)
+        return json.loads(cli("run", data.ROOT / path, "--json", *flags).stdout) | {"read": None}
 
     assert figures("wild/kaggle-spam.csv", "--save", tmp_path / "model")["records"] == 5572
     assert "£" in cli("explain", tmp_path / "model", "£").stdout
@@ -126,7 +172,7 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
 
         def measured(batches):
             for batch in batches:
-                held.append(tracemalloc.get_traced_memory()[0])
+                held.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes())
                 yield batch
 
         monkeypatch.setattr("streamnb.cli.work.run.ahead", lambda items: closing(measured(items)))
@@ -138,6 +184,7 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
             tracemalloc.stop()
 
     monkeypatch.setattr(ranking, "_MOST", 5000)  # so that both sizes are past this cap
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 1 << 17)  # and have many blocks
     path = tmp_path / "rows"
     memory(10)
     for few, many in zip(memory(10_000), memory(100_000), strict=True):

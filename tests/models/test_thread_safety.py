@@ -218,7 +218,7 @@ def test_min_risk_guards_a_model_of_river():
 def test_reading_ahead_does_not_wait_for_the_lock(case):
     model = case.make()
     with model.lock:
-        assert started(partial(model.read_ahead, case.records)).result(PATIENCE) == case.records
+        assert [*started(partial(model.read_ahead, case.records)).result(PATIENCE)] == case.records
 
 
 # Each of these reads no count, or reads them in one call of something that takes the lock.

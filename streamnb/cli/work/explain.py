@@ -88,8 +88,10 @@ def _as_run_reads_bytes(data: bytes, name: str, model: AnyModel) -> Any:
 
 def _content(document: dict[Any, Any], model: AnyModel) -> Any:
     """What `run` and `serve` would give the model."""
-    parsed, content = Objects(at_lines("", [0])), Content(model, ["text"], model.label_field)
-    parsed.documents = [document]
+    parsed, content = (
+        Objects(at_lines("", [0]), [document]),
+        Content(model, ["text"], model.label_field),
+    )
     [x] = content.required(parsed, content.of(parsed))
     if parsed.causes:
         raise InputError(parsed.causes[0])

@@ -4,7 +4,8 @@ import inspect
 from itertools import chain
 
 from streamnb import catalog
-from streamnb.cli.inputs import Rejects, open_sources, wanted_from
+from streamnb.cli.faults import Rejects, check_usable
+from streamnb.cli.inputs import open_sources, wanted_from
 from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
 from streamnb.cli.progress import notice_compiling, progress_bar
@@ -24,20 +25,19 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
     order = [name.strip() for name in given["order"].split(",")] if given["order"] else []
     required, forbidden = ([_edge(text) for text in given[flag]] for flag in ("require", "forbid"))
     learner, rejects = StructureLearner(start, order, required, forbidden, **settings), Rejects()
-    with open_sources(files, given) as opened, progress_bar(opened.size) as show:
+    with open_sources(files, given) as opened, progress_bar(opened.size) as show, rejects:
         tables = opened.tables(wanted_from(given))
         columns = [name for table in tables for name in table.sample]
         named = chain(order, *start, *required, *forbidden)
         if unknown := [brief(name) for name in named if name not in columns]:
             raise InputError(f"there is no column {unknown[0]}; there are: {listing(columns)}")
         for table in tables:
-            for parsed in map(table.parsed, table.rows.read()):
+            for parsed in table:
                 show(table.name, opened.bytes_read)
-                parsed.each(learner.learn_one, parsed.each(table.features, parsed.documents))
+                parsed.each(learner.learn_one, table.features.of(parsed))
                 for reject in parsed.rejects():
                     rejects.add(reject)
-        if not learner.net.n_lessons:
-            raise InputError("no row could be used")
+        check_usable(" and ".join(files), learner.net.n_lessons, rejects.count, rejects.first)
         learner.search()
     return learner.net
 

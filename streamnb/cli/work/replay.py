@@ -1,18 +1,20 @@
 """The work of `streamnb replay`."""
 
+from collections import Counter
 from contextlib import suppress
 from itertools import chain
 
 import click
 
 from streamnb import catalog
-from streamnb.cli.inputs import BadLabels, Inputs, Rejects, open_sources
+from streamnb.cli.faults import BadLabels, Rejects, check_classes
+from streamnb.cli.inputs import Inputs, open_sources
 from streamnb.cli.models import model_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
 from streamnb.engine.batch import Batch
 from streamnb.engine.offline import delay_labels, in_order
-from streamnb.engine.records import MAX_RECORD_BYTES, BadLabel, Message, Reject
+from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject
 from streamnb.errors import InputError
 from streamnb.io.sources import Sources
 from streamnb.kafka.app import App
@@ -34,22 +36,19 @@ def send(paths: list[str], app: App, given: Given) -> None:
             cause = f"too large as JSON: the limit is {MAX_RECORD_BYTES:,} bytes"
         else:
             sent, labelled = sent + 1, labelled + (message.label is not None)
-            if message.label_fault:
-                bad_labels.add(BadLabel(message.record, message.label_fault))
             return True
         rejects.add(Reject(message.record, cause))
         return False
 
-    with open_sources(paths, given) as opened:
+    with open_sources(paths, given) as opened, rejects, bad_labels:
         if given["model"] or given["load"] or given["target"] or given["settings"]:
             model = model_and_costs(model_from(given))[0]
         else:
             known = export.empty_model(app)
             model = _reading_facts(known, given) if known else _likeliest_model(opened, given)
         inputs = Inputs(opened, given, model, given["keep_ids"])
-        for _ in inputs.batches(None):  # so that a file that breaks off has no effects
-            pass
-        batches = (Batch.of(list(filter(sendable, batch))) for batch in inputs.batches(rejects))
+        _read_through(inputs, model, rejects, bad_labels)
+        batches = (Batch.of(list(filter(sendable, batch))) for batch in inputs.batches(None))
         events = (
             chain.from_iterable(batches)
             if delay is None
@@ -67,6 +66,17 @@ def send(paths: list[str], app: App, given: Given) -> None:
     )
 
 
+def _read_through(inputs: Inputs, model: AnyModel, rejects: Rejects, bad_labels: BadLabels) -> None:
+    """Before anything is sent, so that a file that breaks off or loses a class has no effects."""
+    labels = Counter[object]()
+    for batch in inputs.batches(rejects):
+        labels.update(batch.labels)
+        for bad in batch.bad_labels():
+            bad_labels.add_label(bad)
+    if used := Counter({model.class_name(y): n for y, n in labels.items() if y is not None}):
+        check_classes(model, used, rejects, bad_labels)
+
+
 def _reading_facts(model: AnyModel, given: Given) -> AnyModel:
     return model_and_costs(with_facts(model, given))[0]
 
@@ -74,7 +84,7 @@ def _reading_facts(model: AnyModel, given: Given) -> AnyModel:
 def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
     """A model that reads the files as what they seem to be: spam, other texts, or a table."""
     spam = _reading_facts(catalog.create("spam", {}), given)
-    if given["tenant_field"] or given["reporter_field"]:
+    if any(given[o] for o in ("tenant_field", "reporter_field", "spam_labels", "ham_labels")):
         return spam
     for model in (spam, catalog.create("text", {})):
         with suppress(InputError):

@@ -4,8 +4,8 @@ import copy
 import json
 import sys
 import time
-from collections.abc import Generator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,8 @@ from typing import BinaryIO
 
 import click
 
-from streamnb.cli.inputs import BadLabels, Inputs, Rejects, no_usable_label, open_sources
+from streamnb.cli.faults import BadLabels, Rejects, check_classes, check_usable
+from streamnb.cli.inputs import Inputs, open_sources
 from streamnb.cli.options import Given
 from streamnb.cli.progress import saying_if_compiling
 from streamnb.cli.summary import figures, summary
@@ -26,11 +27,15 @@ from streamnb.errors import InputError
 from streamnb.evaluation.notes import Notes
 from streamnb.evaluation.page import page
 from streamnb.evaluation.scorecard import Scorecard
+from streamnb.io import predictions
+from streamnb.io.dataset import Dataset
 from streamnb.io.sources import Sources
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.persistence.atomic import replacing
 from streamnb.wording import counted
+
+Write = Callable[[Scored], object]
 
 
 def evaluate(chosen: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -> None:
@@ -38,7 +43,10 @@ def evaluate(chosen: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -
     with ExitStack() as stack:
         run = _Run(chosen, stack.enter_context(open_sources(files, given)), given)
         out, saved, report = (_output(stack, given[flag]) for flag in ("out", "save", "report"))
-        run.score(out)
+        with predictions.writer(given["out"], out) if out else nullcontext() as write:
+            run.score(write)
+        if out:
+            out.flush()
         if report:
             report.write(run.report().encode())
         if saved:
@@ -64,26 +72,23 @@ class _Run:
         self._card, self._notes = Scorecard(self._model), Notes(self._model)
         self._rejects, self._bad_labels, self._seconds = Rejects(), BadLabels(), 0.0
 
-    def score(self, out: BinaryIO | None) -> None:
+    def score(self, write: Write | None) -> None:
         """One thread reads and another learns, while this one writes."""
         model, costs = self._model, self._costs
         with saying_if_compiling():
             model.warm_up()
         started = time.perf_counter()
         with (
+            self._rejects,
+            self._bad_labels,
             ahead(self._batches()) as batches,
             ahead(self._stream(model, costs, batches)) as results,
         ):
             for result in results:
-                self._take(result, out)
-        if out:
-            out.flush()
+                self._take(result, write)
         self._seconds = time.perf_counter() - started
         self._card.silent = model.n_silent - self._at_start.n_silent
-        if not self._card.records:
-            raise InputError("the model refused every row")
-        if self._bad_labels.first and not model.can_predict:
-            raise no_usable_label(self._bad_labels.first)
+        self._check_losses()
         if costs and model.can_predict:
             costs.check(model.classes)  # only now, since any row may bring a class
 
@@ -97,13 +102,27 @@ class _Run:
     def summary(self) -> str:
         given, faults = self._given, (self._rejects.count, self._bad_labels.count)
         if given["as_json"]:
-            return json.dumps(figures(self._card, *faults))
+            return json.dumps(figures(self._card, self._inputs, *faults))
         lines = [summary(self._card, self._inputs, *faults, self._seconds)]
         if given["save"]:
             lines.append(f"Saved {counted(self._model.n_lessons, 'lesson')} to {given['save']}")
         if given["report"]:
             lines.append(f"Wrote the report to {given['report']}")
         return "\n".join(lines)
+
+    def _check_losses(self) -> None:
+        """Labels that are all unusable are passed over only by a run that just scores."""
+        model, card, rejects = self._model, self._card, self._rejects
+        names = " and ".join(source.name for source in self._inputs.sources)
+        check_usable(names, card.records, rejects.count, rejects.first)
+        if card.labelled or self._given["save"] or not model.can_predict:
+            check_classes(model, card.label_counts, rejects, self._bad_labels)
+        for source in () if model.can_predict else self._inputs.sources:
+            if isinstance(source, Dataset) and source.is_bare:
+                raise InputError(
+                    f"{source.name} has one message to a line, and no labels: give it to --ham or "
+                    "--spam, or score it with a model from --load"
+                )
 
     def _batches(self) -> Generator[Batch, None, None]:
         on_screen = self._given["out"] == "-" and sys.stdout.isatty()
@@ -112,14 +131,14 @@ class _Run:
             for batch in batches:
                 yield batch if joined else replace(batch, xs=self._at_start.read_ahead(batch.xs))
 
-    def _take(self, result: Scored | Reject, out: BinaryIO | None) -> None:
+    def _take(self, result: Scored | Reject, write: Write | None) -> None:
         if isinstance(result, Reject):
             self._rejects.add(result)
             return
         for bad in result.batch.bad_labels():
-            self._bad_labels.add(bad)
+            self._bad_labels.add_label(bad)
         judged = self._card.add(result)
         if self._given["report"]:
             self._notes.add(result, judged)
-        if out:
-            out.write(result.encoded())
+        if write:
+            write(result)

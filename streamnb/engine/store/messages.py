@@ -59,7 +59,7 @@ class Arrivals:
         batch = self.batch
         return (
             batch.ids, self.keys, batch.records.offsets, self.times,
-            batch.xs, self.verdicts, batch.label_faults,
+            list(batch.xs), self.verdicts, batch.label_faults,
         )  # fmt: skip
 
 

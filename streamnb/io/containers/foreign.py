@@ -1,4 +1,4 @@
-"""Containers that are known, but are not read."""
+"""Containers and formats that are known, but are not read."""
 
 import re
 from typing import NamedTuple
@@ -11,6 +11,7 @@ class Foreign(NamedTuple):
 
 
 _UNPACK, _DECRYPT = "unpack it first", "decrypt it first"
+_EXPORT = "save its rows as CSV, JSON Lines or Parquet"
 _OLE = rb"\xd0\xcf\x11\xe0"  # an xls file starts so too
 _KINDS = [
     Foreign(rb"7z\xbc\xaf'\x1c", "a 7z archive", "unpack it first, as with `7z x`"),
@@ -27,6 +28,10 @@ _KINDS = [
     Foreign(rb"CRYPTED\x03\x07", "a mail that Dovecot encrypted", "export it with `doveadm`"),
     Foreign(rb"!BDN(?!....SO)", "an Outlook .pst file", "make mbox files of it, as with `readpst`"),
     Foreign(rb"!BDN....SO", "an Outlook .ost file", "make mbox files of it, as with `readpst`"),
+    Foreign(rb"SQLite format 3\0", "an SQLite database", _EXPORT),
+    Foreign(rb"Obj\x01", "an Avro file", _EXPORT),
+    Foreign(rb"%PDF-", "a PDF file", _EXPORT),
+    Foreign(rb"\{\\rtf", "an RTF file", "save it as plain text"),
     Foreign(
         _OLE + b".*?" + re.escape("__substg1.0_".encode("utf-16-le")),
         "an Outlook .msg file",

@@ -1,5 +1,6 @@
 """The spam filter's way with many messages or lessons at once: by column, in one compiled loop."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from streamnb.features.spam_tokens import Columns, Messages, message_at
@@ -20,7 +21,7 @@ STEP = UPDATE + len(Update._fields)
 class Texts(NamedTuple):
     """Checked records: their texts, and what the filter reads in them."""
 
-    texts: list[Any]
+    texts: Sequence[Any]
     messages: Messages
 
     @property

@@ -3,17 +3,18 @@
 import datetime
 import io
 from collections.abc import Iterator
+from itertools import islice
 
 from streamnb.errors import InputError
-from streamnb.io.chunks import Numbered
-from streamnb.io.text_file import TextFile
+from streamnb.io.chunks import CHUNK_ROWS, Grid
+from streamnb.io.files import File
 from streamnb.utils.checks import spelled
 
-SHEET_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_BYTES = 50_000_000  # a sheet is held in memory whole
 
 
-def sheet_rows(file: TextFile) -> Iterator[Numbered]:
+def grids(file: File) -> Iterator[Grid]:
     """The first visible sheet that holds a table: a cover sheet is passed over."""
     import python_calamine as calamine
 
@@ -28,5 +29,10 @@ def sheet_rows(file: TextFile) -> Iterator[Numbered]:
         sheet = max(sheets, key=lambda s: (min(s.width, 2), min(s.height, 5)), default=None)
     except calamine.CalamineError as error:
         raise InputError(f"{file.name}: not a spreadsheet that can be read: {error}") from None
-    for number, row in enumerate(sheet.iter_rows() if sheet and sheet.height else (), 1):
-        yield number, [c.isoformat() if isinstance(c, datetime.date) else spelled(c) for c in row]
+    rows = enumerate(sheet.iter_rows() if sheet and sheet.height else (), 1)
+    while some := {number: list(map(_text, row)) for number, row in islice(rows, CHUNK_ROWS)}:
+        yield Grid.of(some)
+
+
+def _text(cell: object) -> str:
+    return cell.isoformat() if isinstance(cell, datetime.date) else spelled(cell)

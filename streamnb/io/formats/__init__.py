@@ -1,0 +1,44 @@
+"""Telling a table's format by its contents, and choosing its reader."""
+
+import re
+from functools import partial
+
+from streamnb.errors import InputError
+from streamnb.io.chunks import RowSource
+from streamnb.io.files import File
+from streamnb.io.formats import arff, columnar, delimited, fasttext, spreadsheet, telegram
+from streamnb.io.formats.dialect import Dialect
+from streamnb.io.formats.json_rows import ARRAY, json_lines, json_values
+from streamnb.io.text_file import TextFile
+
+_HEAD_LINES = 100
+_MARKUP = re.compile(r"\s*<(?:\?xml|!doctype|html)", re.IGNORECASE)
+
+
+def rows_of(file: File) -> RowSource:
+    source = partial(RowSource, file.name, digest=lambda: file.digest)
+    if file.head.startswith(spreadsheet.MAGIC):
+        return source(partial(spreadsheet.grids, file))
+    if file.head.startswith(columnar.MAGIC):
+        return source(partial(columnar.grids, file), header=columnar.header(file))
+
+    text = TextFile(file)
+    source = partial(source, encoding=lambda: text.encoding)
+    head = next((block.data.decode() for block in text.blocks()), "")
+    lines = [line for line in map(str.strip, head.split("\n", 10 * _HEAD_LINES)[:-1]) if line]
+    lines = lines[:_HEAD_LINES]
+    objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    if _MARKUP.match(head):
+        raise InputError(f"{file.name} is XML or HTML, which cannot be read; save its rows as CSV")
+    if arff.OPENING.match(head):
+        table = arff.Arff(text)
+        return source(table.grids, header=table.names, categories=table.categories)
+    if telegram.OPENING.match(head):
+        return source(partial(telegram.messages, text))
+    if (lines[:1] == ["{"] or ARRAY.match(head)) and not (objects == len(lines) > 1):
+        return source(partial(json_values, text))
+    if 2 * objects > len(lines) or file.is_named(".jsonl", ".ndjson"):
+        return source(partial(json_lines, text))
+    if label := fasttext.label_pattern(lines):
+        return source(partial(fasttext.grids, text, label), header=["label", "text"])
+    return source(lambda: delimited.grids(text.name, text.blocks(), Dialect.of(lines)))

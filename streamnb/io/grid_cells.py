@@ -1,0 +1,124 @@
+"""A grid under its header, as parsed records whose cells stay in Arrow's arrays."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamnb.engine.parsed import Parsed
+from streamnb.engine.records import Records, at_lines
+from streamnb.io import arrow
+from streamnb.io.cells import NO_NUMBER
+from streamnb.io.chunks import Grid
+from streamnb.io.header import Header
+from streamnb.utils.checks import LARGEST
+from streamnb.utils.kernel import Floats, Ints
+from streamnb.utils.vectors import Coded
+from streamnb.wording import counted
+
+_FILLING = "(?::?[-–—=]+:?)?"
+
+
+class GridCells(Parsed):
+    def __init__(self, records: Records, columns: dict[str, arrow.Array]) -> None:
+        super().__init__(records)
+        self._columns = columns
+
+    @classmethod
+    def of(cls, name: str, grid: Grid, header: Header) -> Self:
+        """Without the header, what stands above it, and the rows that are blank."""
+        grid = _fitted(grid, header)
+        grid.columns = [pc.utf8_trim_whitespace(c) if _is_text(c) else c for c in grid.columns]
+        lines = grid.lines
+        is_data = lines > header.line
+        is_data[_fillers(grid, header)] = False
+        is_data |= (is_fault := np.isin(lines, list(grid.faults))) & (lines > header.line)
+        if not is_data.all():
+            grid, is_fault = grid.take(np.flatnonzero(is_data)), is_fault[is_data]
+        named = {name: c for name, c in zip(header.names, grid.columns, strict=True) if name}
+        cells = cls(at_lines(name, lines := grid.lines.tolist()), named)
+        cells.causes = {i: grid.faults[lines[i]] for i in np.flatnonzero(is_fault).tolist()}
+        return cells
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def column(self, name: str | None) -> list[Any]:
+        cells: list[Any] = [None] * len(self)
+        return self._columns[name].to_pylist() if name and name in self._columns else cells
+
+    def texts(self, name: str) -> Sequence[Any]:
+        cells = self._columns[name]
+        return arrow.to_strings(cells if _is_text(cells) else cells.cast("string").fill_null(""))
+
+    def coded(self, name: str | None) -> Coded:
+        if self.causes or not name or name not in self._columns:
+            return super().coded(name)
+        found = pc.dictionary_encode(self._columns[name], "encode")
+        return Coded(found.dictionary.to_pylist(), arrow.to_ints(found.indices))
+
+    def numbers(self, name: str, decimal: str) -> Floats | None:
+        cells = self._columns[name]
+        if _is_text(cells) and decimal == ",":  # where a point groups digits, and is not plain
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return _numbers(cells)
+        with suppress(pa.ArrowException):
+            is_missing = pc.is_in(pc.utf8_lower(cells), pa.array(NO_NUMBER))
+            return _numbers(pc.if_else(is_missing, None, cells))
+        return None
+
+
+def _numbers(cells: arrow.Array) -> Floats | None:
+    cast = cells.cast(pa.float64())
+    numbers: Any = cast.to_numpy(zero_copy_only=False) if cast.null_count else np.from_dlpack(cast)
+    return None if (abs(numbers) > LARGEST).any() else numbers
+
+
+def _is_text(cells: arrow.Array) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def _fitted(grid: Grid, header: Header) -> Grid:
+    """A grid of the header's width, with a row for each line that starts one, faulty or not."""
+    names, faults = header.names, dict(grid.faults)
+    if len(grid.columns) != len(names):
+        grid = Grid(grid.lines[:0], [pa.array([], "string")] * len(names), grid.rows())
+    unplaced = faults.keys() - grid.lines.tolist() if faults else ()
+    if not (rows := {line: list[str]() for line in unplaced} | grid.misfits):
+        return grid
+    needed = max((i + 1 for i, name in enumerate(names) if name), default=0)
+    for line, row in rows.items():
+        if (len(row) < needed or any(map(str.strip, row[len(names) :]))) and not _is_filler(row):
+            cause = f"{counted(len(row), 'cell')}, but the file has {len(names)} columns"
+            faults.setdefault(line, cause)
+            row = row[:1]  # the only cell that is surely in its column
+        rows[line] = (row + [""] * len(names))[: len(names)]
+    more = Grid.of(rows)
+    lines = np.append(grid.lines, more.lines)
+    columns = list(map(pa.concat_arrays, zip(grid.columns, more.columns, strict=True)))
+    return Grid(lines, columns, faults=faults).take(lines.argsort())
+
+
+def _fillers(grid: Grid, header: Header) -> Ints:
+    """Rows that are blank, are a rule of dashes, or repeat the header, as joined files do."""
+    places = np.arange(len(grid.lines))
+    for name, cells in zip(header.names, grid.columns, strict=True):
+        some = cells if len(places) == len(cells) else cells.take(places)
+        pattern = f"^(?:{_FILLING}|{re.escape(name)})$"
+        found = pc.match_substring_regex(some, pattern) if _is_text(some) else some.is_null()
+        if not len(places := places[arrow.where(found)]):
+            return places
+    rows = zip(*(cells.take(places).to_pylist() for cells in grid.columns), strict=True)
+    repeated = tuple(header.names) if header.line else None
+    return places[[row == repeated or _is_filler(row) for row in rows]]
+
+
+def _is_filler(row: Sequence[str | None]) -> bool:
+    """In a file of one column, dashes are a message."""
+    return all(re.fullmatch(_FILLING if row[1:] else "", (cell or "").strip()) for cell in row)
