@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from streamnb.engine.records import BadLabel, LabelFault, Reject
 from streamnb.errors import InputError
-from streamnb.io.labels import label_key
+from streamnb.io.cells import value_key
 from streamnb.models.classifier import AnyModel
 from streamnb.wording import brief, counted, printable
 
@@ -77,7 +77,7 @@ def check_classes(
 ) -> None:
     """Raises `InputError` if a whole class seems lost. `used` counts the labels that were not."""
     n_labels = used.total() + bad_labels.count + rejects.count
-    kept = set(map(label_key, [*used, *(map(model.class_name, model.class_counts))]))
+    kept = set(map(value_key, [*used, *(map(model.class_name, model.class_counts))]))
     least = max(2, _LEAST_SHARE * n_labels) if len(kept) > 1 else 2
 
     classes = [fault for fault, n in bad_labels.labels.most_common() if n >= least]
@@ -87,7 +87,7 @@ def check_classes(
     unexplained = 0
     for label, n in rejects.labels.most_common():
         name = None if label is None else model.class_name(label)
-        if name is None or label_key(name) not in set(map(label_key, used)):
+        if name is None or value_key(name) not in set(map(value_key, used)):
             unexplained += n
             if name and n >= least:
                 raise InputError(f"every row of the class {brief(name)} was rejected")

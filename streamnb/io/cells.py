@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 from unicodedata import normalize
 
@@ -15,6 +15,10 @@ NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "
 _BOOLEANS = {"true": True, "false": False}
 _FEW_VALUES = 20
 _MOST_SPELLINGS = 10_000
+
+_WRAPPED = re.compile(r"""(?:b?(['"]))?(.*?\w.*?)\.?(?(1)\1)""", re.DOTALL)
+_JOINT = re.compile(r"(?<=[^\W\d_])[\s_-]++(?=[^\W_])")
+_WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
 
 _TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")
 _NEGATIVE = re.compile(r"^(?:\((.*)\)|([\d.,]+)-)$")  # as accountants write it
@@ -31,6 +35,19 @@ _NUMBERS = {
 def key(name: str) -> str:
     """Names match whatever their case, spaces, dashes and underscores."""
     return re.sub(r"[\s_-]", "", normalize("NFKC", name)).casefold()
+
+
+def trimmed(value: str) -> str:
+    """With 1.0 as 1."""
+    return _WHOLE.sub(r"\1", value.strip())
+
+
+def value_key(value: object) -> str:
+    """Equal for values that differ only in case, quotes, a last full stop, or what joins words."""
+    text = normalize("NFKC", trimmed(spelled(value))).casefold()
+    if len(text) < 100 and (wrapped := _WRAPPED.fullmatch(text)):
+        text = wrapped[2]
+    return _JOINT.sub(" ", text)
 
 
 def number(cell: Any, decimal: str) -> int | float | None:
@@ -59,15 +76,13 @@ def mostly_numbers(values: list[Any]) -> bool:
 
 
 class Spellings:
-    """`Sunny`, `SUNNY` and `sunny` are one value, spelled as it first was.
+    """`Sunny`, `SUNNY` and `sunny.` are one value, spelled as it first was.
 
     In a value of one or two letters the case is kept, since it may be the point: `Aa`, `mW`.
     """
 
-    def __init__(
-        self, known: Iterable[str] = (), alike: Callable[[str], str] = str.casefold
-    ) -> None:
-        self._alike, self.spellings = alike, set(known := list(known))
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self.spellings = set(known := list(known))
         self._first = {self._key(text): text for text in reversed(known)}
 
     def __call__(self, text: str) -> str:
@@ -80,7 +95,7 @@ class Spellings:
 
     def _key(self, text: str) -> str:
         normal = normalize("NFKC", text)
-        return self._alike(normal) if len(normal) > 2 or normal.lower() == "no" else normal
+        return value_key(normal) if len(normal) > 2 or normal.lower() == "no" else normal
 
 
 class Column:

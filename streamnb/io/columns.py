@@ -10,8 +10,8 @@ from typing import Any
 
 from streamnb.engine.layout import Layout
 from streamnb.errors import InputError
-from streamnb.io.cells import is_word, key, mostly_numbers, number
-from streamnb.io.labels import SPAM_NAMES, LabelNames, label_key
+from streamnb.io.cells import is_word, key, mostly_numbers, number, value_key
+from streamnb.io.labels import SPAM_NAMES, LabelNames
 from streamnb.io.schema import Schema
 from streamnb.models.classifier import AnyModel
 from streamnb.wording import brief, listing
@@ -92,7 +92,7 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
 def _text_label(free: Columns, columns: Columns, model: AnyModel, wanted: Wanted) -> str | None:
     """By its name, or by its values. 0 and 1 could mean anything, so they need to have no rival."""
     usable = {n: _usable_share(v, wanted.labels.reader(model)) for n, v in free.items()}
-    names = set(map(label_key, [*model.class_names, *wanted.labels.spam, *wanted.labels.ham]))
+    names = set(map(value_key, [*model.class_names, *wanted.labels.spam, *wanted.labels.ham]))
     names |= set(SPAM_NAMES if model.kind == "spam" else ())
     rest = {
         name: values
@@ -101,7 +101,7 @@ def _text_label(free: Columns, columns: Columns, model: AnyModel, wanted: Wanted
         if usable[name] > 0.5 or (usable[name] and _n_distinct(values) <= 3)
     }
     found = [name for name in free if key(name) in _TEXT_LABEL_NAMES and usable[name]]
-    found = found or [n for n, v in rest.items() if not names.isdisjoint(map(label_key, _few(v)))]
+    found = found or [n for n, v in rest.items() if not names.isdisjoint(map(value_key, _few(v)))]
     if not found and len(free) == 2 and not wanted.texts:
         shorter = min(free, key=lambda name: _mean_length(free[name]))
         found = [shorter] if shorter in rest and key(shorter) not in _TITLE_NAMES else []

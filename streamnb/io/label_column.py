@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.engine.parsed import Objects, Parsed
-from streamnb.io.cells import MISSING, key
-from streamnb.io.labels import label_key, trimmed
+from streamnb.io.cells import MISSING, key, trimmed, value_key
 from streamnb.io.table import Table
 from streamnb.utils.checks import is_missing
 from streamnb.utils.vectors import Coded
@@ -20,7 +19,7 @@ class LabelColumn:
 
     def __init__(self, table: Table) -> None:
         self._table, names = table, table.wanted.labels
-        self._ignored = set(map(label_key, names.ignored))
+        self._ignored = set(map(value_key, names.ignored))
         classes = {*names.spam, *names.ham, *table.schema.labels.spellings}
         self._marks = set() if table.label in table.categories else _MARKS - classes
         self.marks = Counter[str]()
@@ -51,7 +50,7 @@ class LabelColumn:
         is_blank = isinstance(cell, str) and (
             cell.strip() in MISSING or cell.strip() in self._marks
         )
-        is_ignored = bool(self._ignored) and label_key(cell) in self._ignored
+        is_ignored = bool(self._ignored) and value_key(cell) in self._ignored
         return not (is_missing(cell) or is_blank or is_ignored)
 
     def _spelled(self, cell: Any) -> Any:

@@ -1,15 +1,13 @@
 """What a file's labels mean."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import normalize
 
 from streamnb.errors import InputError
-from streamnb.io.cells import key
+from streamnb.io.cells import key, value_key
 from streamnb.models.classifier import AnyModel
-from streamnb.utils.checks import Value, spelled
+from streamnb.utils.checks import Value
 from streamnb.wording import brief
 
 # Only words that can mean nothing else. Phishing or advertising may be a class beside spam.
@@ -22,8 +20,6 @@ SPAM_NAMES = _SPAM_WORDS.split()
 _WORDS = dict.fromkeys(SPAM_NAMES, True) | dict.fromkeys(_HAM_WORDS.split(), False)
 _CODES = {"y": True, "t": True, "是": True, "n": False, "f": False, "否": False}
 
-_WRAPPED = re.compile(r"""(?:b?['"])?(.*?\w.*?)\.?['"]?""", re.DOTALL)
-_WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,13 @@ class LabelNames:
         """`model.read_label`, for the names that files give to the spam filter's classes."""
         if model.kind != "spam":
             return model.read_label
-        named = {label_key(name): False for name in self.ham}
+        named = {value_key(name): False for name in self.ham}
         for name in self.spam:
-            if named.setdefault(label_key(name), True) is False:
+            if named.setdefault(value_key(name), True) is False:
                 raise InputError(f"{brief(name)} cannot be both --spam-label and --ham-label")
 
         def read(label: object) -> Any:
-            name = label_key(label) if isinstance(label, Value) else ""
+            name = value_key(label) if isinstance(label, Value) else ""
             if (found := named.get(name, _WORDS.get(key(name)))) is not None:
                 return found
             if named:  # then 0 and 1 may well be the other way round
@@ -52,16 +48,3 @@ class LabelNames:
             return _CODES[name] if name in _CODES else model.read_label(label)
 
         return read
-
-
-def trimmed(label: str) -> str:
-    """With 1.0 as 1."""
-    return _WHOLE.sub(r"\1", label.strip())
-
-
-def label_key(label: object) -> str:
-    """Equal for labels that differ only in case, quotes, a last full stop, or what joins words."""
-    text = normalize("NFKC", trimmed(spelled(label))).casefold()
-    if len(text) < 100 and (wrapped := _WRAPPED.fullmatch(text)):
-        text = wrapped[1]
-    return re.sub(r"(?<=[^\W\d_])[\s_-]++(?=[^\W_])", " ", text)

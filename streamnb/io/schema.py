@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streamnb.io.cells import Column, Spellings, decimals_of, is_numeral, key
-from streamnb.io.labels import label_key
 from streamnb.models.classifier import AnyModel
 
 _MOST_COLUMNS = 100_000
@@ -17,7 +16,7 @@ _MOST_COLUMNS = 100_000
 class Schema:
     def __init__(self, model: AnyModel | None) -> None:
         self.model = model
-        self.labels = Spellings(model.class_names if model else (), label_key)
+        self.labels = Spellings(model.class_names if model else ())
         self.has_labels = False
         variables = model.variables if model else None
         self.is_closed = variables is not None  # then the model takes no new feature

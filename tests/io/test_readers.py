@@ -172,7 +172,7 @@ def test_one_message_to_a_line_is_scored_by_a_saved_model(tmp_path):
 
 def telegram_chat(name, *texts):
     notice = {"id": 1, "type": "service", "action": "create_group", "text": ""}
-    messages = [{"id": 2, "type": "message", "from": name, "text": text} for text in texts]
+    messages = [{"id": 2, "type": "message", "from_id": "user1", "text": text} for text in texts]
     return {"name": name, "type": "private_group", "id": 7, "messages": [notice, *messages]}
 
 
@@ -184,7 +184,8 @@ def test_a_telegram_export_has_its_pieces_joined(tmp_path, indent):
     chats = [telegram_chat("a", texts[0]), telegram_chat("b"), telegram_chat("c", pieces)]
     account = {"about": "Your Telegram data", "contacts": [{"a": 1}], "chats": {"list": chats}}
     (model := trained()).save(tmp_path / "model")
-    for export in (telegram_chat("a", texts[0], pieces), account):
+    chat = telegram_chat("a", texts[0], pieces)
+    for export in (chat, dict(reversed(chat.items())), chat["messages"], account):
         found = read(tmp_path, json.dumps(export, indent=indent), "--load", tmp_path / "model")
         assert found == scores(model, texts).tolist()
 

@@ -72,6 +72,7 @@ FORMS = {
     "case and spaces": rewritten(
         lambda c, i: f" {c.upper()} " if i > 9 and isinstance(c, str) else c
     ),
+    "full stops": rewritten(lambda c, i: f"{c}." if i > 9 and isinstance(c, str) else c),
     "a title": "Fruit,May,,,,\n\n" + table(ROWS, HEADER) + ",,,,,\n",
     "Id": table([[7 * i % 30, *row] for i, row in enumerate(ROWS)], ["Id", *HEADER]),
     "row numbers": table([[i + 1, *row] for i, row in enumerate(ROWS)], ["n", *HEADER]),

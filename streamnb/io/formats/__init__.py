@@ -1,8 +1,10 @@
 """Telling a table's format by its contents, and choosing its reader."""
 
 import re
+from collections.abc import Callable, Iterator
 from functools import partial
 
+from streamnb.engine.parsed import Objects
 from streamnb.errors import InputError
 from streamnb.io.chunks import RowSource
 from streamnb.io.files import File
@@ -27,18 +29,25 @@ def rows_of(file: File) -> RowSource:
     head = next((block.data.decode() for block in text.blocks()), "")
     lines = [line for line in map(str.strip, head.split("\n", 10 * _HEAD_LINES)[:-1]) if line]
     lines = lines[:_HEAD_LINES]
-    objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if _MARKUP.match(head):
         raise InputError(f"{file.name} is XML or HTML, which cannot be read; save its rows as CSV")
     if arff.OPENING.match(head):
         table = arff.Arff(text)
         return source(table.grids, header=table.names, categories=table.categories)
-    if telegram.OPENING.match(head):
-        return source(partial(telegram.messages, text))
-    if (lines[:1] == ["{"] or ARRAY.match(head)) and not (objects == len(lines) > 1):
-        return source(partial(json_values, text))
-    if 2 * objects > len(lines) or file.is_named(".jsonl", ".ndjson"):
-        return source(partial(json_lines, text))
+    if read := _json_reader(file, text, head, lines):
+        return source(partial(telegram.messages, read) if telegram.is_export(head) else read)
     if label := fasttext.label_pattern(lines):
         return source(partial(fasttext.grids, text, label), header=["label", "text"])
     return source(lambda: delimited.grids(text.name, text.blocks(), Dialect.of(lines)))
+
+
+def _json_reader(
+    file: File, text: TextFile, head: str, lines: list[str]
+) -> Callable[[], Iterator[Objects]] | None:
+    if telegram.ACCOUNT.match(head) or (telegram.is_export(head) and telegram.MESSAGES.search(head)):
+        return partial(json_values, text, telegram.MESSAGES)
+    objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
+    if (lines[:1] == ["{"] or ARRAY.match(head)) and not (objects == len(lines) > 1):
+        return partial(json_values, text)
+    is_json_lines = 2 * objects > len(lines) or file.is_named(".jsonl", ".ndjson")
+    return partial(json_lines, text) if is_json_lines else None

@@ -9,17 +9,21 @@ from streamnb.io import arrow
 from streamnb.io.chunks import Grid
 from streamnb.io.text_file import TextFile
 
-_LABELS = [r"(?:^|\s)__label__(?P<label>[^\s,]+)(?: ?,)?", r"^(?P<label>(?i:spam|ham)):? +[^\s,;|]"]
+_SPACE = "\t\n \xa0\u3000"
+_FASTTEXT = f"(?:^|[{_SPACE}])__label__(?P<label>[^{_SPACE},]+)(?: ?,)?"
+_FIRST_WORD = f"^(?P<label>(?i:spam|ham)):?[{_SPACE}]"
+_NO_TABLE = "(?<!\t)(?! *[,;|\t])"  # no delimiter follows
 
 
 def label_pattern(lines: list[str]) -> str | None:
     """The one that most of these lines have."""
-    found = (p for p in _LABELS if 2 * sum(bool(re.search(p, line)) for line in lines) > len(lines))
-    return next(found, None)
+    for pattern, after in (_FASTTEXT, ""), (_FIRST_WORD, _NO_TABLE):
+        if 2 * sum(bool(re.search(pattern + after, line)) for line in lines) > len(lines):
+            return pattern
+    return None
 
 
 def grids(file: TextFile, label: str) -> Iterator[Grid]:
-    label = label.removesuffix(r"[^\s,;|]")
     for block in file.blocks():
         labels = pc.extract_regex(block.lines, label).field(0)
         texts = pc.replace_substring_regex(block.lines, label, "", max_replacements=1)

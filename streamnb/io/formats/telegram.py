@@ -1,25 +1,23 @@
 """The messages that Telegram Desktop exports as JSON, from one chat or from a whole account."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from streamnb.engine.parsed import Objects
-from streamnb.io.formats.json_rows import json_values
-from streamnb.io.text_file import TextFile
 
-_STRING = r'"(?:[^"\\]|\\.)*+"'
-OPENING = re.compile(
-    r'\s*\{\s*(?:"about"\s*:\s*"[^"]*Telegram|'
-    rf'(?:"name"\s*:\s*(?:{_STRING}|null)\s*,\s*)?"type"\s*:\s*"\w+"\s*,\s*"id"\s*:\s*-?\d+\s*,\s*'
-    r'"messages"\s*:)'
-)
-_MESSAGES = re.compile(r'"messages"\s*:\s*\[')
+MESSAGES = re.compile(r'"messages"\s*:\s*\[')
+ACCOUNT = re.compile(r'\s*\{\s*"about"\s*:\s*"[^"]*Telegram')  # its chats come late in the file
+_FIELDS = re.compile(r'"(?:text_entities|date_unixtime)"\s*:|"from_id"\s*:\s*"(?:user|channel)')
 
 
-def messages(file: TextFile) -> Iterator[Objects]:
+def is_export(head: str) -> bool:
+    return head.lstrip().startswith(("{", "[")) and bool(ACCOUNT.match(head) or _FIELDS.search(head))
+
+
+def messages(read: Callable[[], Iterator[Objects]]) -> Iterator[Objects]:
     """A notice, such as that someone has joined, is no message."""
-    for parsed in json_values(file, _MESSAGES):
+    for parsed in read():
         notices = [i for i, kind in enumerate(parsed.column("type")) if kind == "service"]
         for document in parsed.documents:
             document.pop("text_entities", None)
