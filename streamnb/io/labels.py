@@ -21,7 +21,6 @@ _WORDS = dict.fromkeys(SPAM_NAMES, True) | dict.fromkeys(_HAM_WORDS.split(), Fal
 _CODES = {"y": True, "t": True, "是": True, "n": False, "f": False, "否": False}
 
 
-
 @dataclass(frozen=True)
 class LabelNames:
     """The labels that the user says are spam, are ham, or are no labels."""

@@ -44,7 +44,9 @@ def rows_of(file: File) -> RowSource:
 def _json_reader(
     file: File, text: TextFile, head: str, lines: list[str]
 ) -> Callable[[], Iterator[Objects]] | None:
-    if telegram.ACCOUNT.match(head) or (telegram.is_export(head) and telegram.MESSAGES.search(head)):
+    if telegram.ACCOUNT.match(head) or (
+        telegram.is_export(head) and telegram.MESSAGES.search(head)
+    ):
         return partial(json_values, text, telegram.MESSAGES)
     objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
     if (lines[:1] == ["{"] or ARRAY.match(head)) and not (objects == len(lines) > 1):

@@ -12,7 +12,9 @@ _FIELDS = re.compile(r'"(?:text_entities|date_unixtime)"\s*:|"from_id"\s*:\s*"(?
 
 
 def is_export(head: str) -> bool:
-    return head.lstrip().startswith(("{", "[")) and bool(ACCOUNT.match(head) or _FIELDS.search(head))
+    return head.lstrip().startswith(("{", "[")) and bool(
+        ACCOUNT.match(head) or _FIELDS.search(head)
+    )
 
 
 def messages(read: Callable[[], Iterator[Objects]]) -> Iterator[Objects]:
