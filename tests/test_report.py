@@ -67,3 +67,10 @@ def test_text_stays_text_in_any_language_and_on_a_phone(show):
 def test_a_table_and_a_file_with_no_labels(show):
     assert " = " in show("river:Phishing", "--model", "nb").locator("blockquote").first.inner_text()
     assert "nothing could be judged" in show("-", input="text\nhello\n").inner_text("body")
+
+
+def test_what_was_left_out_is_counted(show):
+    rows = "\n".join(map(json.dumps, [*ROWS, {"text": "hi", "label": "INBOX"}, {}, {}]))
+    page = show("-", input=rows)
+    figures = dict(zip(*(page.locator(t).all_inner_texts() for t in ("dt", "dd")), strict=True))
+    assert (figures["Labels left out"], figures["Rejected"]) == ("1", "2")

@@ -20,9 +20,12 @@ _THRESHOLDS = [0.1, 0.5, 0.9, 0.99, 0.999]
 _MOST_CLASSES, _MOST_PARTS, _MOST_CHARACTERS = 30, 8, 400
 
 
-def page(title: str, model: AnyModel, card: Scorecard, notes: Notes, rejected: int) -> str:
+def page(
+    title: str, model: AnyModel, card: Scorecard, notes: Notes, rejected: int, bad_labels: int
+) -> str:
     figures = {"Records": f"{card.records:,}", "Labelled": f"{card.labelled:,}"}
-    figures |= {"Rejected": f"{rejected:,}"} if rejected else {}
+    others = {"Silent": card.silent, "Labels left out": bad_labels, "Rejected": rejected}
+    figures |= {name: f"{n:,}" for name, n in others.items() if n}
     if card.labelled:
         figures |= {"Errors": f"{card.errors:,}", "Accuracy": f"{card.accuracy:.2%}"}
         figures |= {} if card.auc is None else {"AUC": f"{card.auc:.4f}"}

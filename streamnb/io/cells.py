@@ -44,7 +44,11 @@ def trimmed(value: str) -> str:
 
 def value_key(value: object) -> str:
     """Equal for values that differ only in case, quotes, a last full stop, or what joins words."""
-    text = normalize("NFKC", trimmed(spelled(value))).casefold()
+    return _bare(spelled(value)).casefold()
+
+
+def _bare(value: str) -> str:
+    text = trimmed(normalize("NFKC", value))
     if len(text) < 100 and (wrapped := _WRAPPED.fullmatch(text)):
         text = wrapped[2]
     return _JOINT.sub(" ", text)
@@ -94,8 +98,8 @@ class Spellings:
         return self._first.get(key, text)
 
     def _key(self, text: str) -> str:
-        normal = normalize("NFKC", text)
-        return value_key(normal) if len(normal) > 2 or normal.lower() == "no" else normal
+        bare = _bare(text)
+        return bare.casefold() if len(bare) > 2 or bare.lower() == "no" else bare
 
 
 class Column:

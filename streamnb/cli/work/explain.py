@@ -73,7 +73,7 @@ def _as_run_reads(path: Path, model: AnyModel) -> Any:
         for batch, rejects in source:
             if rejects:
                 raise InputError(rejects[0].cause)
-            if len(xs := xs + batch.xs) > 1:
+            if len(xs := [*xs, *batch.xs[:2]]) > 1:
                 break
     if len(xs) != 1:
         raise InputError(f"{path.name} must hold one record, and has {'more' if xs else 'none'}")

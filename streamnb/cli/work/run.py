@@ -97,7 +97,8 @@ class _Run:
         again = Inputs(self._opened, self._given, self._at_start, own_ids=True)
         self._notes.explain(self._at_start, again.batches(None), self._stream)
         title = ", ".join(Path(source.name).name for source in again.sources)
-        return page(title, self._model, self._card, self._notes, self._rejects.count)
+        faults = self._rejects.count, self._bad_labels.count
+        return page(title, self._model, self._card, self._notes, *faults)
 
     def summary(self) -> str:
         given, faults = self._given, (self._rejects.count, self._bad_labels.count)
