@@ -1,13 +1,28 @@
 """Raw mail in bulk, as a model is given it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from streamnb.engine.content import mail_record
 from streamnb.engine.records import Message, at_line
 from streamnb.io.mailboxes.mail import Mail
+from streamnb.utils.processes import shared_out
+
+_CHUNK_MAILS, _CHUNK_BYTES = 100, 1_000_000
 
 
 def parsed(mails: Iterator[Mail], facts: Sequence[str]) -> Iterator[tuple[Mail, Message]]:
+    tasks = ((chunk, [mail.raw for mail in chunk]) for chunk in _chunks(mails))
+    for chunk, xs in shared_out(partial(mail_record, facts=facts), tasks):
+        for mail, x in zip(chunk, xs, strict=True):
+            yield mail, Message(mail.id, x, None, at_line(mail.file, mail.line))
+
+
+def _chunks(mails: Iterator[Mail]) -> Iterator[list[Mail]]:
+    chunk, size = [], 0
     for mail in mails:
-        x = mail_record(mail.raw, facts)
-        yield mail, Message(mail.id, x, None, at_line(mail.file, mail.line))
+        chunk.append(mail)
+        if (size := size + len(mail.raw)) > _CHUNK_BYTES or len(chunk) == _CHUNK_MAILS:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk

@@ -1,0 +1,73 @@
+import itertools
+import os
+import subprocess
+import sys
+import time
+from functools import partial
+
+import pytest
+
+from streamnb.utils import processes
+from streamnb.utils.processes import shared_out
+
+
+@pytest.fixture(autouse=True)
+def _two_spare_cores(monkeypatch):
+    monkeypatch.setattr(processes, "spare_cores", lambda: 2)
+
+
+def with_pid(item):
+    print("what it prints is no answer", end="")
+    return item, os.getpid()
+
+
+def failing_elsewhere(home, marker, item):
+    if os.getpid() != home:
+        marker.touch()
+        os._exit(1)
+    return item
+
+
+def endless():
+    for i in itertools.count():
+        time.sleep(0.002)
+        yield i, [i, -i]
+
+
+def until_elsewhere(results, n):
+    """The other processes that gave the first `n` answers that were not made here."""
+    pids = []
+    for i, (tag, [(a, pid), (b, _)]) in enumerate(results):
+        assert (tag, a, b) == (i, i, -i)
+        pids += [pid] * (pid != os.getpid())
+        if len(pids) == n:
+            break
+    return set(pids)
+
+
+def test_results_keep_their_order_and_no_process_is_left():
+    pids = until_elsewhere(results := shared_out(with_pid, endless()), 50)
+    results.close()
+    for pid in pids:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+
+
+def test_the_work_of_a_process_that_dies_is_done_here(tmp_path):
+    function, after = partial(failing_elsewhere, os.getpid(), tmp_path / "died"), 0
+    for i, result in enumerate(shared_out(function, endless())):
+        assert result == (i, [i, -i])
+        if (after := after + (tmp_path / "died").exists()) == 50:
+            break
+
+
+def test_a_short_job_starts_no_process(monkeypatch):
+    monkeypatch.delattr(subprocess, "Popen")
+    assert list(shared_out(abs, [("a", [-1]), ("b", [])])) == [("a", [1]), ("b", [])]
+
+
+def test_a_process_ends_when_its_pipe_closes():
+    child = subprocess.run(
+        [sys.executable, "-m", processes.__name__], input=b"", capture_output=True
+    )
+    assert b"EOFError" in child.stderr
