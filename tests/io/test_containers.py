@@ -185,6 +185,7 @@ def with_zip_field(offset, value):
         (tarred({"a.csv": TABLE}) * 2, "more data follows"),
         (zipped({}), "there is no table"),
         (gzip.compress(tarred({"a" * 2_000_000: b""})), "a header is too large"),
+        (zstandard.compress(zipped({f"{i:060000}": b"" for i in range(300)})), "header is too"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(TABLE)))), "over 3 times"),
         (zipped({"a": zipped({"b": zipped({"c": zipped({"d": TABLE})})})}), "nested too deep"),
         (b"]\0\0\0\x40" + b"\xff" * 8 + bytes(20), "needs too much memory"),

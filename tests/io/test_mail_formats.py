@@ -107,8 +107,9 @@ def test_an_emlx_gives_back_its_mail_and_its_own_flags(seed):
     mail = raw(1) + rng.choice([*BODIES, emlx(raw(2), 2)]).strip()
     data, size = emlx(mail, flags := rng.getrandbits(36)), rng.randrange(3, 500)
     assert [(each.raw, each.flags) for each in read(data, size)] == [(mail, flags)]
-    [converted] = read(data.replace(b"\n", b"\r\n"), size)
-    assert (converted.raw, converted.flags) == (mail.replace(b"\n", b"\r\n"), flags)
+    for end in (b"\r\n", b"\r"):
+        [converted] = read(b"\xef\xbb\xbf" + data.replace(b"\n", end), size)
+        assert (converted.raw, converted.flags) == (mail.replace(b"\n", end), flags)
     [bare] = read(data[: 11 + len(mail)], size)
     assert (bare.raw, bare.flags) == (mail, 0)
 

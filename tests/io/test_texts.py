@@ -36,6 +36,11 @@ def test_each_files_whole_text_is_learned(tmp_path, encoding):
     assert "1 file passed over as empty" in summary_of(tmp_path / "ham")["Read"]
 
 
+@pytest.mark.parametrize(("name", "n"), [("3", 3), ("3.txt", 3), ("3.eml", 1), ("Inbox", 1)])
+def test_a_text_that_looks_like_mail_does_not_hide_the_others(tmp_path, name, n):
+    assert len(predictions_of(write(tmp_path, {"1": b"hi", "2.txt": b"ho", name: raw(1)}))) == n
+
+
 def test_a_text_that_cannot_be_used_is_rejected_by_name(tmp_path):
     write(tmp_path, {"1.txt": b"hi", "2.txt": b"a" * 1_000_001, "3.txt": bytes(range(256)) * 9})
     result = cli("run", "--ham", write(tmp_path, {"4.txt": b"ho", "5.txt": b"ha"}))

@@ -2,6 +2,7 @@
 
 import copy
 import lzma
+import math
 import re
 import struct
 import tarfile
@@ -14,13 +15,13 @@ from typing import IO, Any, NamedTuple
 
 from streamnb.errors import InputError
 from streamnb.io.containers.compression import MAX_WINDOW_BYTES
-from streamnb.io.containers.streams import Blocks, blocks_of
+from streamnb.io.containers.streams import BLOCK_BYTES, Blocks, blocks_of
 from streamnb.io.files import File
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _OF_A_DOCUMENT = {"[Content_Types].xml", "xl/workbook.xml", "META-INF/manifest.xml"}
 _FRAMED = (zipfile.ZIP_BZIP2, 93, 95)  # zstd and xz: such a member is a compressed file as it is
-_MAX_TAR_HEADER = 1 << 20
+_MAX_TAR_HEADER, _MAX_PACKED_LIST = 1 << 20, 1 << 24
 
 
 class Member(NamedTuple):
@@ -33,7 +34,7 @@ def is_archive(file: File) -> bool:
     if not file.head.startswith(_ZIP_MAGIC):
         return is_tar(file.head) or (file.is_named(".tar", ".tgz") and b"\0" in file.head[:512])
     with _checked(file.name):
-        return _OF_A_DOCUMENT.isdisjoint(zipfile.ZipFile(file.stream()).namelist())
+        return _OF_A_DOCUMENT.isdisjoint(_zip(file).namelist())
 
 
 def is_tar(head: bytes) -> bool:
@@ -44,7 +45,7 @@ def members(file: File) -> Iterator[Member]:
     """Links and devices are left out."""
     with _checked(file.name):
         listed = _in_zip if file.head.startswith(_ZIP_MAGIC) else _in_tar
-        for path, blocks in listed(file.stream()):
+        for path, blocks in listed(file):
             path = "/".join(part for part in re.split(r"[/\\]", path) if part not in ("", "."))
             yield Member(path, partial(_read, f"{file.name}/{path}", blocks))
 
@@ -73,8 +74,16 @@ def _checked(name: str) -> Iterator[None]:
         raise InputError(f"{name}: the archive is damaged or cut short: {error}") from None
 
 
-def _in_zip(data: IO[bytes]) -> Iterator[Member]:
-    archive = zipfile.ZipFile(data)
+def _zip(file: File) -> zipfile.ZipFile:
+    """If the zip file was compressed again, its list of files may be a bomb."""
+    watched: Any = _Watched(file.stream(), file.size + _MAX_PACKED_LIST)
+    archive = zipfile.ZipFile(watched)
+    watched.allowance = math.inf
+    return archive
+
+
+def _in_zip(file: File) -> Iterator[Member]:
+    archive = _zip(file)
     for info in archive.infolist():
         is_link = info.external_attr >> 28 == 0o12
         if not (info.filename.endswith(("/", "\\")) or is_link):
@@ -101,8 +110,8 @@ def _raw(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
     return archive.open(stored)
 
 
-def _in_tar(data: IO[bytes]) -> Iterator[Member]:
-    watched: Any = _Watched(data)
+def _in_tar(file: File) -> Iterator[Member]:
+    watched: Any = _Watched(data := file.stream(), _MAX_TAR_HEADER)
     archive: Any = tarfile.TarFile(fileobj=watched)
     while info := archive.next():
         archive.members.clear()  # or it would keep them all
@@ -124,15 +133,16 @@ def _untarred(archive: Any, info: tarfile.TarInfo) -> Blocks:
 
 
 class _Watched:
-    """`tarfile` would read a header of any size into memory."""
+    """`tarfile` and `zipfile` would read a header of any size into memory."""
 
-    def __init__(self, data: IO[bytes]) -> None:
+    def __init__(self, data: IO[bytes], allowance: float) -> None:
         self._data, self.seek, self.tell, self.seekable = data, data.seek, data.tell, data.seekable
-        self.allowance, self.last = _MAX_TAR_HEADER, b""
+        self.allowance, self.last = allowance, b""
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = BLOCK_BYTES) -> bytes:
+        """Only a zip file's last bytes are read with no size."""
         if not 0 <= size <= self.allowance:
-            raise tarfile.TarError("a header is too large")
+            raise ValueError("a header is too large")
         self.allowance -= size
         self.last = self._data.read(size)
         return self.last

@@ -6,7 +6,7 @@ from streamnb.io.containers.streams import HEAD_BYTES, Blocks
 from streamnb.io.mailboxes.mail import Mail
 from streamnb.mail.parser import MAX_BYTES, is_mail
 
-_LENGTH = re.compile(rb"(\d{1,12}) *\r?\n")
+_LENGTH = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,12}) *(?:\r\n?|\n)")
 _PROPERTIES = re.compile(rb"<\?xml[^>]*>\s*(?:<!DOCTYPE[^>]*>\s*)?<plist")
 _FLAGS = re.compile(rb"<key>flags</key>\s*<integer>(\d{1,20})</integer>")
 

@@ -38,7 +38,7 @@ class Notes(Counter[tuple[str, str]]):
 
 
 class Mailbox:
-    """It is read in its own order. A folder with no mail, or only in .txt files, holds texts."""
+    """It is read in its own order. A folder holds texts if any mail in it may be one of them."""
 
     has_labels, is_prose = False, True
 
@@ -111,16 +111,17 @@ class Mailbox:
         if isinstance(file := self._source, File):
             yield "", mails_in(file.name, file.head, file.blocks()) or iter([])
             return
-        others, text_files, only_texts = 0, 0, True
+        others, text_files, numbered, only_texts = 0, 0, 0, True
         for path, stored in file.files():
             head, blocks = decompressed(name := encodable(f"{self.name}/{path}"), stored())
             if kind := foreign(name, head):
                 self.notes["file", f"passed over as {kind.what} ({kind.remedy})"] += 1
             elif (mails := mails_in(name, head, blocks)) is not None:
-                only_texts = only_texts and path.lower().endswith(".txt")
+                only_texts = only_texts and texts.is_text_file(path)
+                numbered += not path.lower().endswith(".txt")
                 yield path, mails
             else:
                 text_files += texts.is_text_file(path)
                 others += 1
-        self._text_files = text_files if only_texts else 0
+        self._text_files = text_files if only_texts and text_files > numbered else 0
         self.notes["file", "passed over as not mail"] = others - self._text_files
