@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, cast
 
-from streamnb.errors import InputError
+from streamnb.errors import InputError, TooLargeError
 from streamnb.io.containers import compression
 from streamnb.io.containers.foreign import foreign
 from streamnb.io.containers.streams import BLOCK_BYTES, HEAD_BYTES, Blocks, stream_of
@@ -75,6 +75,8 @@ class File:
         """The stream, for a reader that may decode it."""
         try:
             yield self.stream()
+        except TooLargeError as error:
+            raise InputError(f"{self.name}: {error}, and would have to be held whole") from None
         except UnicodeError as error:
             raise InputError(f"{self.name}: damaged or cut short: {error}") from None
 

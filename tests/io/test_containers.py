@@ -9,6 +9,7 @@ import zipfile
 
 import lz4.block
 import lz4.frame
+import pandas as pd
 import pytest
 import zstandard
 
@@ -160,6 +161,17 @@ def test_a_spreadsheet_is_no_archive():
         assert [p for _, p in verdicts("-", "--model", "nb", input=data)] == [
             p for _, p in expected
         ]
+
+
+def test_parquet_is_read_where_it_cannot_seek_directly():
+    table = pd.read_csv(io.BytesIO(TABLE)).to_parquet(row_group_size=7)
+    for data in (zipped({"a.parquet": table}), zstandard.compress(table)):
+        assert verdicts("-", input=data) == verdicts("-", input=table)
+
+
+def test_a_bomb_is_not_taken_whole_for_a_spreadsheet():
+    bomb = zstandard.compress(b"\xd0\xcf\x11\xe0" + bytes(60_000_000))
+    assert "stdin: it unfolds to over" in cli("run", "-", input=bomb, ok=False).stderr
 
 
 def with_zip_field(offset, value):

@@ -6,8 +6,11 @@ from functools import partial
 from itertools import chain
 from typing import IO, Any
 
+from streamnb.errors import TooLargeError
+
 HEAD_BYTES = 1 << 16  # by which a file's kind is told
 BLOCK_BYTES = 1 << 18
+MAX_WHOLE_BYTES = 50_000_000
 
 Blocks = Iterator[bytes]
 
@@ -66,6 +69,13 @@ class _Stream(io.RawIOBase):
         buffer[: len(part)] = part
         self._at += len(part)
         return len(part)
+
+    def readall(self) -> bytes:
+        """For a reader that holds a whole file, and can only have checked its size on disk."""
+        blocks = iter(partial(self.read, BLOCK_BYTES), b"")
+        if len(data := first_bytes(blocks, MAX_WHOLE_BYTES + 1)) > MAX_WHOLE_BYTES:
+            raise TooLargeError(f"it unfolds to over {MAX_WHOLE_BYTES:,} bytes")
+        return data
 
     def _advance(self) -> bool:
         if (block := next(self._blocks, None)) is not None:
