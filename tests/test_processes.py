@@ -8,12 +8,14 @@ from functools import partial
 import pytest
 
 from streamnb.utils import processes
-from streamnb.utils.processes import shared_out
+from streamnb.utils.processes import Pool
 
 
-@pytest.fixture(autouse=True)
-def _two_spare_cores(monkeypatch):
+@pytest.fixture
+def pool(monkeypatch):
     monkeypatch.setattr(processes, "spare_cores", lambda: 2)
+    with Pool() as pool:
+        yield pool
 
 
 def with_pid(item):
@@ -45,25 +47,25 @@ def until_elsewhere(results, n):
     return set(pids)
 
 
-def test_results_keep_their_order_and_no_process_is_left():
-    pids = until_elsewhere(results := shared_out(with_pid, endless()), 50)
-    results.close()
+def test_results_keep_their_order_and_no_process_is_left(pool):
+    pids = until_elsewhere(pool.map(with_pid, endless()), 50)
+    pool.close()
     for pid in pids:
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
 
 
-def test_the_work_of_a_process_that_dies_is_done_here(tmp_path):
+def test_the_work_of_a_process_that_dies_is_done_here(pool, tmp_path):
     function, after = partial(failing_elsewhere, os.getpid(), tmp_path / "died"), 0
-    for i, result in enumerate(shared_out(function, endless())):
+    for i, result in enumerate(pool.map(function, endless())):
         assert result == (i, [i, -i])
         if (after := after + (tmp_path / "died").exists()) == 50:
             break
 
 
-def test_a_short_job_starts_no_process(monkeypatch):
+def test_a_short_job_starts_no_process(pool, monkeypatch):
     monkeypatch.delattr(subprocess, "Popen")
-    assert list(shared_out(abs, [("a", [-1]), ("b", [])])) == [("a", [1]), ("b", [])]
+    assert list(pool.map(abs, [("a", [-1]), ("b", [])])) == [("a", [1]), ("b", [])]
 
 
 def test_a_process_ends_when_its_pipe_closes():

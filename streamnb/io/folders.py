@@ -3,8 +3,10 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from streamnb.io.containers.archives import Member, members
@@ -16,6 +18,7 @@ _ASIDE = re.compile(
     r"|tmp/\d{9,}\.[^/]*$"  # still being delivered to a Maildir
     r"|Attachments/\d+/|[^/]*\.emlxpart$)"  # what Apple Mail keeps apart from its mail
 )
+_LARGE_BYTES, _MANY_FILES = 3_000_000, 500
 
 
 @dataclass
@@ -24,6 +27,7 @@ class Folder:
 
     name: str
     files: Callable[[], Iterator[Member]]
+    archive: File | None = None
 
 
 def on_disk(path: str, others: set[Path]) -> Folder:
@@ -45,11 +49,26 @@ def in_archive(archive: File, inner: str, others: set[Path]) -> Folder:
             ):
                 yield Member(below, blocks)
 
-    return Folder(name, files)
+    return Folder(name, files, archive)
+
+
+def is_large(source: File | Folder) -> bool:
+    """At a glance: by its size on disk, or by the number of files."""
+    if isinstance(source, File):
+        return source.size > _LARGE_BYTES
+    if source.archive:
+        return is_large(source.archive)
+    return any(islice(_entries(source.name), _MANY_FILES, None))
 
 
 def is_aside(path: str) -> bool:
     return bool(_ASIDE.search(path))
+
+
+def _entries(folder: str) -> Iterator[str]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            yield from _entries(entry.path) if entry.is_dir(follow_symlinks=False) else [entry.name]
 
 
 def _below(folder: str, others: set[Path]) -> set[str]:

@@ -14,11 +14,13 @@ from streamnb.io.folders import Folder, on_disk
 from streamnb.io.mailboxes.formats import holds_mail
 from streamnb.io.mailboxes.labelled import Interleaved, Labelled
 from streamnb.io.mailboxes.mailbox import Mailbox, Taking
+from streamnb.io.mailboxes.parsing import Parser
 from streamnb.io.mailboxes.texts import Lines, is_table
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
 from streamnb.io.unpacking import split_at_archive, unpacked
 from streamnb.models.classifier import AnyModel
+from streamnb.utils.processes import Pool
 
 Input = Dataset | Mailbox | Interleaved
 
@@ -32,7 +34,7 @@ class Sources(ExitStack):
         """`mail` has paths with their labels."""
         super().__init__()
         self._files: list[File] = []
-        self._encoding = encoding
+        self._encoding, self._pool = encoding, self.enter_context(Pool())
         self._named = {Path(path).resolve() for path in [*paths, *(path for path, _ in mail)]}
         with ExitStack() as guard:
             guard.push(self)
@@ -54,14 +56,14 @@ class Sources(ExitStack):
         return [Table(_rows(each), wanted, schema) for each in self._opened]
 
     def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Input]:
-        schema = Schema(model)
+        schema, parser = Schema(model), Parser(self._pool, model.facts)
 
         def table(each: str | File | Folder, own_ids: bool) -> Dataset:
             return Dataset(Table(_rows(each), wanted, schema), model, own_ids)
 
         def labelled(each: File | Folder, label: str, taking: Taking) -> Labelled:
             if isinstance(each, Folder) or _is_mail(each):
-                return Labelled(Mailbox(each, taking, model.facts, self._encoding), label)
+                return Labelled(Mailbox(each, taking, parser, self._encoding), label)
             if taking is Taking.JUNK:
                 raise InputError(f"{each.name} is given as both --ham and --spam")
             return Labelled(table(each, False) if is_table(each) else Lines(each), label)
@@ -71,14 +73,14 @@ class Sources(ExitStack):
         sources: list[Input] = []
         if self._mail:
             classes = {label: model.read_label(label) for _, label, _ in self._mail}
-            sources.append(Interleaved([labelled(*m) for m in self._mail], classes, model.facts))
+            sources.append(Interleaved([labelled(*m) for m in self._mail], classes))
         for each in self._opened:
             if isinstance(each, str) or not _is_mail(each):
                 sources.append(table(each, own_ids))
             elif model.reads == "fields":
                 raise InputError(f"{each.name} is mail, which needs a model of text")
             else:
-                sources.append(Mailbox(each, Taking.SHOWN, model.facts, self._encoding))
+                sources.append(Mailbox(each, Taking.SHOWN, parser, self._encoding))
         for file in self._files:
             file.rewind()
         return sources

@@ -17,6 +17,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import Any, TypeVar
 
 Tag = TypeVar("Tag")
+Function = Callable[[Any], Any]
 
 _TASKS_ALONE = 5
 _MOST_PROCESSES = 3  # more would wait for this one
@@ -25,32 +26,44 @@ _MOST_PENDING = 16
 _PIPE_BYTES = 1 << 20
 
 
-def shared_out(
-    function: Callable[[Any], Any], tasks: Iterable[tuple[Tag, list[Any]]]
-) -> Iterator[tuple[Tag, list[Any]]]:
-    """Each task's tag, and the function's results for its items, in the order of the tasks."""
-    pending: deque[tuple[Tag, list[Any], Future[list[Any]]]] = deque()
-    processes: list[_Process] = []
+class Pool(ExitStack):
+    """Its processes start when a job proves long, or on request, and end with it."""
 
-    def oldest() -> tuple[Tag, list[Any]]:
-        tag, items, results = pending.popleft()
-        return tag, list(map(function, items)) if results.exception() else results.result()
+    def __init__(self) -> None:
+        super().__init__()
+        self._processes: list[_Process] = []
 
-    with ExitStack() as stack:
+    def start(self, function: Function) -> None:
+        """They take a while to import the function, so this may be called in advance."""
+        for _ in range(spare_cores() - len(self._processes) if sys.executable else 0):
+            with suppress(OSError):
+                self._processes.append(self.enter_context(closing(_Process(function))))
+
+    def map(
+        self, function: Function, tasks: Iterable[tuple[Tag, list[Any]]]
+    ) -> Iterator[tuple[Tag, list[Any]]]:
+        """Each task's tag, and the function's results for its items, in the order of the tasks."""
+        pending: deque[tuple[Tag, list[Any], Future[list[Any]]]] = deque()
+
+        def oldest() -> tuple[Tag, list[Any]]:
+            tag, items, results = pending.popleft()
+            return tag, list(map(function, items)) if results.exception() else results.result()
+
         for n, (tag, items) in enumerate(tasks):
-            for _ in range(spare_cores() if n == _TASKS_ALONE and sys.executable else 0):
-                with suppress(OSError):
-                    processes.append(stack.enter_context(closing(_Process(function))))
-            if free := next((each for each in processes if each.has_room), None):
-                results = free.ask(items)
-            else:
-                results = Future[list[Any]]()
-                results.set_result(list(map(function, items)))
-            pending.append((tag, items, results))
+            if n == _TASKS_ALONE:
+                self.start(function)
+            pending.append((tag, items, self._submit(function, items)))
             while pending and (pending[0][2].done() or len(pending) > _MOST_PENDING):
                 yield oldest()
         while pending:
             yield oldest()
+
+    def _submit(self, function: Function, items: list[Any]) -> Future[list[Any]]:
+        if free := next((each for each in self._processes if each.has_room), None):
+            return free.ask(function, items)
+        done = Future[list[Any]]()
+        done.set_result(list(map(function, items)))
+        return done
 
 
 def spare_cores() -> int:
@@ -59,8 +72,7 @@ def spare_cores() -> int:
 
 
 class _Process:
-    def __init__(self, function: Callable[[Any], Any]) -> None:
-        self._function = function
+    def __init__(self, function: Function) -> None:
         self._child: Any = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
@@ -68,14 +80,14 @@ class _Process:
         )  # fmt: skip
         self._writer, self._reader = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._answers: deque[Future[list[Any]]] = deque(maxlen=_QUEUED)
-        self.ask([])  # it answers once it has imported the function
+        self.ask(function, [])  # it answers once it has imported the function
 
     @property
     def has_room(self) -> bool:
         return self._answers[0].done() and not self._answers[0].exception()
 
-    def ask(self, items: list[Any]) -> Future[list[Any]]:
-        self._writer.submit(_send, (self._function, items), self._child.stdin)
+    def ask(self, function: Function, items: list[Any]) -> Future[list[Any]]:
+        self._writer.submit(_send, (function, items), self._child.stdin)
         self._answers.append(self._reader.submit(pickle.load, self._child.stdout))
         return self._answers[-1]
 

@@ -11,8 +11,9 @@ import pytest
 from benchmarks import data
 from streamnb import SpamFilter, parse_mail
 from streamnb.io.mailboxes.mail import Mail
-from streamnb.io.mailboxes.parsing import parsed
+from streamnb.io.mailboxes.parsing import Parser
 from streamnb.mail.parser import mail_text
+from streamnb.utils.processes import Pool
 from tests.io.test_containers import ARCHIVES, CODECS, dovecot_lz4, every_archive, zipped
 from tests.support import IS_SPAM, TEXTS, cli, predictions_of, require_data
 
@@ -297,5 +298,6 @@ def test_an_archive_of_a_table_and_a_mail_is_not_guessed_at():
 def test_a_long_source_is_parsed_in_another_process_too(monkeypatch):
     monkeypatch.setattr("streamnb.utils.processes.spare_cores", lambda: 1)
     monkeypatch.setattr("streamnb.engine.content.mail_text", lambda raw: time.sleep(0.001))
-    xs = (message.x for _, message in parsed(repeat(Mail("f", 1, raw(1))), ()))
-    assert next(filter(None, xs)) == mail_text(raw(1))
+    with Pool() as pool:
+        xs = (message.x for _, message in Parser(pool, ())(repeat(Mail("f", 1, raw(1)))))
+        assert next(filter(None, xs)) == mail_text(raw(1))

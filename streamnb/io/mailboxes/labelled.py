@@ -15,7 +15,6 @@ from streamnb.engine.records import Message, Reject, at_line
 from streamnb.errors import InputError
 from streamnb.io.dataset import Dataset
 from streamnb.io.mailboxes.mailbox import Mailbox, Notes, Taking
-from streamnb.io.mailboxes.parsing import parsed
 from streamnb.io.mailboxes.texts import Lines, Rows, in_batches
 from streamnb.wording import counted
 
@@ -46,10 +45,8 @@ class Interleaved:
 
     has_labels = is_prose = True
 
-    def __init__(
-        self, sources: Sequence[Labelled], classes: dict[str, Any], facts: Sequence[str]
-    ) -> None:
-        self._sources, self._classes, self._facts = sources, classes, facts
+    def __init__(self, sources: Sequence[Labelled], classes: dict[str, Any]) -> None:
+        self._sources, self._classes = sources, classes
         self.name = " and ".join(dict.fromkeys(Path(each.source.name).name for each in sources))
         self._order, self._copies, self._clashes = "", 0, ""
 
@@ -92,7 +89,7 @@ class Interleaved:
             db.execute(_INSERT, (*place, m.id, each.label, *where, x, identity))
 
         if isinstance(source, Mailbox):
-            for mail, message in parsed(source.mails(), self._facts):
+            for mail, message in source.mails():
                 date = mail.date or date  # one with no date takes that of the one before it
                 add(message, mail.identity, date)
         for row in source.texts() if isinstance(source, Mailbox) else _rows(source):

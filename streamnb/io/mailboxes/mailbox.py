@@ -1,7 +1,7 @@
 """One source of mail: a file, or a folder with all that is below it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import Enum, auto
 from itertools import chain
 
@@ -10,12 +10,12 @@ from streamnb.errors import InputError
 from streamnb.io.containers.compression import decompressed
 from streamnb.io.containers.foreign import foreign
 from streamnb.io.files import File, encodable
-from streamnb.io.folders import Folder
+from streamnb.io.folders import Folder, is_large
 from streamnb.io.mailboxes import texts
 from streamnb.io.mailboxes.formats import mails_in
 from streamnb.io.mailboxes.mail import Mail
 from streamnb.io.mailboxes.marks import Mark, is_surely_deleted, mark_of, mark_of_place
-from streamnb.io.mailboxes.parsing import parsed
+from streamnb.io.mailboxes.parsing import Parser
 from streamnb.wording import counted
 
 _BOTH = "under both --ham and --spam"
@@ -43,11 +43,13 @@ class Mailbox:
     has_labels, is_prose = False, True
 
     def __init__(
-        self, source: File | Folder, taking: Taking, facts: Sequence[str], encoding: str | None
+        self, source: File | Folder, taking: Taking, parser: Parser, encoding: str | None
     ) -> None:
         self.name, self.taking, self.notes = encodable(source.name), taking, Notes()
-        self._source, self._facts, self._encoding = source, facts, encoding
+        self._source, self._parser, self._encoding = source, parser, encoding
         self._text_files = 0
+        if is_large(source):
+            parser.expect_many()
 
     def __str__(self) -> str:
         return f"{self.kind}, no labels (give those with --ham and --spam){self.notes}"
@@ -57,7 +59,7 @@ class Mailbox:
         return "one text to a file" if self._text_files else "mail"
 
     def __iter__(self) -> texts.Rows:
-        messages = (message for _, message in parsed(self.mails(), self._facts))
+        messages = (message for _, message in self.mails())
         is_empty = True
         for rows in texts.in_batches(chain(messages, self.texts())):
             is_empty = False
@@ -68,7 +70,10 @@ class Mailbox:
     def found_empty(self) -> InputError:
         return InputError(f"{self.name}: there is no mail in it{self.notes}")
 
-    def mails(self) -> Iterator[Mail]:
+    def mails(self) -> Iterator[tuple[Mail, Message]]:
+        return self._parser(self._taken())
+
+    def _taken(self) -> Iterator[Mail]:
         self.notes, self._text_files = Notes(), 0
         for place, mails in self._files_of_mail():
             for mail in mails:

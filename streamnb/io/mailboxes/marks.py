@@ -46,6 +46,7 @@ _MOZILLA_DELETED = {b"x-mozilla-status": 0x8, b"x-mozilla-status2": 0x200000}
 _EVOLUTION_DELETED, _EVOLUTION_JUNK = 0x2, 0x80
 _OF_THUNDERBIRD = (b"From - ", b"From -\n", b"From \n")
 _DELETED_STATUS = re.compile(rb"[A-Z ]*D[A-Z ]*")
+_MOZILLA = re.compile(b"X-Mozilla-Status")  # a quick test, which spares most mail its headers
 _HEX = re.compile(rb"[0-9a-fA-F]{1,8}")
 
 
@@ -53,7 +54,7 @@ def is_surely_deleted(mail: Mail) -> bool:
     """By a mark that no sender can have made."""
     if _DELETED_FILE.search(mail.file) or (mail.flags or 0) & _EMLX_DELETED:
         return True
-    if not mail.postmark or b"X-Mozilla-Status" not in mail.raw[:20_000]:
+    if not mail.postmark or not _MOZILLA.search(mail.raw, 0, 20_000):
         return False
     names = list(mail.headers)
     if not mail.postmark.startswith(_OF_THUNDERBIRD):  # a sender's are below the server's

@@ -22,6 +22,7 @@ _MOST_JOINED = 100
 _OPENING = re.compile(
     rb"(From [^\n]{0,1000})\n(?:>+From [^\n]*\n|\r?\n){0,5}(?=[!-9;-~]++[ \t]*:(?!//))"
 )
+_FROM = re.compile(b"From ")  # which searches twice as fast as `bytes.find`
 _USUAL = re.compile(
     rb"From (?:-?\s*$|(?:- )?(?:\"[^\"]*\")?\S*(?: at \S+)? +(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +"
     rb"(?:[A-Z][a-z]{2} +\d|\d\d? [A-Z][a-z]{2} ).*\d:\d\d)"
@@ -56,7 +57,7 @@ def mails_in(name: str, head: bytes, blocks: Blocks) -> Iterator[Mail]:
         # Some IMAP servers keep their own data in a first mail.
         if line > 1 or not (_OF_THE_SERVER.match(data) and b"\nX-IMAP: " in raw[:1000]):
             yield Mail(
-                name, line, _ESCAPED.sub(rb"\n\1", raw) if b">From " in raw else raw, data[:start]
+                name, line, _ESCAPED.sub(rb"\n\1", raw) if _FROM.search(raw) else raw, data[:start]
             )
 
 
@@ -94,8 +95,7 @@ def _parts(blocks: Blocks, any_shape: bool) -> Iterator[tuple[bytes, bool]]:
     for block in chain(blocks, [None]):
         data += block or b""
         stop = len(data) if block is None else max(len(data) - _REACH, start)
-        at = start - 1
-        while (at := data.find(b"From ", at + 1, stop + 4)) >= 0:
+        for at in map(re.Match.start, _FROM.finditer(data, start, stop + 4)):
             if data.endswith((b"\n", b"\n" + _BOM), 0, at) and _opens_mail(data, at, any_shape):
                 yield data[start:at], opens
                 start, opens = at, True
