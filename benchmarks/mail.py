@@ -36,12 +36,21 @@ def wrapper(report, original="\nx"):
     return multipart([f"\n{report}", attached], f"b{len(original)}")
 
 
+def all_at_once():
+    """The costliest shapes, each within its own limit."""
+    heads = [f"Content-Type: a/{i}{';a*=b' * 45}\n" for i in range(700)]
+    copies = html("<p>" + numbered("<b {}>", 150) + "<p>x" * 400)
+    deep = styled(filled("p,", 50_000) + "p{color:red}", filled("<div>", 9_000_000))
+    return multipart([*heads, copies, deep])
+
+
 BASE64 = "Content-Transfer-Encoding: base64\n\n"
 NESTED = "Content-Type: multipart/mixed; boundary={0}-\n\n--{0}-\n"
 SHAPES = {
     "short words": lambda: filled("\nab"),
     "links": lambda: filled("http://www.a.b/"),
     "undeclared charset": lambda: filled("\xe0\xe1\xe2\xe3\xe4 "),
+    "bad bytes": lambda: "Content-Type: text/plain; charset=gbk\n\n" + filled("\x81 "),
     "flowed lines": lambda: (
         "Content-Type: text/plain; format=flowed; delsp=yes\n\n" + filled("a \n")
     ),
@@ -68,10 +77,12 @@ SHAPES = {
     "deep tables": lambda: html(filled("<table><td>")),
     "misnested tags": lambda: html(filled("<b><div><a></b>")),
     "bare brackets": lambda: html(filled("<")),
+    "null characters": lambda: html(filled("\0")),
+    "wide characters": lambda: html(filled("\x80")),
     "entities": lambda: html(filled("&am")),
     "unclosed formatting": lambda: html(numbered('<p><font color="#{}">x', 300_000)),
-    "small unclosed formatting": lambda: html("<p>" + numbered("<b {}>", 230) + "<p>x" * 460),
-    "copied attributes": lambda: html(f"<p><b {numbered('{:x} ', 600)}>" + "<p>x" * 490),
+    "small unclosed formatting": lambda: html("<p>" + numbered("<b {}>", 200) + "<p>x" * 400),
+    "copied attributes": lambda: html(f"<p><b {numbered('{:x} ', 500)}>" + "<p>x" * 490),
     "a long copied attribute": lambda: html(f"<p><a href={'a' * 9_000_000}>" + "<p>x" * 9000),
     "one tag's attributes": lambda: html(f"<p x='>' {numbered('a{} ', 1_000_000)}>"),
     "many tags' attributes": lambda: html(
@@ -95,6 +106,7 @@ SHAPES = {
     "nested blocks": lambda: styled(filled("@media{", 90_000), "<p>"),
     "nested rules": lambda: styled("p{" + filled("a:b{}", 90_000), "<p>"),
     "a large sheet": lambda: styled(filled("p{color:red}"), "<p>"),
+    "all at once": all_at_once,
     "inline styles": lambda: html(numbered('<p style="color:#{:06};font:1px a">x', 300_000)),
 }
 

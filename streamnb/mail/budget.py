@@ -19,8 +19,10 @@ class Budget:
     parts: int = 1000
     nested_bytes: int = 40_000_000  # a byte counts again at each level of nesting
     header_bytes: int = 200_000
+    damaged_bytes: int = 1_000_000  # of text that does not quite fit its charset
     charset_guesses: int = 20
     tags: int = 10_000
+    attributes: int = 12_000  # whose names may all differ
     copied_markup: int = 2_000_000  # see `markup.py`
     css_characters: int = 60_000
     selector_steps: int = 10_000_000

@@ -1,8 +1,8 @@
 """How an element looks: from its tag, its attributes, the page's sheets and its parent."""
 
 import re
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -23,10 +23,9 @@ BLOCKS = {
     "ul", "xmp",
 }  # fmt: skip
 HINTS = frozenset(["style", "hidden", "href", "color", "size", "text", "bgcolor", "background"])
-_TINY_PIXELS = 1.5
+_SMALL_PAGE = 50_000
 _LEAST_CONTRAST = 0.04
 _PAINTED = {"body", "table", "thead", "tbody", "tfoot", "tr", "td", "th", "marquee"}
-_VALUED = tuple(HINTS - {"href", "hidden"})
 _INHERITED = ("color", "background-color", "background-image", "font-size", "visibility")
 _UNSTYLED = Declarations({}, {})
 _LEGIBLE = FontSize(16)
@@ -53,53 +52,51 @@ class Cascade:
 
     def __init__(self, tree: LexborHTMLParser, size: int, budget: Budget) -> None:
         self.from_sheets = sheets.matched(tree, size, budget)
-        self._budget, self._inline = budget, {"": _UNSTYLED}
-        self._boxes: dict[object, Box] = {}
+        self._budget, self._essentials = budget, {"": ""}
+        self._box = _shared_box if size < _SMALL_PAGE else cache(_box)
 
     def box(self, element: int, tag: str, attributes: Attributes, parent: Look) -> Box:
+        get = attributes.get
+        if (own := self._essentials.get(text := get("style") or "")) is None:
+            own = self._essentials[text] = css.essentials(text, self._budget)
+        hints = (
+            "hidden" in attributes, "href" in attributes, get("color"), get("size"), get("text"),
+            get("bgcolor"), bool(get("background")),
+        )  # fmt: skip
         if sheet := self.from_sheets.get(element):
-            return self._box(tag, attributes, parent, sheet)
-        key = (
-            tag,
-            parent,
-            "href" in attributes,
-            "hidden" in attributes,
-            *map(attributes.get, _VALUED),
-        )
-        if not (box := self._boxes.get(key)):  # a page repeats a few looks many times
-            box = self._boxes[key] = self._box(tag, attributes, parent, _UNSTYLED)
-        return box
-
-    def _box(self, tag: str, attributes: Attributes, parent: Look, sheet: Declarations) -> Box:
-        if (text := attributes.get("style") or "") not in self._inline:
-            self._inline[text] = css.inline(css.essentials(text, self._budget))
-        own, style = self._inline[text], _hints(tag.removeprefix(TAMED), attributes)
-        style |= {**sheet.normal, **own.normal, **sheet.important, **own.important}
-        display = style.get("display", "block" if tag in BLOCKS else "inline")
-        if not style:
-            return Box(parent, display)
-        look = _look(parent, *map(style.get, _INHERITED))
-        return Box(look, "none" if _is_removed(style, display) else display)
+            return _box(tag, hints, own, parent, sheet)
+        return self._box(tag, hints, own, parent)
 
 
-def _hints(tag: str, attributes: Attributes) -> Style:
+def _box(
+    tag: str, hints: tuple[Any, ...], inline: str, parent: Look, sheet: Declarations = _UNSTYLED
+) -> Box:
+    own, style = css.inline(inline), _hints(tag.removeprefix(TAMED), *hints)
+    style |= {**sheet.normal, **own.normal, **sheet.important, **own.important}
+    display = style.get("display", "block" if tag in BLOCKS else "inline")
+    look = _look(parent, *map(style.get, _INHERITED))
+    return Box(look, "none" if _is_removed(style, display) else display)
+
+
+# Pages repeat a few looks many times. Only small ones share a cache, as it keeps their attributes.
+_shared_box = lru_cache(1024)(_box)
+
+
+def _hints(
+    tag: str, hidden: bool, href: bool, color: str | None, size: str | None, text: str | None,
+    bgcolor: str | None, background: bool,
+) -> Style:  # fmt: skip
     """What old attributes mean in CSS, on the tags that have them."""
-    style: Style = {"display": "none"} if "hidden" in attributes else {}
-    if tag == "font":
-        if colour := attributes.get("color"):
-            style["color"] = css.html_colour(colour[:30])
-        if _NUMBER.match(attributes.get("size") or ""):
-            style["font-size"] = _LEGIBLE
-    elif tag == "a":
-        if "href" in attributes:
-            style["color"] = UNKNOWN
-    elif tag in _PAINTED:
-        if colour := attributes.get("bgcolor"):
-            style["background-color"] = css.html_colour(colour[:30])
-        if attributes.get("background"):
-            style["background-image"] = True
-        if tag == "body" and (colour := attributes.get("text")):
-            style["color"] = css.html_colour(colour[:30])
+    style: Style = {"display": "none"} if hidden else {}
+    if colour := color if tag == "font" else text if tag == "body" else None:
+        style["color"] = css.html_colour(colour[:30])
+    if tag == "a" and href:
+        style["color"] = UNKNOWN
+    if tag == "font" and size and _NUMBER.match(size):
+        style["font-size"] = _LEGIBLE
+    if tag in _PAINTED:
+        style["background-color"] = bgcolor and css.html_colour(bgcolor[:30])
+        style["background-image"] = background
     return style
 
 
@@ -120,9 +117,9 @@ def _look(
     colour = parent.colour if colour is None or colour == CURRENT else colour
     background = _over(colour if paint == CURRENT else paint or css.CLEAR, parent.background)
     background = UNKNOWN if has_image else background
-    pixels = size.pixels + size.times * parent.font_size if size else parent.font_size
+    pixels = min(1000, size.pixels + size.times * parent.font_size) if size else parent.font_size
     invisible = parent.invisible if invisible is None else invisible
-    shows = not invisible and pixels >= _TINY_PIXELS and _stands_out(colour, background)
+    shows = not invisible and pixels >= css.TINY_PIXELS and _stands_out(colour, background)
     return Look(colour, background, pixels, invisible, shows)
 
 

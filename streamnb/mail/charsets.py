@@ -22,28 +22,30 @@ _GUESSES = [
 ]
 _ASCII = bytes(range(128))
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
-_META = re.compile(rb"<meta[^<>]{0,200}?charset\s*+=[\s\"']*+([\w:.-]+)", re.IGNORECASE)
+_META = re.compile(rb"<(?i:meta[^<>]{0,200}?charset)\s*+=[\s\"']*+([\w:.-]+)")
 
 
 def decode(data: bytes, label: str, budget: Budget) -> str:
     """By a byte order mark; else as UTF-8, if it is that; else by the label, if it mostly fits."""
-    codec = "iso2022_jp_ext" if b"\x1b$B" in data else _codec(label[:40])
+    codec = "iso2022_jp_ext" if b"\x1b" in data and b"\x1b$B" in data else _codec(label[:40])
+    if data.isascii() and not codec.startswith(_SEVEN_BIT + _WIDE):
+        return data.decode()
     if marked := _BOMS.get(data[:3]) or _BOMS.get(data[:2]):
-        return data.decode(marked, "replace")
+        return _leniently(data, marked, budget)
     if _needs_its_codec(data, codec):
         with suppress(RuntimeError):  # which the ISO 2022 codecs raise on some escapes
-            return data.decode(codec, "replace").encode(errors="replace").decode()
+            return _leniently(data, codec, budget).encode(errors="replace").decode()
     with suppress(UnicodeError):
         return data.decode()
     if codec == _WESTERN:  # programs write this label whatever the text is
         codec = _guess(data, budget) if _FOREIGN_WORD.search(data) else codec
-        return data.decode(codec, "replace")
+        return _leniently(data, codec, budget)
     is_labelled = codec and not codec.startswith(_SEVEN_BIT)
-    text = data.decode(codec if is_labelled else "utf-8", "replace")
+    text = _leniently(data, codec if is_labelled else "utf-8", budget)
     # Text in another multibyte charset is half valid by chance.
     if 4 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
         return text
-    return data.decode(_guess(data, budget), "replace")
+    return _leniently(data, _guess(data, budget), budget)
 
 
 def meta_charset(html: bytes) -> str:
@@ -76,6 +78,17 @@ def _needs_its_codec(data: bytes, codec: str) -> bool:
     if codec.startswith(_WIDE):
         return b"\0" in data
     return codec.startswith(_SEVEN_BIT) and data.isascii()
+
+
+def _leniently(data: bytes, codec: str, budget: Budget) -> str:
+    """Most codecs are slow to replace a bad byte, so past the budget UTF-8's takes over."""
+    if codec == "utf-8":
+        return data.decode(errors="replace")
+    with suppress(UnicodeError):
+        return data.decode(codec)
+    n = min(len(data), budget.damaged_bytes)
+    budget.damaged_bytes -= n
+    return data[:n].decode(codec, "replace") + data[n:].decode(errors="replace")
 
 
 def _guess(data: bytes, budget: Budget) -> str:

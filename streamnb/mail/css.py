@@ -20,6 +20,7 @@ Style = dict[str, Any]
 Colour = tuple[float, ...] | str  # red, green, blue and alpha, from 0 to 1; or one of these:
 CURRENT, UNKNOWN = "currentcolor", "unknown"
 BLACK, WHITE, CLEAR = (0.0, 0.0, 0.0, 1.0), (1.0, 1.0, 1.0, 1.0), (0.0, 0.0, 0.0, 0.0)
+TINY_PIXELS = 1.5
 
 _PIXELS = {"px": 1, "pt": 4 / 3, "pc": 16, "in": 96, "cm": 37.8, "mm": 3.78, "rem": 16}
 _RELATIVE = {"em": 1, "ex": 0.5, "ch": 0.5, "%": 0.01}
@@ -27,9 +28,10 @@ _INHERITING = ("inherit", "unset", "revert")
 _SIZE_WORDS = re.compile(r"(x+-)?(small|large)|medium|initial|\(\)")
 _INLINE = ("inline", "contents", "ruby", "initial", "unset", "()")
 _BLOCK = ("block", "table", "flex", "grid", "list", "flow", "inherit", "revert", "-webkit", "-moz")
-_SYSTEM_COLOUR = re.compile(r"text|window|canvas|button|highlight|field|mark|menu|accent")
+# The system's colours, and hex with no hash, which counts only in some pages.
+_UNSURE_COLOUR = re.compile(r"text|window|canvas|button|highlight|field|mark|menu|^[\da-f]+$")
 _FAINT = {"number": 0.1, "percentage": 10}
-_HEX = re.compile(r"(?:[\da-fA-F]{3}){1,2}")
+_HTML_COLOUR = re.compile(r"#?([\da-f]{6})|#[\da-f]{3}|[a-z]+", re.IGNORECASE)
 
 
 class Declarations(NamedTuple):
@@ -51,7 +53,7 @@ def essentials(text: str, budget: Budget) -> str:
     return text
 
 
-@lru_cache(2048)
+@lru_cache(512)
 def inline(text: str) -> Declarations:
     """Of a `style` attribute."""
     return declarations(tokens_of(text))
@@ -78,9 +80,10 @@ def declarations(tokens: list[Token]) -> Declarations:
 @lru_cache(2048)
 def html_colour(text: str) -> Colour:
     """Of an attribute such as `bgcolor`."""
-    if _HEX.fullmatch(text := text.strip().removeprefix("#")):
-        return _parsed(f"#{text}") or UNKNOWN
-    return (text.isalpha() and _parsed(text) != CLEAR and _parsed(text)) or UNKNOWN
+    if not (found := _HTML_COLOUR.fullmatch(text.strip())):
+        return UNKNOWN
+    colour = _parsed(f"#{found[1]}" if found[1] else found[0])
+    return colour if colour and colour not in (CLEAR, CURRENT) else UNKNOWN
 
 
 def _word(token: Token) -> str:
@@ -93,17 +96,15 @@ def _parsed(source: Token | str) -> Colour | None:
         colour = color4.parse_color(source)
         if colour is None or isinstance(colour, str):
             return colour and CURRENT
-        return tuple(min(max(part or 0.0, 0.0), 1.0) for part in colour.to("srgb"))
+        return tuple(min(1.0, max(0.0, part or 0.0)) for part in colour.to("srgb"))
     except (NotImplementedError, ValueError, ArithmeticError):
         return UNKNOWN
 
 
 def _colour(token: Token) -> Colour:
-    if token.type == "ident" and _HEX.fullmatch(token.value):  # old pages leave out the hash
-        return html_colour(token.value)
     if colour := _parsed(token):
         return colour
-    if token.type in ("function", "number", "dimension") or _SYSTEM_COLOUR.search(_word(token)):
+    if token.type in ("function", "number", "dimension") or _UNSURE_COLOUR.search(_word(token)):
         return UNKNOWN
     raise ValueError
 

@@ -20,7 +20,7 @@ def of_links(addresses: list[str], text: str) -> list[str]:
         lines = (address[:1000].replace("\n", "").replace("\t", "") for address in addresses)
         text = _LAX_START.sub("http://", "\n".join(lines)[: 5 * MAX_TEXT]) + "\n" + text
     found = _URL.findall(text) + [f"www.{name}" for name in _WWW.findall(text)]
-    return [unquote(host).lower().rstrip(".") for host in dict.fromkeys(found)]
+    return [(unquote(host) if "%" in host else host).lower().rstrip(".") for host in found]
 
 
 def of_relays(received: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from streamnb.mail.budget import Budget
 TAMED = "x-"
 TAMED_TAGS = "a|b|big|body|code|em|font|html|i|nobr|s|small|strike|strong|tt|u"
 
-_LARGE = 30_000
+_MOST_ATTRIBUTES = 20
 _MOST_ATTRIBUTE_NAMES = 500
 
 # No "<" may stand inside a tag, so these hold whatever state the parser's tokeniser is in.
@@ -25,12 +25,14 @@ _WS = r"\t\n\f\r "
 _TAG_NAME = rf"/?[a-zA-Z][^{_WS}/<>]*+"
 _NAME = rf"[^{_WS}/<>][^{_WS}/<>=]*+"
 _VALUE = rf"""(?:[{_WS}]*+=[{_WS}]*+(?:"[^"<]*+"|'[^'<]*+'|(?!["'])[^{_WS}<>]*+)|(?![{_WS}]*+=))"""
-_ATTRIBUTES = rf"(?:[{_WS}/]*+{_NAME}{_VALUE}){{0,20}}+"
+_ATTRIBUTES = rf"(?:[{_WS}/]*+{_NAME}{_VALUE}){{0,{_MOST_ATTRIBUTES}}}+"
 _FORMATTING = rf"(?ai:{TAMED_TAGS})(?=[{_WS}/>])"
 
 _ATTRIBUTE = re.compile(rf"({_NAME}){_VALUE}")
 _TAG = re.compile(rf"<({_TAG_NAME})({_ATTRIBUTES})")
-_UNRULY_TAG = re.compile(rf"<(?!/?[a-zA-Z]++>)({_TAG_NAME}{_ATTRIBUTES})(?![{_WS}/]*+>)[^<>]*+>?")
+_UNRULY_TAG = re.compile(
+    rf"""<(?![^<>"']{{0,40}}+>)({_TAG_NAME}{_ATTRIBUTES})(?![{_WS}/]*+>)[^<>]*+>?"""
+)
 _MAYBE_UNCLOSED = re.compile(rf"<(({_FORMATTING}){_ATTRIBUTES})(?![^<]*+</\2>)")
 _OPENING, _CLOSING = re.compile(rf"<(?={_FORMATTING})"), re.compile(rf"</(?={_FORMATTING})")
 _ANY_TAG = re.compile(r"<[^<>]*+>")
@@ -38,6 +40,7 @@ _ANY_TAG = re.compile(r"<[^<>]*+>")
 
 def trees(markup: str, budget: Budget) -> Iterator[LexborHTMLParser]:
     """The page; then, if it has more tags than the budget, the rest of it as mere text."""
+    markup = markup.replace("\0", "")  # which a browser ignores, and lexbor is slow to
     tags, rest = markup.count("<"), ""
     if tags > budget.tags:
         tags, rest = budget.tags, "<" + markup.split("<", budget.tags + 1)[-1]
@@ -54,7 +57,8 @@ def _tamed(markup: str, tags: int, budget: Budget) -> str:
         return markup
     # What is cut from a tag may have ended a comment, so "--" takes its place.
     markup = _UNRULY_TAG.sub(r"<\1 -->", markup)
-    if len(markup) > _LARGE and _attribute_names(markup) > _MOST_ATTRIBUTE_NAMES:
+    budget.attributes -= min(len(markup) // 3, tags * _MOST_ATTRIBUTES)
+    if budget.attributes < 0 and _attribute_names(markup) > _MOST_ATTRIBUTE_NAMES:
         markup = _TAG.sub(r"<\1 --", markup)
     if budget.may_copy(_most_copied(markup) * copies):
         return markup

@@ -5,24 +5,33 @@ the parsers that do so have no budget, and lose text that follows a stray line o
 """
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.message import Message
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 from streamnb.mail import charsets, transfer
 from streamnb.mail.budget import MAX_TEXT, Budget
 
+# No other header is evidence: above all, not another filter's verdict.
+HEADERS = (
+    *("subject", "from", "to", "cc", "reply-to", "sender", "return-path", "list-id"),
+    *("message-id", "x-mailer", "user-agent"),
+)
+_KEPT = "|".join(["received", "content-(?:type|disposition|transfer-encoding)", *HEADERS])
 _MAX_VALUE = 1000
+_MAX_PARAMETERS = 50
 
 _NAME, _VALUE = r"[!-9;-~]++", r".*+(?:\n[ \t].*+)*+"
 _FIELD = rf"{_NAME}[ \t]*+:{_VALUE}\n?"
 # Up to three stray lines may stand between two headers.
 _HEAD = re.compile(rf"(?:From .*\n)?(?:{_FIELD}(?:(?:.++\n){{0,3}}?{_FIELD})*+)?".encode())
-_FIELDS = re.compile(rf"\n({_NAME})[ \t]*+:[ \t]*+({_VALUE})")
+_FIELDS = re.compile(rf"\n((?ai:{_KEPT}))[ \t]*+:[ \t]*+({_VALUE})")
 _QUOTED_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|(?<![^\s";])\([^()]*+\)')
 _TOKEN = re.compile(r'[\s"]*+([^\s;("]*)')
 _SOFT_BREAK = re.compile(r" \r?\n(?<!\n-- \n)(?:>++ ?| )?")
+_CONTAINERS = ("multipart/", "message/rfc822", "message/global")
 _READABLE = ("text/plain", "text/html", "multipart/")
 
 
@@ -30,9 +39,9 @@ class Part:
     """A mail, or a part of one, whose line ends are LF."""
 
     def __init__(self, raw: bytes, budget: Budget, default_type: str = "text/plain") -> None:
-        head = head_of(raw[: budget.header_bytes])
+        head = head_of(raw, budget.header_bytes)
         budget.header_bytes -= len(head)
-        self._budget, self.body = budget, raw[len(head) :].removeprefix(b"\n")
+        self._budget, self.body = budget, raw[len(head) + raw.startswith(b"\n", len(head)) :]
         self.headers: dict[str, list[str]] = {}  # as they are written, in Latin-1
         for name, value in _FIELDS.findall("\n" + head.decode("latin-1")):
             self.headers.setdefault(name.lower(), []).append(value)
@@ -41,6 +50,7 @@ class Part:
         self._disposition, about = self._mime("content-disposition")
         name = about.get("filename") or self.parameters.get("name", "")
         self.filename = name and self._decoded(name)
+        self._children: list[Part] | None = None
 
     def header(self, name: str) -> str:
         """All its values, decoded."""
@@ -68,23 +78,27 @@ class Part:
             return _SOFT_BREAK.sub("", text, MAX_TEXT)
         return text
 
-    @cached_property
+    @property
     def children(self) -> list["Part"]:
-        if self.type in ("message/rfc822", "message/global"):
-            return [mail] if (mail := self.enclosed()) else []
-        if not self.type.startswith("multipart/") or not self._budget.may_open(self.body):
-            return []
-        default_type = "message/rfc822" if self.type == "multipart/digest" else "text/plain"
-        return [Part(raw, self._budget, default_type) for raw in self._split()]
+        if self._children is None:
+            self._children = self._opened() if self.type.startswith(_CONTAINERS) else []
+        return self._children
 
     def enclosed(self) -> "Part | None":
         """Its content, as a mail."""
         may_open = self._budget.may_open(self.body)
         return Part(with_lf(self.content), self._budget) if may_open else None
 
-    def _split(self) -> list[bytes]:
-        if not (boundary := self.parameters.get("boundary", "").strip()):
+    def _opened(self) -> list["Part"]:
+        if not self.type.startswith("multipart/"):
+            return [mail] if (mail := self.enclosed()) else []
+        boundary = self.parameters.get("boundary", "").strip()
+        if not boundary or not self._budget.may_open(self.body):
             return []
+        default_type = "message/rfc822" if self.type == "multipart/digest" else "text/plain"
+        return [Part(raw, self._budget, default_type) for raw in self._split(boundary)]
+
+    def _split(self, boundary: str) -> list[bytes]:
         delimiter = b"\n--" + boundary.encode("latin-1", "replace")
         pieces = (b"\n" + self.body).split(delimiter, self._budget.parts)[1:]
         self._budget.parts -= len(pieces)
@@ -115,8 +129,8 @@ def with_lf(raw: bytes) -> bytes:
     return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
 
 
-def head_of(raw: bytes) -> bytes:
-    head = _HEAD.match(raw)
+def head_of(raw: bytes, limit: int = sys.maxsize) -> bytes:
+    head = _HEAD.match(raw, 0, limit)
     return head[0] if head else b""
 
 
@@ -137,7 +151,7 @@ def shown_parts(roots: list[Part]) -> Iterator[Part]:
 @lru_cache(256)
 def _parsed(header: str) -> tuple[str, Mapping[str, str]]:
     """A MIME header's value in lower case, and its parameters, which are still bytes in Latin-1."""
-    header = header.replace("\n", "")
+    header = ";".join(header.replace("\n", "").split(";")[:_MAX_PARAMETERS])
     if "(" in header:
         header = _QUOTED_OR_COMMENT.sub(lambda found: found[1] or "", header)
     message, parameters = Message(), dict[str, str]()

@@ -1,24 +1,17 @@
 """A raw e-mail as fields of text."""
 
 import re
-from collections.abc import Iterable
 
 from streamnb.errors import InputError
 from streamnb.features.characters import joined
 from streamnb.mail import hosts, verdicts
 from streamnb.mail.budget import MAX_TEXT, Budget
-from streamnb.mail.mime import Part, head_of, shown_parts, with_lf
+from streamnb.mail.mime import HEADERS, Part, head_of, shown_parts, with_lf
 from streamnb.wording import brief
 
 MAX_BYTES = 10_000_000
 
-# No other header is evidence: above all, not another filter's verdict.
-_HEADERS = [
-    *("subject", "from", "to", "cc", "reply-to", "sender", "return-path", "list-id"),
-    *("message-id", "x-mailer", "user-agent"),
-]
 _MOST_LISTED = 20
-_MOST_WRAPPERS = 3
 _COMMON = re.compile(rb"^(from|to|subject|date|received|message-id):", re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,28 +32,26 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     >>> parse_mail(b"Subject: =?utf-8?q?=C2=A35_off?=\\n\\nSee https://shop.example/sale")
     {'subject': '£5 off', 'body': 'See https://shop.example/sale', 'links': 'shop.example'}
     """
-    if not isinstance(raw, bytes | bytearray | memoryview):
+    if not isinstance(raw, (bytes, bytearray, memoryview)):
         raise InputError(f"a raw e-mail must be bytes, got {brief(raw)}")
     budget = Budget()
-    mail = Part(with_lf(bytes(raw[:MAX_BYTES])), budget)
-    heads, others, remarks, previews = [mail], list[Part](), list[str](), list[str]()
-    while len(heads) <= _MOST_WRAPPERS and (wrapped := verdicts.unwrapped(heads[-1])):
-        heads.append(wrapped.original)
-        others += wrapped.others
-        remarks.append(wrapped.remarks)
-        previews += wrapped.preview.replace("[...]", "").split()
-    parts = list(shown_parts([heads[-1], *others]))
-    pages = [_text_and_links(part, budget) for part in parts if part.is_text]
-    if len(heads) > 1:
-        quoted = {word for text, _ in pages for word in text.split()}
-        remarks += [word for word in previews if word not in quoted]
-        pages.insert(0, (_spaced(" ".join(remarks)), []))
-    body = "\n".join(text for text, _ in pages if text)[:MAX_TEXT].strip()
-    fields = _header_fields(heads)
-    fields["body"] = body
-    fields["links"] = _listed(hosts.of_links([a for _, links in pages for a in links], body))
-    fields["attachments"] = _listed([part.filename for part in parts])
-    fields["types"] = _listed([part.type for part in parts if part.type != "text/plain"])
+    mail = verdicts.unwrapped(Part(with_lf(bytes(raw[:MAX_BYTES])), budget))
+    texts, addresses, names, types = [], [], [], []
+    for part in shown_parts(mail.roots):
+        if part.filename:
+            names.append(part.filename)
+        if part.type != "text/plain":
+            types.append(part.type)
+        if part.is_text:
+            text, links = _read(part, budget)
+            texts.append(_spaced(text))
+            addresses += links
+    if mail.reports:
+        texts.insert(0, _spaced(verdicts.remarks(mail.reports, texts)))
+    fields = _header_fields(mail.heads)
+    fields["body"] = body = "\n".join(filter(None, texts))[:MAX_TEXT].strip()
+    fields["links"] = _listed(hosts.of_links(addresses, body))
+    fields["attachments"], fields["types"] = _listed(names), _listed(types)
     return {name: text for name, text in fields.items() if text}
 
 
@@ -73,7 +64,7 @@ def _header_fields(heads: list[Part]) -> dict[str, str]:
     """A wrapper repeats the original's headers. Where it does not, a reader sees the wrapper's."""
     fields: dict[str, str] = {}
     for head in heads:
-        for name in filter(head.headers.__contains__, _HEADERS):
+        for name in filter(head.headers.__contains__, HEADERS):
             value = verdicts.untagged(head.header(name)) if name == "subject" else head.header(name)
             if name in fields and value != fields[name]:
                 value = f"{fields[name]} {value}".strip()
@@ -83,18 +74,20 @@ def _header_fields(heads: list[Part]) -> dict[str, str]:
     return fields
 
 
-def _text_and_links(part: Part, budget: Budget) -> tuple[str, list[str]]:
+def _read(part: Part, budget: Budget) -> tuple[str, list[str]]:
+    """A part's text, and the addresses in its markup."""
     if part.type != "text/html":
-        return _spaced(part.text), []
+        return part.text, []
     from streamnb.mail.html import read_html  # plain mail does not pay for these imports
 
-    text, links = read_html(part.text, budget)
-    return _spaced(text), links
+    return read_html(part.text, budget)
 
 
 def _spaced(text: str) -> str:
-    return " ".join(text.split(maxsplit=MAX_TEXT // 2))[:MAX_TEXT]
+    return " ".join(text.split(None, MAX_TEXT // 2))[:MAX_TEXT]
 
 
-def _listed(items: Iterable[str]) -> str:
+def _listed(items: list[str]) -> str:
+    if not items:
+        return ""
     return " ".join([item[:100] for item in dict.fromkeys(items) if item][:_MOST_LISTED])

@@ -6,6 +6,7 @@ A sender can write these too. So only what is made of the filters' own words is 
 import re
 from typing import NamedTuple
 
+from streamnb.mail.budget import MAX_TEXT
 from streamnb.mail.mime import Part
 
 _VERDICT = (
@@ -48,13 +49,18 @@ _PREVIEW = re.compile(r"^Content preview:(.*+(?:\n .*+)*+)", re.MULTILINE)
 _FROM_OUTSIDE = re.compile(r"\s*+from\s++(?!localhost\s+by\b)(?![^;]*\bwith LMTP)", re.IGNORECASE)
 _SCORE_OR_HOST = re.compile(r'\d{1,3}|".*"|.*[.@].*|postmaster')
 _MAX_REPORT = 20_000
+_MOST_WRAPPERS = 3
 
 
-class Wrapped(NamedTuple):
-    original: Part
-    others: list[Part]
-    remarks: str  # the report's lines that no filter is known to write
+class Report(NamedTuple):
+    remarks: str  # its lines that no filter is known to write
     preview: str  # which should repeat the start of the original
+
+
+class Unwrapped(NamedTuple):
+    heads: list[Part]  # any wrappers, and then the original
+    roots: list[Part]  # the original, and whatever else the wrappers held
+    reports: list[Report]
 
 
 def untagged(subject: str) -> str:
@@ -64,26 +70,41 @@ def untagged(subject: str) -> str:
     return re.sub(_TAG, "", subject).strip()
 
 
-def unwrapped(mail: Part) -> Wrapped | None:
-    """If the mail is a filter's report with the original attached: what to read instead."""
+def unwrapped(mail: Part) -> Unwrapped:
+    """A filter's wrapper has its report as the first part, and the original as the second."""
+    found = Unwrapped([mail], [mail], [])
+    while len(found.reports) < _MOST_WRAPPERS and (report := _report(mail)):
+        _, attached, *others = mail.children
+        if not (original := attached.enclosed()):
+            break
+        found.heads.append(mail := original)
+        found.roots[:1] = original, *others
+        found.reports.append(report)
+    return found
+
+
+def remarks(reports: list[Report], texts: list[str]) -> str:
+    """What the reports say that is neither a filter's usual words nor among the mail's `texts`."""
+    quoted = {"[...]", *" ".join(texts)[:MAX_TEXT].split()}
+    unquoted = [word for each in reports for word in each.preview.split() if word not in quoted]
+    return " ".join([*(each.remarks for each in reports), *unquoted])
+
+
+def _report(mail: Part) -> Report | None:
     if mail.type != "multipart/mixed" or len(mail.children) < 2:
         return None
-    report, attached, *others = mail.children
+    first, attached, *_ = mail.children
     is_marked = attached.parameters.get("x-spam-type") == "original"
-    if report.type != "text/plain" or not (is_marked or attached.type == "message/rfc822"):
-        return None
     # A wrapper is made on delivery. One that came from elsewhere may be the sender's work.
     is_local = not any(map(_FROM_OUTSIDE.match, mail.headers.get("received", ())))
-    if attached.type != "message/rfc822" and not is_local:
+    holds_mail = attached.type == "message/rfc822" or (is_marked and is_local)
+    if not holds_mail or first.type != "text/plain" or len(first.body) > _MAX_REPORT:
         return None
-    text = report.text[:_MAX_REPORT]
-    previews = _PREVIEW.findall(text)
+    text = first.text
     lines = _RULE.sub("" if is_local else r"\1", _PREVIEW.sub("", text)).splitlines()
-    remarks = " ".join(line for line in lines if not _is_boilerplate(line))
-    is_report = is_marked or (_HAS_VERDICT.search(text.lower()) and 2 * len(remarks) < len(text))
-    if not is_report or len(text) == _MAX_REPORT or not (original := attached.enclosed()):
-        return None
-    return Wrapped(original, others, remarks, " ".join(previews))
+    left = " ".join(line for line in lines if not _is_boilerplate(line))
+    is_report = is_marked or (_HAS_VERDICT.search(text.lower()) and 2 * len(left) < len(text))
+    return Report(left, " ".join(_PREVIEW.findall(text))) if is_report else None
 
 
 def _is_boilerplate(line: str) -> bool:

@@ -1,7 +1,12 @@
+import random
+from encodings.aliases import aliases
+
 import pytest
 import webencodings
 
 from streamnb import parse_mail
+from streamnb.mail.budget import Budget
+from streamnb.mail.charsets import decode
 
 RUSSIAN = "Добрый день! Ваш заказ готов и ждёт вас в магазине до пятницы."
 JAPANESE = "会議は明日の午後三時からです。よろしくお願いします。"
@@ -66,3 +71,18 @@ def test_no_label_makes_ascii_unreadable():
     for label in [*webencodings.LABELS, "base64", "rot13", "hex", "idna", "punycode", "\0"]:
         assert read(b"Your parcel is waiting", label) == "Your parcel is waiting", label
         assert read(bytes(range(33, 256)), label)
+
+
+def test_damaged_text_past_the_budget_is_still_read():
+    data = b"\xa3\x81 \xa3 seen"
+    assert decode(data, "cp1252", Budget()) == "£\ufffd £ seen"
+    assert decode(data, "cp1252", Budget(damaged_bytes=2)) == "£\ufffd \ufffd seen"
+
+
+def test_random_bytes_become_text_under_every_label():
+    rng = random.Random(0)
+    pieces = [b"\x1b", b"$", b"(", b"B", b".J", b"N", b"+", b"2AA", b"~{", b"\0", b"\xd8", b"\x0e"]
+    for label in {*webencodings.LABELS.values(), *aliases.values()}:
+        for _ in range(30):
+            data = b"".join(rng.choices([*pieces, rng.randbytes(2)], k=8))
+            decode(data, label, Budget(charset_guesses=0)).encode()
