@@ -42,7 +42,7 @@ def run(files: tuple[str, ...], **given: Any) -> None:
     from streamnb.cli.models import model_from
     from streamnb.cli.work.run import evaluate
 
-    evaluate(model_from(given), files, given)
+    evaluate(lambda: model_from(given), files, given)
 
 
 @click.command()
@@ -59,7 +59,7 @@ def demo() -> None:
 
     notice_compiling()
     model, no_options = SpamFilter(), {str(param.name): None for param in run.params}
-    evaluate(model, (str(SAMPLE),), no_options)
+    evaluate(lambda: model, (str(SAMPLE),), no_options)
     click.echo("\nOn four new messages:")
     for text in _DEMO_MESSAGES:
         verdict, p = model.class_name(model.predict_one(text)), model.predict_proba_one(text)[True]

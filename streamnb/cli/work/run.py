@@ -38,10 +38,11 @@ from streamnb.wording import counted
 Write = Callable[[Scored], object]
 
 
-def evaluate(chosen: AnyModel | MinRisk, files: tuple[str, ...], given: Given) -> None:
+def evaluate(load: Callable[[], AnyModel | MinRisk], files: tuple[str, ...], given: Given) -> None:
     """The output files appear only if the whole run succeeds."""
     with ExitStack() as stack:
-        run = _Run(chosen, stack.enter_context(open_sources(files, given)), given)
+        opened = stack.enter_context(open_sources(files, given))  # first: mail's parsers start now
+        run = _Run(chosen := load(), opened, given)
         out, saved, report = (_output(stack, given[flag]) for flag in ("out", "save", "report"))
         with predictions.writer(given["out"], out) if out else nullcontext() as write:
             run.score(write)
