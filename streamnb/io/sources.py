@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from streamnb.errors import InputError
@@ -10,11 +11,11 @@ from streamnb.io.chunks import RowSource
 from streamnb.io.columns import Wanted
 from streamnb.io.dataset import Dataset
 from streamnb.io.files import File, open_file
-from streamnb.io.folders import Folder, on_disk
+from streamnb.io.folders import Folder, is_large, on_disk
 from streamnb.io.mailboxes.formats import holds_mail
 from streamnb.io.mailboxes.labelled import Interleaved, Labelled
 from streamnb.io.mailboxes.mailbox import Mailbox, Taking
-from streamnb.io.mailboxes.parsing import Parser
+from streamnb.io.mailboxes.parsing import Parser, expect_many
 from streamnb.io.mailboxes.texts import Lines, is_table
 from streamnb.io.schema import Schema
 from streamnb.io.table import Table
@@ -40,6 +41,9 @@ class Sources(ExitStack):
             guard.push(self)
             self._opened = [p if p.startswith(river_sets.PREFIX) else self._open(p) for p in paths]
             self._mail = [(self._open(p, True), y, _taking(p, y, mail)) for p, y in mail]
+            for each in chain(self._opened, (each for each, _, _ in self._mail)):
+                if not isinstance(each, str) and _is_mail(each) and is_large(each):
+                    expect_many(self._pool)
             guard.pop_all()
 
     @property

@@ -10,7 +10,7 @@ from streamnb.errors import InputError
 from streamnb.io.containers.compression import decompressed
 from streamnb.io.containers.foreign import foreign
 from streamnb.io.files import File, encodable
-from streamnb.io.folders import Folder, is_large
+from streamnb.io.folders import Folder
 from streamnb.io.mailboxes import texts
 from streamnb.io.mailboxes.formats import mails_in
 from streamnb.io.mailboxes.mail import Mail
@@ -48,8 +48,6 @@ class Mailbox:
         self.name, self.taking, self.notes = encodable(source.name), taking, Notes()
         self._source, self._parser, self._encoding = source, parser, encoding
         self._text_files = 0
-        if is_large(source):
-            parser.expect_many()
 
     def __str__(self) -> str:
         return f"{self.kind}, no labels (give those with --ham and --spam){self.notes}"

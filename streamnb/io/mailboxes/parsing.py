@@ -11,13 +11,14 @@ from streamnb.utils.processes import Pool
 _CHUNK_MAILS, _CHUNK_BYTES = 100, 1_000_000
 
 
+def expect_many(pool: Pool) -> None:
+    """So that other processes get ready while the model does."""
+    pool.start(partial(mail_record, facts=()))
+
+
 class Parser:
     def __init__(self, pool: Pool, facts: Sequence[str]) -> None:
         self._pool, self._record = pool, partial(mail_record, facts=facts)
-
-    def expect_many(self) -> None:
-        """So that other processes get ready while the model does."""
-        self._pool.start(self._record)
 
     def __call__(self, mails: Iterator[Mail]) -> Iterator[tuple[Mail, Message]]:
         tasks = ((chunk, [mail.raw for mail in chunk]) for chunk in _chunks(mails))
