@@ -1,6 +1,7 @@
 """A command's input files as one stream, with a progress bar and a count of bad rows."""
 
 from collections.abc import Generator, Sequence
+from dataclasses import replace
 
 import click
 
@@ -34,11 +35,15 @@ def wanted_from(given: Given) -> Wanted:
 class Inputs:
     """The columns of every file are found before any file is read through."""
 
-    def __init__(self, opened: Sources, given: Given, model: AnyModel, own_ids: bool) -> None:
+    def __init__(
+        self, opened: Sources, given: Given, model: AnyModel, own_ids: bool,
+        needs_labels: bool = False,
+    ) -> None:  # fmt: skip
         named = {f"--{name}-label": given.get(f"{name}_labels") for name in ("spam", "ham")}
         refuse_spam_options(model, named)
         self._opened = opened
-        self.sources = opened.for_model(model, wanted_from(given), own_ids)
+        wanted = replace(wanted_from(given), needs_labels=needs_labels)
+        self.sources = opened.for_model(model, wanted, own_ids)
 
     def batches(
         self, rejects: Rejects | None, show_progress: bool = True

@@ -17,7 +17,7 @@ _FEW_VALUES = 20
 _MOST_SPELLINGS = 10_000
 
 _WRAPPED = re.compile(r"""(?:b?(['"]))?(.*?\w.*?)\.?(?(1)\1)""", re.DOTALL)
-_JOINT = re.compile(r"(?<=[^\W\d_])[\s_-]++(?=[^\W_])")
+_JOINT = re.compile(r"(?<=[^\W\d_])(?:[\s_]++|-)(?=[^\W_])")
 _WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
 
 _TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")

@@ -57,3 +57,4 @@ class RowSource:
     encoding: Callable[[], str] = lambda: "utf-8"
     header: Sequence[str] = ()  # unless it is among the rows
     categories: Sequence[str] = ()
+    lists: Sequence[str] = ()  # columns that can be no feature

@@ -11,14 +11,14 @@ from typing import Any
 from streamnb.engine.layout import Layout
 from streamnb.errors import InputError
 from streamnb.io.cells import is_word, key, mostly_numbers, number, value_key
-from streamnb.io.labels import SPAM_NAMES, LabelNames
+from streamnb.io.labels import CODES, SPAM_NAMES, LabelNames
 from streamnb.io.schema import Schema
 from streamnb.models.classifier import AnyModel
 from streamnb.wording import brief, listing
 
 TEXT_NAMES = {"text", "message", "body", "content", "comment", "sms", "raw", "文本", "内容"}
 _TITLE_NAMES = {"subject", "title", "标题"}
-_LABEL_NAMES = {"label", "class", "target", "isspam", "标签", "类别"}
+_LABEL_NAMES = {"label", "class", "target", "isspam", "@@class@@", "标签", "类别"}
 _TEXT_LABEL_NAMES = _LABEL_NAMES | {"category", "topic", "spam"}  # in a table, may be features
 _OUTCOME_NAMES = {  # usually the label of a table, but not surely
     "y", "outcome", "result", "response", "diagnosis", "species", "variety", "quality", "survived",
@@ -48,6 +48,7 @@ class Wanted:
     reporter: str | None = None
     tenant: str | None = None
     labels: LabelNames = LabelNames()  # noqa: RUF009 (it is frozen)
+    needs_labels: bool = False  # as a model does that has nothing else to learn from
 
 
 def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool) -> Layout:
@@ -74,7 +75,7 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
         unknown = not (label or wanted.label or schema.is_closed)
         if unknown and is_text:
             label = _text_label(free, columns, model, wanted)
-            if not (label or model.can_predict or schema.has_labels):
+            if wanted.needs_labels and not (label or schema.has_labels):
                 label = _label_to_learn(free, columns, model, bool(texts))
         elif unknown:
             label = _table_label(free, schema, ordered)
@@ -91,9 +92,16 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
 
 def _text_label(free: Columns, columns: Columns, model: AnyModel, wanted: Wanted) -> str | None:
     """By its name, or by its values. 0 and 1 could mean anything, so they need to have no rival."""
-    usable = {n: _usable_share(v, wanted.labels.reader(model)) for n, v in free.items()}
-    names = set(map(value_key, [*model.class_names, *wanted.labels.spam, *wanted.labels.ham]))
+    names = set(map(value_key, [*wanted.labels.spam, *wanted.labels.ham]))
     names |= set(SPAM_NAMES if model.kind == "spam" else ())
+    # A word such as `ok` or `normal` means ham only beside one that means spam.
+    keys = {name: set(map(value_key, _few(values))) for name, values in free.items()}
+    lenient = {name for name, found in keys.items() if names & found or found <= CODES.keys()}
+    read = wanted.labels.reader(model)
+    usable = {
+        n: _usable_share(v, read if n in lenient else model.read_label) for n, v in free.items()
+    }
+    names |= set(map(value_key, model.class_names))
     rest = {
         name: values
         for name, values in free.items()
@@ -101,7 +109,7 @@ def _text_label(free: Columns, columns: Columns, model: AnyModel, wanted: Wanted
         if usable[name] > 0.5 or (usable[name] and _n_distinct(values) <= 3)
     }
     found = [name for name in free if key(name) in _TEXT_LABEL_NAMES and usable[name]]
-    found = found or [n for n, v in rest.items() if not names.isdisjoint(map(value_key, _few(v)))]
+    found = found or [name for name in rest if names & keys[name]]
     if not found and len(free) == 2 and not wanted.texts:
         shorter = min(free, key=lambda name: _mean_length(free[name]))
         found = [shorter] if shorter in rest and key(shorter) not in _TITLE_NAMES else []
@@ -117,15 +125,17 @@ def _label_to_learn(free: Columns, columns: Columns, model: AnyModel, has_text: 
 
     For the spam filter, which will not know these values, it must be named so or have no rival.
     """
-    most = 3 if model.kind == "spam" else 100
-    found = [
+    is_spam = model.kind == "spam"
+    few = [
         name
         for name, values in free.items()
         if key(name) not in TEXT_NAMES | _TITLE_NAMES
-        if 1 < _n_distinct(values) <= min(most, len(values) / 2)
-        if most > 3 or len(free) + has_text == 2 or key(name) in {*_TEXT_LABEL_NAMES, "type"}
+        if 1 < _n_distinct(values) <= min(3 if is_spam else 100, len(values) / 2)
     ]
-    if len(found) > 1:
+    is_any = not is_spam or len(free) + has_text == 2
+    found = [name for name in few if is_any or key(name) in {*_TEXT_LABEL_NAMES, "type"}]
+    codes = [name for name in few if is_spam and _usable_share(free[name], model.read_label) > 0.5]
+    if len(found) > 1 or (codes and not found):
         raise _unclear("label", "--label-field", columns)
     return found[0] if found and len(free) + has_text > 1 else None
 
@@ -139,14 +149,14 @@ def _table_label(free: Columns, schema: Schema, ordered: bool) -> str | None:
     outcomes = [n for n, v in new.items() if key(n) in _OUTCOME_NAMES and _could_be_label(v)]
     first, last = (list(free)[end] if free and ordered else "" for end in (0, -1))
     is_possible = last in new and _could_be_label(free[last])
-    counts = is_possible and mostly_numbers(free[last]) and _n_distinct(free[last])
+    may_count = is_possible and mostly_numbers(free[last]) and _n_distinct(free[last]) > 2
     if not found and last in outcomes:
         return last
-    if not found and len(outcomes) == 1 and (not is_possible or counts > 2):
+    if not found and len(outcomes) == 1 and (not is_possible or may_count):
         return outcomes[0]
     if not (found or outcomes or last in new):
         return None
-    has_rival = counts > 2 and not last.isdigit() and _n_distinct(free[first]) == 2
+    has_rival = may_count and not last.isdigit() and _n_distinct(free[first]) == 2
     if found or outcomes or not is_possible or (has_rival and not _CLASS_WORD.search(last)):
         raise _unclear("label", "--label-field", free)
     return last

@@ -31,6 +31,7 @@ class Features:
         for name in names:
             known = self.columns.get(name)
             if column := known or self._late(name, parsed.coded(name).values, names):
+                self.columns[name] = column
                 found[column.name] = _values(parsed, name, column)
         return Rows(found, len(parsed))
 
@@ -44,10 +45,9 @@ class Features:
 
     def _late(self, name: str, cells: list[Any], beside: Collection[str]) -> Column | None:
         """A feature that the file's first rows lacked."""
-        first = next((cell for cell in cells if cell is not None and not is_no_value(cell)), None)
-        if first is None or not self._is_feature(name):
+        if all(cell is None or is_no_value(cell) for cell in cells) or not self._is_feature(name):
             return None
-        return self._schema.column(name, first, beside)
+        return self._schema.column(name, cells, beside)
 
 
 def empty_rows(xs: Sequence[Fields]) -> list[int]:

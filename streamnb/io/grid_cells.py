@@ -20,7 +20,7 @@ from streamnb.utils.kernel import Floats, Ints
 from streamnb.utils.vectors import Coded
 from streamnb.wording import counted
 
-_FILLING = "(?::?[-–—=]+:?)?"
+_FILLING = "[-–—=:]*"
 
 
 class GridCells(Parsed):
@@ -93,11 +93,15 @@ def _fitted(grid: Grid, header: Header) -> Grid:
     if not (rows := {line: list[str]() for line in unplaced} | grid.misfits):
         return grid
     needed = max((i + 1 for i, name in enumerate(names) if name), default=0)
+    last_cells = set(pc.unique(grid.columns[-1]).to_pylist())
     for line, row in rows.items():
         if (len(row) < needed or any(map(str.strip, row[len(names) :]))) and not _is_filler(row):
-            cause = f"{counted(len(row), 'cell')}, but the file has {len(names)} columns"
+            cause = f"{counted(len(row), 'cell')}, but the file has {counted(len(names), 'column')}"
             faults.setdefault(line, cause)
-            row = row[:1]  # the only cell that is surely in its column
+            # Of a row that is too long, the ends are kept, since one of them may tell its label.
+            last = row[len(names) - 1 :][:1] if row[len(names) :] else []
+            last = last if last_cells.issuperset(last) else row[-1:]
+            row = [row[0], *[""] * (len(names) - 2), *last] if last else []
         rows[line] = (row + [""] * len(names))[: len(names)]
     more = Grid.of(rows)
     lines = np.append(grid.lines, more.lines)
@@ -114,11 +118,20 @@ def _fillers(grid: Grid, header: Header) -> Ints:
         found = pc.match_substring_regex(some, pattern) if _is_text(some) else some.is_null()
         if not len(places := places[arrow.where(found)]):
             return places
-    rows = zip(*(cells.take(places).to_pylist() for cells in grid.columns), strict=True)
-    repeated = tuple(header.names) if header.line else None
-    return places[[row == repeated or _is_filler(row) for row in rows]]
+    rows = list(zip(*(cells.take(places).to_pylist() for cells in grid.columns), strict=True))
+    passed = {tuple(header.names)} if header.line else set()
+    units = ("-",) * len(header.names)  # unless they recur, as where values are + and -
+    if (
+        rows.count(units) == 1
+        and len(units) > 1
+        and grid.lines[places[rows.index(units)]] < header.line + 3
+    ):
+        passed.add(units)
+    return places[[row in passed or _is_filler(row) for row in rows]]
 
 
 def _is_filler(row: Sequence[str | None]) -> bool:
-    """In a file of one column, dashes are a message."""
-    return all(re.fullmatch(_FILLING if row[1:] else "", (cell or "").strip()) for cell in row)
+    """Blank, or a rule. In a file of one column, dashes are a message."""
+    cells = {(cell or "").strip() for cell in row} - {""}
+    is_rule = len(row) > 1 and cells != {"-"} and all(re.fullmatch(_FILLING, c) for c in cells)
+    return is_rule or not cells

@@ -59,12 +59,15 @@ def _is_data(rows: list[list[str]], i: int, schema: Schema) -> bool:
     cells = [(cell, column) for cell, column in zip(row, below, strict=True) if cell]
     if any(_is_new_word(cell, column) and mostly_numbers(column) for cell, column in cells):
         return False
-    last, labels = cells[-1]
-    if _is_new_word(last, labels) and 0 < 4 * len(set(labels)) <= len(labels):
+    classes = set(map(key, schema.model.class_names if schema.model else ()))
+    labels = [column for cell, column in cells if key(cell) in classes]
+    may_be_labelled = bool(labels) and not TEXT_NAMES & set(map(key, row))
+    if may_be_labelled and not classes.isdisjoint(map(key, labels[0])):
+        return True
+    last, values = cells[-1]
+    if _is_new_word(last, values) and 0 < 4 * len(set(values)) <= len(values):
         return False
-    model = schema.model
-    classes = set(map(key, model.class_names if model else ()))
-    if any(key(cell) in classes for cell in row) and not TEXT_NAMES & set(map(key, row)):
+    if may_be_labelled:
         return True
     return 2 * sum(is_numeral(cell) or cell in column for cell, column in cells) >= len(cells)
 

@@ -18,7 +18,7 @@ _HAM_WORDS = """ham notspam nonspam nospam notjunk normal ok okay legit legitima
     неспам норма 正常 正常短信 正常邮件 正常郵件 非垃圾 非垃圾短信 非垃圾邮件 通常 정상"""
 SPAM_NAMES = _SPAM_WORDS.split()
 _WORDS = dict.fromkeys(SPAM_NAMES, True) | dict.fromkeys(_HAM_WORDS.split(), False)
-_CODES = {"y": True, "t": True, "是": True, "n": False, "f": False, "否": False}
+CODES = {"y": True, "t": True, "是": True, "n": False, "f": False, "否": False}
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,6 @@ class LabelNames:
                 return found
             if named:  # then 0 and 1 may well be the other way round
                 raise InputError(f"a label must be spam, ham or one you named, got {brief(label)}")
-            return _CODES[name] if name in _CODES else model.read_label(label)
+            return CODES[name] if name in CODES else model.read_label(label)
 
         return read

@@ -7,7 +7,7 @@ row's verdict would depend on which other rows stand in its file.
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streamnb.io.cells import Column, Spellings, decimals_of, is_numeral, key
+from streamnb.io.cells import Column, Spellings, decimals_of, key
 from streamnb.models.classifier import AnyModel
 
 _MOST_COLUMNS = 100_000
@@ -46,10 +46,12 @@ class Schema:
                 found[name] = self._add(Column(names[name], decimal if numeric else None))
         return found
 
-    def column(self, name: str, cell: Any, beside: Collection[str]) -> Column:
-        """For a feature that comes late, and is judged on its first cell."""
-        name = self._name(name, beside)
-        return self._columns.get(name) or self._add(Column(name, "." if is_numeral(cell) else None))
+    def column(self, name: str, cells: list[Any], beside: Collection[str]) -> Column:
+        """For a feature that comes late, and is judged on its first cells."""
+        if (name := self._name(name, beside)) in self._columns:
+            return self._columns[name]
+        decimal, is_numeric = decimals_of({name: cells})[name]
+        return self._add(Column(name, decimal if is_numeric else None))
 
     def _name(self, name: str, beside: Collection[str]) -> Any:
         """The known feature that this names, unless that one stands beside it in its own name."""

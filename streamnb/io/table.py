@@ -13,6 +13,7 @@ from streamnb.io.features import Features
 from streamnb.io.grid_cells import GridCells
 from streamnb.io.header import Header, find_header
 from streamnb.io.schema import Schema
+from streamnb.wording import brief
 
 _SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 5
 
@@ -26,6 +27,7 @@ class Table:
             self.sample = self._sample_columns(chunks)
             self.layout = find_layout(self.sample, wanted, schema, ordered=bool(self.header.names))
             self.categories = [named(self.sample, n, "--category-field") for n in wanted.categories]
+            self.categories += rows.categories
             if wanted.tenant:
                 named(self.sample, wanted.tenant, "--tenant-field")
         except InputError as error:
@@ -34,7 +36,10 @@ class Table:
         schema.has_labels |= bool(self.layout.label_field)
         cells = {} if self.layout.text_fields else self.sample
         cells = {name: values for name, values in cells.items() if self._is_feature(name)}
-        columns = schema.columns(cells, [*self.categories, *rows.categories])
+        if lists := [name for name in rows.lists if name in cells]:
+            cause = f"{brief(lists[0])} holds lists; leave it out with --ignore-field"
+            raise InputError(f"{self.name}: {cause}")
+        columns = schema.columns(cells, self.categories)
         self.features = Features(columns, schema, self._is_feature)
 
     def __iter__(self) -> Iterator[Parsed]:
@@ -59,9 +64,13 @@ class Table:
         return not self.schema.is_closed or self.schema.knows(name)
 
     def _find_header(self, chunks: list[Chunk]) -> Header:
-        grids = (chunk for chunk in chunks if isinstance(chunk, Grid))
+        grids = [chunk for chunk in chunks if isinstance(chunk, Grid)]
         rows = {line: row for grid in grids for line, row in grid.rows(_SAMPLE_ROWS // 4).items()}
-        return find_header(rows, self.schema, self.wanted)
+        header = find_header(rows, self.schema, self.wanted)
+        if grids and not header.names:
+            causes = (f"line {n}: {cause}" for grid in grids for n, cause in grid.faults.items())
+            raise InputError(next(causes, "no rows to read"))
+        return header
 
     def _sample_columns(self, chunks: list[Chunk]) -> Columns:
         columns: Columns = {name: [] for name in self.header.names if name}

@@ -89,7 +89,7 @@ class TextFile:
                 stream = codecs.EncodedFile(stream, "utf-8", self._throughout, "surrogateescape")
             for more in iter(partial(stream.read, _BLOCK_BYTES), b""):
                 piece = rest + more
-                end = len(piece.rstrip(_NO_CUT)) or len(piece) - piece.endswith(b"\r")
+                end = len(piece.rstrip(_NO_CUT)) or len(piece) * (len(piece) > MAX_RECORD_BYTES)
                 rest = piece[end:]
                 yield self._tidied(piece[:end])
         yield self._tidied(rest)

@@ -85,7 +85,7 @@ def test_what_the_csv_module_writes_is_read_with_its_lines(rows, delimiter, end,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_file, "_BLOCK_BYTES", size)
         blocks = text_file.TextFile(File("f", io.BytesIO(out.getvalue().encode()), None)).blocks()
-        grids = delimited.grids("f", blocks, Dialect(delimiter, 2, cells=1000))
+        grids = delimited.grids("f", blocks, Dialect(delimiter, 2, quoting_votes=1000))
         assert {line: row for grid in grids for line, row in grid.rows().items()} == expected
 
 

@@ -78,24 +78,64 @@ def test_unusable_labels_pass_only_in_a_run_that_just_scores(tmp_path):
 
 def test_a_class_whose_rows_are_all_rejected_fails_the_run():
     rows = [{"text": "hello", "label": "ham"}] * 20 + [{"text": ["win"], "label": "spam"}] * 2
-    assert "every row of the class 'spam'" in failure(json.dumps(rows))
+    assert "2 of the 2 rows of the class 'spam'" in failure(json.dumps(rows))
     content = "text,label\n" + "hello,ham\n" * 20 + "win, now,spam\n" * 5
-    assert "a whole class may be lost" in failure(content)
+    assert "5 of the 6 rows of the class 'spam'" in failure(content + "win,spam\n")
+    assert "of the class 'spam'" in failure(content + "hi,other\n", "--model", "text")
+    assert "a whole class may be lost" in failure(content.replace(", now,", " "))
     assert figures("label,text\n" + "ham,hello\n" * 20 + "ham,yes, now\n" * 5)["rejected"] == 5
+
+
+def test_a_few_odd_rows_are_no_class():
+    assert figures("text,label\n" + "hello,ham\n" * 400 + "cut\n" * 3)["rejected"] == 3
+    rows = [{"text": "hi"}] * 20 + [{"text": "win", "label": "spam"}] * 9 + [{"photo": 1}] * 3
+    assert figures(json.dumps(rows))["rejected"] == 3
+    content = "label,text\n" + "a,some words\nb,more words\nThanks\na,b,extra\n" * 5
+    assert figures(content, "--model", "text")["rejected"] == 10
+
+
+@pytest.mark.parametrize("header", ["category", "status"])
+@pytest.mark.parametrize("values", [["normal"], ["ok", "promo"]], ids=str)
+def test_a_word_for_ham_makes_no_label_without_one_for_spam(tmp_path, header, values):
+    trained().save(path := tmp_path / "model")
+    rows = [
+        [values[i % len(values)], x, "spam" if IS_SPAM[i] else "ham"] for i, x in enumerate(TEXTS)
+    ]
+    assert label_field(table([r[:2] for r in rows], [header, "text"]), "--load", path) is None
+    assert label_field(table(rows, [header, "text", "verdict"])) == "verdict"
+
+
+def test_an_empty_filter_asks_which_column_of_codes_is_the_label():
+    rows = [["abcd"[i % 4], x, +IS_SPAM[i]] for i, x in enumerate(TEXTS)]
+    assert "--label-field" in failure(table(rows, ["room", "text", "verdict"]))
 
 
 def test_each_cause_gets_a_few_lines_and_its_count():
     content = named("ham", "spam") + "ham,a,b\nham,a,b,c\n" * 50 + '"a"b,c\n'
     lines = cli("run", "-", input=content).stderr.splitlines()
     assert [line.split(": ")[1][:3] for line in lines[:4]] == ["3 c", "4 c", "3 c", "bad"]
-    assert lines[4:] == ["In all, 100 rows: … cells, but the file has … columns"]
+    assert lines[4:] == ["In all, 100 rows like this: 3 cells, but the file has 2 columns"]
 
 
 def test_labels_that_look_alike_are_one_class():
-    labels = [">50K", "<=50K", ">50K.", "'<=50k'", "big_cat", "Big cat", "A", "A-", "A+", "1", "-1"]
+    labels = [
+        ">50K",
+        "<=50K",
+        ">50K.",
+        "'<=50k'",
+        "big_cat",
+        "Big cat",
+        "A",
+        "A-",
+        "A+",
+        "1",
+        "-1",
+        "t 1",
+        "t -1",
+    ]
     content = table([[i % 3, y] for i, y in enumerate(labels * 2)], ["size", "label"])
     classes = predictions_of("-", "--model", "nb", input=content)[-1]["proba"]
-    assert set(classes) == {">50K", "<=50K", "big_cat", "A", "A-", "A+", "1", "-1"}
+    assert set(classes) == {">50K", "<=50K", "big_cat", "A", "A-", "A+", "1", "-1", "t 1", "t -1"}
 
 
 def test_the_summary_says_that_na_is_missing_and_how_to_keep_it():

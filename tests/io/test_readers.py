@@ -148,6 +148,46 @@ def test_quotes_are_text_in_a_pure_tsv(tmp_path):
     assert read(tmp_path, "".join(f"{y}\t{x}\n" for x, y in rows)) == expected(rows)
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize("header", [("label", "text"), ("Kind", "Mail"), None], ids=str)
+def test_the_lines_inside_a_cell_do_not_choose_the_delimiter(tmp_path, delimiter, header):
+    rows = [["hi", "ham"], ["a | b ; c, d\n" * 150, "ham"], ["win cash", "spam"]] * 200
+    content = table([row[::-1] for row in rows], header, delimiter=delimiter)
+    assert read(tmp_path, content) == expected(rows)
+
+
+def test_a_lone_spam_near_the_top_is_no_header(tmp_path):
+    rows = [[f"note {i}", "spam" if i == 2 else "ham"] for i in range(30)]
+    assert read(tmp_path, table(rows, None)) == expected(rows)
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(tmp_path):
+    rows = [['"Free entry', "spam"], ["see you", "ham"], ['the screen is 15"', "ham"]]
+    assert read(tmp_path, "".join(f"{y}\t{x}\n" for x, y in rows)) == expected(rows)
+    trained().save(tmp_path / "model")
+    assert len(read(tmp_path, "\n".join(x for x, _ in rows), "--load", tmp_path / "model")) == 3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_tsv_may_lack_most_of_its_labels(tmp_path, order):
+    rows = [["Hi, Bob", None], ["Ok, see you", None], ["Yes, fine", None], ["g h", "ham"]]
+    content = table([row[::order] for row in rows], ["text", "label"][::order], delimiter="\t")
+    assert read(tmp_path, content) == expected(rows)
+
+
+def test_lines_that_each_have_a_comma_are_messages(tmp_path):
+    texts = ["Hi, Bob", "Ok, see you", "Yes, fine", "Win now, call us"]
+    (model := trained()).save(tmp_path / "model")
+    found = read(tmp_path, "\n".join(texts), "--load", tmp_path / "model")
+    assert found == scores(model, texts).tolist()
+
+
+@pytest.mark.parametrize("n", [1, 5])
+def test_an_array_inside_a_record_is_not_the_rows(tmp_path, n):
+    line = json.dumps({"urls": [{"text": "x"}], "text": "hi", "label": "ham"}) + "\n"
+    assert read(tmp_path, line * n + line[:9] * (n > 1)) == expected([["hi", "ham"]] * n)
+
+
 def test_a_stray_quote_in_a_quoted_tsv_is_text(tmp_path):
     rows = [['a "b"\nc', "ham"], ['"so"', "spam"]] * 3
     content = table(rows, delimiter="\t") + '"open\tham\n"Hi" you\tspam\n"open\tham\nend\tham'
@@ -232,7 +272,7 @@ def test_public_sets_are_read_row_for_row(name):
             ["line 2: too large", "line 3: not a JSON object"],
         ),
         (
-            f'text,label\na,ham\n"b"c,ham\n"{"x" * 3_000_000}",ham\nd,spam\n',
+            f'text,label\na,ham\n"b"c,spam\n"{"x" * 3_000_000}",ham\nd,spam\n',
             ["line 3: bad quoting", "line 4: too large"],
         ),
         (
@@ -265,6 +305,8 @@ def test_bad_rows_are_counted_and_named_by_line(content, causes):
     ("content", "cause"),
     [
         (b"", "no rows"),
+        (b" \n,\n", "no rows"),
+        (b'"a"b,c\n"d"e,f', "line 1: bad quoting"),
         (b"text,label\n", "no row could be used"),
         (bytes(range(256)) * 9, "not a text file"),
         (FORMS["gzip"][:-30], "cut short"),

@@ -1,6 +1,7 @@
 """Tables of features, as people save them."""
 
 import io
+import itertools
 import json
 import random
 import statistics
@@ -232,6 +233,26 @@ def test_numbers_and_labels_that_first_come_late():
     found = predictions_of("-", "--model", "nb", input="\n".join(map(json.dumps, rows)))
     assert found[-1]["lessons"] == 29
     assert found[-1]["proba"]["1"] > 0.99
+
+
+def test_a_column_that_is_filled_late_may_have_decimal_commas():
+    content = (
+        "a;n;label\n" + "x;;0\n" * 2100 + "".join(f"x;{i % 2},{i};{i % 2}\n" for i in range(30))
+    )
+    assert predictions_of("-", "--model", "nb", input=content)[-1]["lessons"] == 2129
+
+
+def test_minus_may_be_a_value_and_a_class():
+    rows = list(itertools.product("-+", repeat=3)) * 3
+    assert len(predictions_of("-", "--model", "nb", input=table(rows, ["a", "b", "class"]))) == 24
+
+
+def test_parquet_says_which_columns_are_categories_and_which_are_lists():
+    rows = [{"zip": i % 9 * 7, "tags": [i], "label": i % 2} for i in range(30)]
+    content = parquet(rows, pa.feather.write_feather, zip=pa.dictionary(pa.int8(), pa.int64()))
+    assert "'tags' holds lists" in cli("run", "-", "--model", "nb", input=content, ok=False).stderr
+    out = cli("run", "-", "--model", "nb", "--ignore-field", "tags", input=content).stdout
+    assert "0 numeric and 1 categorical" in out
 
 
 def test_hidden_and_cover_sheets_are_passed_over():

@@ -16,7 +16,8 @@ from streamnb.engine.batch import Batch
 from streamnb.engine.offline import delay_labels, in_order
 from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject
 from streamnb.errors import InputError
-from streamnb.io.sources import Sources
+from streamnb.io.dataset import Dataset
+from streamnb.io.sources import Input, Sources
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import model_and_costs
@@ -73,12 +74,20 @@ def _read_through(inputs: Inputs, model: AnyModel, rejects: Rejects, bad_labels:
         labels.update(batch.labels)
         for bad in batch.bad_labels():
             bad_labels.add_label(bad)
-    if used := Counter({model.class_name(y): n for y, n in labels.items() if y is not None}):
-        check_classes(model, used, rejects, bad_labels)
+    used = Counter({model.class_name(y): n for y, n in labels.items() if y is not None})
+    check_classes(model, used, labels.total(), rejects, bad_labels)
 
 
 def _reading_facts(model: AnyModel, given: Given) -> AnyModel:
     return model_and_costs(with_facts(model, given))[0]
+
+
+def _teaches(source: Input) -> bool:
+    """Whether it has labels, unless none of its first ones can be used."""
+    if not (source.has_labels and isinstance(source, Dataset)):
+        return source.has_labels
+    batch, _ = next(iter(source), (Batch.of([]), None))
+    return any(y is not None for y in batch.labels) or not any(batch.label_faults)
 
 
 def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
@@ -89,7 +98,7 @@ def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
     for model in (spam, catalog.create("text", {})):
         with suppress(InputError):
             sources = Inputs(opened, given, model, own_ids=False).sources
-            if all(s.is_prose and (s.has_labels or model is not spam) for s in sources):
+            if all(s.is_prose and (model is not spam or _teaches(s)) for s in sources):
                 return model
     table_model: AnyModel = catalog.create("nb", {})
     return table_model

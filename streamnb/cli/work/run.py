@@ -64,12 +64,14 @@ def _output(stack: ExitStack, path: str | None) -> BinaryIO | None:
 class _Run:
     def __init__(self, chosen: AnyModel | MinRisk, opened: Sources, given: Given) -> None:
         self._model, self._costs = model_and_costs(chosen)
-        self._opened, self._given = opened, given
+        self._given = given
         self._stream = partial(
             offline.run, label_delay=given["label_delay"], silence=not given["no_silence"]
         )
         self._at_start = copy.deepcopy(self._model)  # the reading thread needs one that stays still
-        self._inputs = Inputs(opened, given, self._at_start, own_ids=True)
+        needs_labels = not (self._model.can_predict or given["ham"] or given["spam"])
+        self._open = partial(Inputs, opened, given, self._at_start, True, needs_labels)
+        self._inputs = self._open()
         self._card, self._notes = Scorecard(self._model), Notes(self._model)
         self._rejects, self._bad_labels, self._seconds = Rejects(), BadLabels(), 0.0
 
@@ -95,7 +97,7 @@ class _Run:
 
     def report(self) -> str:
         """The files are read again, and the starting model learns them, to explain the mistakes."""
-        again = Inputs(self._opened, self._given, self._at_start, own_ids=True)
+        again = self._open()
         self._notes.explain(self._at_start, again.batches(None), self._stream)
         title = ", ".join(Path(source.name).name for source in again.sources)
         faults = self._rejects.count, self._bad_labels.count
@@ -118,7 +120,7 @@ class _Run:
         names = " and ".join(source.name for source in self._inputs.sources)
         check_usable(names, card.records, rejects.count, rejects.first)
         if card.labelled or self._given["save"] or not model.can_predict:
-            check_classes(model, card.label_counts, rejects, self._bad_labels)
+            check_classes(model, card.label_counts, card.records, rejects, self._bad_labels)
         for source in () if model.can_predict else self._inputs.sources:
             if isinstance(source, Dataset) and source.is_bare:
                 raise InputError(

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
+from streamnb.engine.documents import parse_object
 from streamnb.engine.parsed import Objects
 from streamnb.errors import InputError
 from streamnb.io.chunks import RowSource
@@ -22,7 +25,7 @@ def rows_of(file: File) -> RowSource:
     if file.head.startswith(spreadsheet.MAGIC):
         return source(partial(spreadsheet.grids, file))
     if file.head.startswith(columnar.MAGIC):
-        return source(partial(columnar.grids, file), header=columnar.header(file))
+        return source(partial(columnar.grids, file), **columnar.declared(file))
 
     text = TextFile(file)
     source = partial(source, encoding=lambda: text.encoding)
@@ -38,7 +41,8 @@ def rows_of(file: File) -> RowSource:
         return source(partial(telegram.messages, read) if telegram.is_export(head) else read)
     if label := fasttext.label_pattern(lines):
         return source(partial(fasttext.grids, text, label), header=["label", "text"])
-    return source(lambda: delimited.grids(text.name, text.blocks(), Dialect.of(lines)))
+    dialect = Dialect.of(head, file.is_named(".csv"))
+    return source(lambda: delimited.grids(text.name, text.blocks(), replace(dialect)))
 
 
 def _json_reader(
@@ -48,8 +52,17 @@ def _json_reader(
         telegram.is_export(head) and telegram.MESSAGES.search(head)
     ):
         return partial(json_values, text, telegram.MESSAGES)
-    objects = sum(line.startswith("{") and line.endswith("}") for line in lines)
-    if (lines[:1] == ["{"] or ARRAY.match(head)) and not (objects == len(lines) > 1):
+    objects = [line.startswith("{") and line.endswith("}") for line in lines]
+    is_wrapper = len(lines) == 1 and ARRAY.match(head) and not _has_text(lines[0])
+    if objects and objects[0] and 2 * sum(objects) > len(lines) and not is_wrapper:
+        return partial(json_lines, text)
+    if lines[:1] == ["{"] or ARRAY.match(head):
         return partial(json_values, text)
-    is_json_lines = 2 * objects > len(lines) or file.is_named(".jsonl", ".ndjson")
+    is_json_lines = 2 * sum(objects) > len(lines) or file.is_named(".jsonl", ".ndjson")
     return partial(json_lines, text) if is_json_lines else None
+
+
+def _has_text(line: str) -> bool:
+    with suppress(InputError):
+        return isinstance(parse_object(line.encode()).get("text"), str)
+    return False

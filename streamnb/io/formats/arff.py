@@ -54,6 +54,7 @@ class Arff:
     def _rewritten(self, block: Block, at: int, n: int) -> Block:
         bounds, first = block.bounds[at : at + n + 1], block.first + at
         text = block.data[bounds[0] : bounds[-1]].decode()
+        text = text if "," in text else text.replace("\t", ",")
         text = _SPARSE_ROW.sub(self._dense, text) if "{" in text else text
         text = _NOT_CSV.sub(_csv_cell, text) if any(mark in text for mark in "'\"%") else text
         faults = {line: cause for line, cause in block.faults.items() if 0 <= line - first < n}

@@ -21,9 +21,17 @@ _CHUNK_BYTES = 1 << 19
 _MOST_ROWS = 5000
 
 
-def header(file: File) -> list[str]:
+def declared(file: File) -> dict[str, Any]:
+    """What a `RowSource` says of its columns."""
     with _batches(file) as batches:
-        return next((_flat(batch).column_names for batch in batches), [])
+        fields: Any = next((_flat(batch).schema for batch in batches), [])
+    if not fields:
+        raise InputError(f"{file.name}: no rows to read")
+    return {
+        "header": [each.name for each in fields],
+        "categories": [each.name for each in fields if pa.types.is_dictionary(each.type)],
+        "lists": [each.name for each in fields if pa.types.is_nested(each.type)],
+    }
 
 
 def grids(file: File) -> Iterator[Grid]:

@@ -16,9 +16,10 @@ _NO_TABLE = "(?<!\t)(?! *[,;|\t])"  # no delimiter follows
 
 
 def label_pattern(lines: list[str]) -> str | None:
-    """The one that most of these lines have."""
+    """The one that most of these lines have, unless the first may be the header of a table."""
     for pattern, after in (_FASTTEXT, ""), (_FIRST_WORD, _NO_TABLE):
-        if 2 * sum(bool(re.search(pattern + after, line)) for line in lines) > len(lines):
+        found = [bool(re.search(pattern + after, line)) for line in lines]
+        if 2 * sum(found) > len(lines) and (found[0] or not re.search("[,;\t]", lines[0])):
             return pattern
     return None
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from streamnb.engine.documents import Document
 from streamnb.engine.parsed import Objects
 
 MESSAGES = re.compile(r'"messages"\s*:\s*\[')
@@ -20,12 +21,16 @@ def is_export(head: str) -> bool:
 def messages(read: Callable[[], Iterator[Objects]]) -> Iterator[Objects]:
     """A notice, such as that someone has joined, is no message."""
     for parsed in read():
-        notices = [i for i, kind in enumerate(parsed.column("type")) if kind == "service"]
+        notices = [i for i, document in enumerate(parsed.documents) if _is_notice(document)]
         for document in parsed.documents:
             document.pop("text_entities", None)
             if isinstance(pieces := document.get("text"), list):
                 document["text"] = "".join(map(_text, pieces))
         yield parsed.without(notices)
+
+
+def _is_notice(document: Document) -> bool:
+    return document.get("type") == "service" and not document.get("text")
 
 
 def _text(piece: Any) -> str:
