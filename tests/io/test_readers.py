@@ -232,6 +232,9 @@ def test_a_telegram_export_has_its_pieces_joined(tmp_path, indent):
 
 def test_one_column_is_only_scored_and_its_commas_are_text(tmp_path):
     assert read(tmp_path, "text\nhello, you\nhi; there, all\n") == [0.5, 0.5]
+    (model := trained()).save(tmp_path / "model")
+    found = read(tmp_path, 'text\nhi\n"win, now"\nho\n', "--load", tmp_path / "model")
+    assert found == scores(model, ["hi", "win, now", "ho"]).tolist()
 
 
 def test_named_columns_nested_fields_and_encodings(tmp_path):

@@ -56,6 +56,7 @@ class Dialect:
         text, other = data.decode(), f"[^\n{self.delimiter}]"
         quotes = re.finditer(rf'"(?:({_INSIDE})(?:" *(?!{other})|\Z)|{other}*)', text)
         is_all_quoted = all('"' in line for line in text.split("\n", 9)[:-1][1:] if line)
+        needs_quotes = {'"', "\n", *(self.delimiter if self.width > 1 else _DELIMITERS)}
         for found in islice(quotes, _ENOUGH):
             self.quotes_seen += 1
             before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
@@ -64,7 +65,7 @@ class Dialect:
                 self.quoting_votes -= 1
                 continue
             self.padded |= before.endswith(" ")
-            self.quoting_votes += is_all_quoted or bool({*found[1]} & {'"', "\n", self.delimiter})
+            self.quoting_votes += is_all_quoted or not needs_quotes.isdisjoint(found[1])
 
     def tidied(self, data: bytes, is_last: bool) -> bytes:
         """Without padding. Unless it is a CSV, a quote that opens no sound cell is made text."""
