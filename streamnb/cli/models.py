@@ -1,6 +1,7 @@
 """The model that a command's options describe."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ def settings_from(given: Given) -> dict[str, Any]:
 
 
 def model_from(given: Given) -> AnyModel | MinRisk:
+    _load_numba_without_blas()
     notice_compiling()
     settings = settings_from(given)
     found = _loaded(given, settings) if given["load"] else _created(given, settings)
@@ -89,6 +91,17 @@ def value_of(text: str) -> Any:
     except (ValueError, RecursionError):
         return text
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _load_numba_without_blas() -> None:
+    """Numba looks for it by importing SciPy, a tenth of a command's start. No kernel uses it."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = cast(Any, None)  # which makes importing it fail
+        try:
+            import numba.np.arraymath  # noqa: F401
+        finally:
+            del sys.modules[blas]
 
 
 def _created(given: Given, settings: dict[str, Any]) -> Any:

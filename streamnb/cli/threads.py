@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_DEPTH = 8  # items made in advance
+_DEPTH = 5  # items made in advance
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from streamnb.utils.columns import Columns
 class Batch(Columns[Message]):
     row = Message
 
-    ids: list[str]
+    ids: Sequence[str]
     xs: Sequence[Any]
     labels: list[Any]
     records: Records
@@ -36,11 +36,12 @@ class Batch(Columns[Message]):
         return [BadLabel(self.records.at(i), fault) for i, fault in faults if fault]
 
 
-def ids_of(parsed: Parsed, given: list[Any], defaults: Callable[[], list[str]]) -> list[str]:
+def ids_of(
+    parsed: Parsed, given: list[Any], defaults: Callable[[], Sequence[str]]
+) -> Sequence[str]:
     """Each record's id as text. One that has none takes its default."""
-    kinds = set(map(type, given))
-    if kinds == {type(None)}:
+    if given == [None] * len(given):
         return defaults()
-    if kinds != {str} or max(map(len, given)) > MAX_ID_LENGTH:
+    if set(map(type, given)) != {str} or max(map(len, given)) > MAX_ID_LENGTH:
         given = parsed.each(id_text, given)
     return given if all(given) else [a or b for a, b in zip(given, defaults(), strict=True)]

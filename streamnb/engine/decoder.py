@@ -1,5 +1,6 @@
 """From records' bytes to messages or labels. A bad record gets a reject that names the cause."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from streamnb.engine.batch import Batch, ids_of
@@ -114,7 +115,7 @@ class Decoder:
             raise InputError(f"no id: a label names its message in {brief(self._layout.id_field)}")
         return Label(id_, x, y, record, None if reporter is None else reporter_name(reporter))
 
-    def _ids(self, parsed: Objects) -> list[str]:
+    def _ids(self, parsed: Objects) -> Sequence[str]:
         if self._layout.id_from_key:
             given = parsed.each(_key_as_id, parsed.records.keys)
         else:

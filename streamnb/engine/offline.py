@@ -82,7 +82,11 @@ def _run_joined(
         keys: list[bytes | None] = [b"%d" % i for i in numbers]
         records = replace(batch.records, offsets=numbers, times=numbers, keys=keys)
         return replace(
-            batch, xs=list(batch.xs), records=records, label_faults=batch.label_faults.copy()
+            batch,
+            ids=list(batch.ids),
+            xs=list(batch.xs),
+            records=records,
+            label_faults=batch.label_faults.copy(),
         )
 
     def released(before: float) -> Iterator[Scored]:

@@ -6,7 +6,6 @@ from itertools import accumulate, compress, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from streamnb.base import Lesson
@@ -18,9 +17,8 @@ from streamnb.models.classifier import AnyModel
 from streamnb.models.risk import Costs
 from streamnb.utils.checks import spelled
 from streamnb.utils.kernel import Floats, Mask
+from streamnb.utils.templates import Template
 from streamnb.utils.vectors import Coded
-
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Refused(NamedTuple):
@@ -61,20 +59,15 @@ class Scored:
             least = costs.least(dict(zip(run.classes, run.proba.T, strict=True)))
             self.decisions = Coded(actions, np.broadcast_to(least, len(batch))).items()
 
-    def predictions(self) -> Iterator[Prediction]:
-        """One at a time, so that each is encoded and gone while it is still in the cache."""
-        if len(self.names) == 2:  # the common case, spelled out for speed
-            a, b = self.names
-            probas = ({a: p, b: q} for p, q in zip(*self.proba.T.tolist(), strict=True))
-        else:
-            probas = (dict(zip(self.names, row, strict=True)) for row in self.proba.tolist())
-        ids, records, decisions = self.batch.ids, self.batch.records, self.decisions or repeat(None)
-        sources = map(Source, records.topics, records.partitions, records.offsets)
-        return map(Prediction, ids, self.verdicts, probas, self.held, sources, decisions)
-
     def encoded(self) -> bytes:
-        """The predictions, each as a line of JSON."""
-        return _encode_lines(self.predictions())
+        """Each `Prediction` as a line of JSON."""
+        records, lines = self.batch.records, Template(len(self.batch))
+        slot, shared = lines.slot, lines.slot_or_value
+        proba = dict.fromkeys(self.names, slot(self.proba.ravel().tolist()))
+        source = Source(shared(records.topics), shared(records.partitions), slot(records.offsets))
+        decision = slot(self.decisions) if self.decisions else None
+        id_, verdict, held = slot(self.batch.ids), slot(self.verdicts), slot(self.held)
+        return lines.fill(Prediction(id_, verdict, proba, held, source, decision))
 
 
 def score(model: AnyModel, costs: Costs | None, batch: Batch) -> Iterator[Scored | Reject]:

@@ -18,8 +18,9 @@ import numpy as np
 from streamnb.errors import InputError
 from streamnb.features import tokens
 from streamnb.features.batch import WHOLE, Batch, bounds_of
-from streamnb.features.characters import plain, plain_many
+from streamnb.features.characters import plain
 from streamnb.features.facts import NO_FACTS
+from streamnb.features.folding import plain_many
 from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import LARGEST

@@ -1,7 +1,7 @@
 """What each character is to the tokeniser, and how a message becomes plain characters."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 from streamnb.errors import InputError
 from streamnb.features.disguises import INVISIBLE, TWINS, undisguised
 from streamnb.utils import checks
-from streamnb.utils.kernel import Ints
-from streamnb.utils.vectors import Strings
+from streamnb.utils.kernel import inlined
 from streamnb.wording import brief
 
 SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, UNSEEN = range(7)
 
 MAX_CHARACTERS = 1_000_000
-_MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
 
 # Scripts written without spaces, where each character is a word.
 _UNSPACED = [
@@ -68,32 +66,17 @@ def plain(x: object) -> bytes:
     return undisguised(text).encode(errors="replace")
 
 
-def plain_many(xs: Sequence[Any]) -> tuple[bytes, Ints]:
-    """`plain` messages end to end, and their lengths. ASCII is put in lower case all at once."""
-    if isinstance(xs, Strings):
-        texts, lengths = _plain_pieces(xs)
-    else:
-        texts = [
-            x.encode() if type(x) is str and x.isascii() and len(x) < MAX_CHARACTERS else plain(x)
-            for x in xs
-        ]
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    if lengths.sum() > _MAX_BATCH_BYTES:
-        raise InputError(f"a batch may hold {_MAX_BATCH_BYTES:,} bytes of text: split it")
-    return b"".join(texts).lower(), lengths
-
-
-def _plain_pieces(xs: Strings) -> tuple[list[bytes], Ints]:
-    """Each run of ASCII texts stays one piece."""
-    data, bounds, lengths = xs.data, xs.bounds, np.diff(xs.bounds)
-    highest = np.maximum.reduceat(np.frombuffer(data + b"\0", np.uint8), bounds[:-1])
-    odd = np.flatnonzero((highest > 127) | (lengths > MAX_CHARACTERS))
-    pieces, done = list[bytes](), 0
-    for start, end in zip(bounds[odd].tolist(), bounds[odd + 1].tolist(), strict=True):
-        pieces += data[done:start], plain(data[start:end].decode())
-        done = end
-    lengths[odd] = list(map(len, pieces[1::2]))
-    return [*pieces, data[done:]], lengths
+@inlined
+def code_at(text: bytes, at: int) -> tuple[int, int]:
+    """The character that starts here in sound UTF-8, and where the next one starts."""
+    code = int(text[at])
+    if code < 0x80:
+        return code, at + 1
+    size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
+    code &= 0x7F >> size
+    for i in range(at + 1, at + size):
+        code = code << 6 | text[i] & 0x3F
+    return code, at + size
 
 
 def shown(text: bytes, start: int, end: int) -> str:

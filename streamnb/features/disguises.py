@@ -69,6 +69,8 @@ _SUSPECT = re.compile(f"[{''.join(chr(code) for code in _LATIN if code <= 0xFFFF
 _ODD = re.compile(f"[{_INVISIBLE_BMP}{_SUSPECT.pattern[1:]}")
 _WORD_WITH_LATIN = re.compile(r"\b(?=\w*?[A-Za-z])\w+")
 
+_JOINING_LETTER = re.compile("[\u1160-\u11ff\U00016d67\U00016d68]")  # to the one before, in NFKC
+
 # Normalising takes quadratic time in a run of combining marks, so it is done in pieces.
 _PIECE = re.compile(r".{1,500}\S{0,100}", re.DOTALL)
 
@@ -82,6 +84,14 @@ def undisguised(text: str) -> str:
     else:
         normal = "".join(unicodedata.normalize("NFKC", piece) for piece in _PIECE.findall(text))
     return (normal if normal == text else _unmixed(normal)).casefold()
+
+
+def stands_alone(character: str) -> bool:
+    """Whether `undisguised` makes the same of it in any text, and of its neighbours too."""
+    first = unicodedata.normalize("NFKD", character)[0]
+    may_join = unicodedata.category(first)[0] == "M" or _JOINING_LETTER.match(first)
+    may_be_latin = _LATIN.keys() & map(ord, character + unicodedata.normalize("NFKC", character))
+    return not (may_join or may_be_latin or INVISIBLE.match(character))
 
 
 def _unmixed(text: str) -> str:

@@ -10,8 +10,9 @@ from streamnb.errors import InputError
 from streamnb.features import tokens
 from streamnb.features.bags import BagReader, batch_of
 from streamnb.features.batch import Batch
-from streamnb.features.characters import plain, plain_many, shown
+from streamnb.features.characters import plain, shown
 from streamnb.features.facts import NO_FACTS
+from streamnb.features.folding import plain_many
 from streamnb.utils.kernel import Hashes, Ints, kernel, zero
 from streamnb.wording import brief
 

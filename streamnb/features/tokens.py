@@ -24,6 +24,7 @@ from streamnb.features.characters import (
     TABLE,
     TABLE_END,
     UNSEEN,
+    code_at,
     shown,
 )
 from streamnb.features.hashing import fold, seed
@@ -52,16 +53,12 @@ _SEEN = 1 << 14  # slots in which to spot a message's repeated tokens
 @inlined
 def character(text: bytes, at: int) -> tuple[int, int, int]:
     """The character that starts here, as it is read; its role; and where the next one starts."""
-    code, size = int(text[at]), 1
-    if code < 0x80:
-        return code, int(TABLE[code, 0]), at + 1
-    size = 2 if code < 0xE0 else 3 if code < 0xF0 else 4
-    code &= 0x7F >> size
-    for i in range(at + 1, at + size):
-        code = code << 6 | text[i] & 0x3F
+    if text[at] < 0x80:
+        return int(text[at]), int(TABLE[text[at], 0]), at + 1
+    code, end = code_at(text, at)
     if code >= TABLE_END:
-        return code, IDEOGRAPH, at + size
-    return int(TABLE[code, 1]) or code, int(TABLE[code, 0]), at + size
+        return code, IDEOGRAPH, end
+    return int(TABLE[code, 1]) or code, int(TABLE[code, 0]), end
 
 
 @inlined

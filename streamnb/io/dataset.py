@@ -15,6 +15,7 @@ from streamnb.io.features import empty_rows
 from streamnb.io.label_column import LabelColumn
 from streamnb.io.table import Table
 from streamnb.models.classifier import AnyModel
+from streamnb.utils.vectors import Numbered
 from streamnb.wording import counted, listing
 
 
@@ -97,9 +98,8 @@ class Dataset:
         )
         return Batch(ids, xs, labels, parsed.records, faults, reporters)
 
-    def _ids(self, parsed: Parsed) -> list[str]:
-        prefix = self._table.rows.digest()[:16]
-        return [f"{prefix}-{line}" for line in parsed.records.offsets]
+    def _ids(self, parsed: Parsed) -> Numbered:
+        return Numbered(f"{self._table.rows.digest()[:16]}-", parsed.records.offsets)
 
     def _rejects(self, parsed: Parsed) -> list[Reject]:
         rejects = parsed.rejects()

@@ -59,7 +59,11 @@ class _Spool:
         names, records = [f"proba.{name}" for name in scored.names], scored.batch.records
         self._classes |= dict.fromkeys(names)
         self._has_decisions |= bool(scored.decisions)
-        texts = {"id": scored.batch.ids, "prediction": scored.verdicts, "file": records.topics}
+        texts = {
+            "id": list(scored.batch.ids),
+            "prediction": scored.verdicts,
+            "file": records.topics,
+        }
         columns = (
             {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
             | {"decision": pa.array(scored.decisions or pa.nulls(len(records)), pa.string())}

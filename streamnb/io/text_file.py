@@ -18,7 +18,7 @@ from streamnb.utils.kernel import Ints
 
 TOO_LARGE = f"too large: the limit is {MAX_RECORD_BYTES:,} bytes"
 
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 20
 _NO_CUT = bytes([13, *range(0x30, 256)])  # a character or a line end may go on after these
 _LEADING_MARK = re.compile(b"(?<![^\n])" + codecs.BOM_UTF8)  # files that were joined have several
 _FENCE = re.compile(rb"^```\w*$", re.MULTILINE)

@@ -27,6 +27,7 @@ from streamnb.service.state import StaleStateError, default_root, open_state
 from streamnb.service.status import Status
 from streamnb.service.task import Context
 from streamnb.service.writer import Writer
+from streamnb.utils import templates
 
 log = logging.getLogger("streamnb")
 
@@ -48,6 +49,7 @@ def compile_kernels() -> None:
     """Fill the cache with all that a worker may need on either client, besides its model's."""
     wire.compile_kernels()
     named_log.compile_kernels()
+    templates.compile_kernels()
 
 
 class Worker:
@@ -69,6 +71,7 @@ class Worker:
                 host, port = self._settings.metrics_host, self._settings.metrics_port
                 stack.enter_context(endpoints(self.status, host, port))
             named_log.compile_kernels()  # a cluster compiles those that its client needs
+            templates.compile_kernels()
             self._until_stopped()
         log.info("stopped: %s", self.status)
 

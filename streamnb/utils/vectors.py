@@ -31,6 +31,12 @@ class Strings(Vector[str]):
     def __init__(self, data: bytes, bounds: Ints) -> None:
         self.data, self.bounds = data, bounds
 
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        pieces, bounds = list(map(str.encode, texts)), np.zeros(len(texts) + 1, np.int64)
+        np.fromiter(map(len, pieces), np.int64, len(pieces)).cumsum(out=bounds[1:])
+        return cls(b"".join(pieces), bounds)
+
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
@@ -47,6 +53,25 @@ class Strings(Vector[str]):
 
     def _item(self, i: int) -> str:
         return self.data[self.bounds.item(i) : self.bounds.item(i + 1)].decode()
+
+
+class Numbered(Vector[str]):
+    """Texts that are each the same prefix and then a number."""
+
+    def __init__(self, prefix: str, numbers: list[int]) -> None:
+        self.prefix, self.numbers = prefix, numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([f"{self.prefix}{number}" for number in self.numbers])
+
+    def take(self, places: Ints) -> Self:
+        return type(self)(self.prefix, list(map(self.numbers.__getitem__, places.tolist())))
+
+    def _item(self, i: int) -> str:
+        return f"{self.prefix}{self.numbers[i]}"
 
 
 class Coded(NamedTuple):

@@ -4,6 +4,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,7 @@ from streamnb.engine import join
 from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Name, follow
 from streamnb.engine.output import Tally
-from streamnb.engine.records import Label, Message, Record
+from streamnb.engine.records import Label, Message, Prediction, Record
 from streamnb.engine.store import label_states
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.models import counting
@@ -48,6 +49,9 @@ def process(join, events, clock=0):
     return join.process(Batch.of(messages[::-1]), labels[::-1], clock)
 
 
+decode_predictions = msgspec.json.Decoder(Prediction).decode_lines
+
+
 class Stream:
     def __init__(self, max_bytes=10**9, model=None, window=WINDOW, silence=None):
         self.model, self._folder = model or SpamFilter(), tempfile.TemporaryDirectory()
@@ -59,7 +63,9 @@ class Stream:
     def send(self, *events, clock=0):
         self.output = output = process(self.join, events, clock)
         self.entries += output.entries
-        self.predictions += [p for scored in output.scored for p in scored.predictions()]
+        self.predictions += [
+            p for scored in output.scored for p in decode_predictions(scored.encoded())
+        ]
         self.causes += [reject.cause for reject in output.rejects]
         self.bad_labels += output.bad_labels
         return self.model.class_counts

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.features import spam_tokens, tokens
-from streamnb.features.characters import plain, plain_many
+from streamnb.features.characters import TABLE_END, plain
 from streamnb.features.facts import Facts
+from streamnb.features.folding import plain_many
 
 
 def names(text):
@@ -57,6 +58,16 @@ def test_padding_with_spaces_hides_nothing():
 def test_a_long_message_has_a_bounded_number_of_tokens(word):
     text = " ".join(word.format(0x4E00 + i) for i in range(20_000))
     assert tokens.MAX_WORDS < len(hashes(text)) <= tokens.MAX_TOKENS
+
+
+def test_a_batch_folds_every_character_as_plain_does():
+    characters = [chr(code) for code in range(TABLE_END + 9) if not 0xD800 <= code < 0xE000]
+    for start in range(0, len(characters), 1000):
+        texts = [f"e{c}A{c}{c}é가{c} {c}" for c in characters[start : start + 1000]]
+        expected = list(map(plain, texts))
+        for _ in range(3):  # new characters, and then known ones
+            data, lengths = plain_many(texts)
+            assert (data, lengths.tolist()) == (b"".join(expected), list(map(len, expected)))
 
 
 @given(st.lists(st.text(st.characters() | st.sampled_from("1a .\ud800\ufeff"), max_size=40)))

@@ -25,7 +25,6 @@ from streamnb.engine.records import Reject
 from streamnb.engine.scoring import Scored
 from streamnb.errors import InputError
 from streamnb.evaluation.notes import Notes
-from streamnb.evaluation.page import page
 from streamnb.evaluation.scorecard import Scorecard
 from streamnb.io import predictions
 from streamnb.io.dataset import Dataset
@@ -33,6 +32,7 @@ from streamnb.io.sources import Sources
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.persistence.atomic import replacing
+from streamnb.utils import templates
 from streamnb.wording import counted
 
 Write = Callable[[Scored], object]
@@ -80,6 +80,7 @@ class _Run:
         model, costs = self._model, self._costs
         with saying_if_compiling():
             model.warm_up()
+            templates.compile_kernels()
         started = time.perf_counter()
         with (
             self._rejects,
@@ -97,6 +98,8 @@ class _Run:
 
     def report(self) -> str:
         """The files are read again, and the starting model learns them, to explain the mistakes."""
+        from streamnb.evaluation.page import page
+
         again = self._open()
         self._notes.explain(self._at_start, again.batches(None), self._stream)
         title = ", ".join(Path(source.name).name for source in again.sources)

@@ -58,7 +58,7 @@ class Arrivals:
         """The fields of `Cached`."""
         batch = self.batch
         return (
-            batch.ids, self.keys, batch.records.offsets, self.times,
+            list(batch.ids), self.keys, batch.records.offsets, self.times,
             list(batch.xs), self.verdicts, batch.label_faults,
         )  # fmt: skip
 
@@ -76,7 +76,7 @@ class MessageCache:
     def arrive(self, batch: Batch, times: list[int]) -> Arrivals:
         """Take in a batch, whose offsets follow those before. `flush` must come next."""
         keys = [key or b"" for key in batch.records.keys]
-        names = name_bytes(batch.ids, keys)
+        names = name_bytes(list(batch.ids), keys)
         self._arrivals = Arrivals(batch, keys, times, self._names.hashes(names), [None] * len(keys))
         if names:
             self._names.add(names, self._arrivals.hashes, times, batch.records.offsets)

@@ -17,8 +17,8 @@ from streamnb.io.text_file import TOO_LARGE
 
 MAGIC = _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"
 
-_CHUNK_BYTES = 1 << 19
-_MOST_ROWS = 5000
+_CHUNK_BYTES = 1 << 20
+_MOST_ROWS = 10_000
 
 
 def declared(file: File) -> dict[str, Any]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features import spam_tokens, tokens
-from streamnb.features.characters import plain, plain_many
+from streamnb.features.characters import plain
 from streamnb.features.facts import Facts
+from streamnb.features.folding import plain_many
 from streamnb.features.spam_tokens import Packed
 from streamnb.models import loop
 from streamnb.models.classifier import Model
