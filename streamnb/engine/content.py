@@ -44,6 +44,7 @@ class Content:
     ) -> None:  # fmt: skip
         self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
         self._text_fields, self._label_field, self._typed = text_fields, label_field, typed
+        self._text_only = model.reads == "text" or columns is not None
         self._not_features = {label_field, *ignored}
         self._facts = columns or {name: name for name in model.facts}
         used = {"text", model.label_field, *text_fields, *self._not_features}
@@ -61,7 +62,7 @@ class Content:
         if self._facts:
             facts = map(parsed.column, self._facts.values())
             return parsed.each(partial(_with_facts, self._facts), xs, *facts)
-        if self._reads == "text" or None not in xs or not isinstance(parsed, Objects):
+        if self._text_only or None not in xs or not isinstance(parsed, Objects):
             return xs
         return parsed.each(self._text_or_features, xs, parsed.documents)
 
@@ -83,10 +84,8 @@ class Content:
     def _texts_in(self, parsed: Parsed, name: str) -> Sequence[Any]:
         """Texts of one line, the common case, are told from mail all at once."""
         column = parsed.texts(name)
-        if isinstance(column, Strings) and b"\n" not in column.data and b"\r" not in column.data:
-            return column
         with suppress(TypeError):
-            if not _has_lines("".join(column := list(column))):
+            if not _any_has_lines(column):
                 return column
         return parsed.each(partial(self._text, name), column)
 
@@ -167,6 +166,12 @@ def verbatim(text: str) -> str:
 
 def _holds_mail(text: str) -> bool:
     return _has_lines(text) and bool(_OPENS_AS_MAIL.match(text)) and is_mail(_raw(text))
+
+
+def _any_has_lines(texts: Sequence[str]) -> bool:
+    if isinstance(texts, Strings):
+        return b"\n" in texts.data or b"\r" in texts.data
+    return _has_lines("".join(texts))
 
 
 def _has_lines(text: str) -> bool:

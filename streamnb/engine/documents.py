@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -16,7 +16,6 @@ MAX_DEPTH = 64
 Document = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
-_decode_lines = msgspec.json.Decoder(Document).decode_lines
 # An escaped backslash and a whole pair are matched only so that the search passes over them.
 _ESCAPES = re.compile(
     rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
@@ -44,23 +43,16 @@ def parse_object(data: bytes) -> Document:
 def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:
     """`parse_object` for each, with no call in Python; or `None` if any is odd or too large."""
     try:
-        data = b"".join(values)
+        data = np.frombuffer(b"".join(values), np.uint8)
         if len(data) > max_bytes and max(map(len, values)) > max_bytes:
             return None
         documents = list(map(_decode, values))
     except (ValueError, TypeError, RecursionError):
         return None
-    is_plain = set(map(type, documents)) == {dict} and _are_shallow(documents, data, values.copy)
-    return documents if is_plain else None
-
-
-def plain_lines(data: bytes) -> list[Document] | None:
-    """`plain_objects`, for JSON Lines."""
-    try:
-        documents = _decode_lines(data)
-    except (ValueError, RecursionError):
+    if set(map(type, documents)) != {dict}:
         return None
-    return documents if _are_shallow(documents, data, data.splitlines) else None
+    inner = np.count_nonzero(data == ord("{")) + np.count_nonzero(data == ord("[")) - len(values)
+    return documents if inner < MAX_DEPTH or max(map(_brackets, values)) <= MAX_DEPTH else None
 
 
 def field(document: Document, name: str, default: object = None) -> Any:
@@ -91,12 +83,6 @@ def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]
 def json_type(value: object) -> str:
     names = {dict: "an object", list: "an array", str: "a string", bool: "a boolean"}
     return "null" if value is None else names.get(type(value), "a number")
-
-
-def _are_shallow(documents: list[Document], data: bytes, split: Callable[[], list[bytes]]) -> bool:
-    octets = np.frombuffer(data, np.uint8)
-    brackets = int(np.count_nonzero((octets == ord("{")) | (octets == ord("["))))
-    return brackets - len(documents) < MAX_DEPTH or max(map(_brackets, split())) <= MAX_DEPTH
 
 
 def _brackets(data: bytes) -> int:

@@ -9,20 +9,26 @@ from streamnb.engine.parsed import once_each
 from streamnb.engine.records import LabelFault
 from streamnb.errors import InputError
 from streamnb.stats.reporters import reporter_name
+from streamnb.utils.vectors import Coded
 
 
 def inline_labels(
-    values: list[Any], reporters: list[Any], read: Callable[[object], Any]
+    values: list[Any] | Coded, reporters: list[Any], read: Callable[[object], Any]
 ) -> tuple[list[Any], list[LabelFault | None], list[str | None]]:
     """For each label, the class that `read` finds and who gave it, or else the fault."""
-    nones: list[Any] = [None] * len(values)
+    nones: list[Any] = [None] * len(reporters)
     if values == nones:
         return nones, nones.copy(), nones.copy()
-    labels = once_each(partial(_class_or_fault, read), values)
-    if reporters == nones and LabelFault not in map(type, labels):
+    if isinstance(values, Coded):
+        labels = Coded(
+            outcomes := [_class_or_fault(read, v) for v in values.values], values.codes
+        ).items()
+    else:
+        labels = outcomes = once_each(partial(_class_or_fault, read), values)
+    if reporters == nones and LabelFault not in map(type, outcomes):
         return labels, nones, nones.copy()
-    outcomes = map(_outcome, labels, once_each(_name_or_fault, reporters))
-    return tuple(map(list, zip(*outcomes, strict=True)))  # type: ignore[return-value]
+    rows = map(_outcome, labels, once_each(_name_or_fault, reporters))
+    return tuple(map(list, zip(*rows, strict=True)))  # type: ignore[return-value]
 
 
 def refusal(detail: str) -> LabelFault:

@@ -53,7 +53,7 @@ class Scored:
         self.verdicts: list[str | None] = [None] * len(batch)
         self.decisions: list[str] | None = None
         if run.can_predict:
-            self.verdicts = list(map(run.names.__getitem__, run.proba.argmax(axis=1).tolist()))
+            self.verdicts = Coded(run.names, run.proba.argmax(axis=1)).items()
         if run.can_predict and costs:
             actions = list(map(spelled, costs.loss))
             least = costs.least(dict(zip(run.classes, run.proba.T, strict=True)))

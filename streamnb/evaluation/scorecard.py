@@ -61,11 +61,14 @@ class Scorecard:
 
     def _coded(self, labels: list[Any]) -> tuple[Ints, Ints]:
         """Where the labels are, and each one's code: its place in `self.labels`."""
-        for label in dict.fromkeys(labels):
-            if label is not None and label not in self.labels:
-                self.labels[label] = self._class_name(label)
         code_of = {label: code for code, label in enumerate(self.labels)} | {None: -1}
-        codes = np.fromiter(map(code_of.__getitem__, labels), np.int64, len(labels))
+        try:
+            codes = np.fromiter(map(code_of.__getitem__, labels), np.int64, len(labels))
+        except KeyError:
+            self.labels |= {
+                y: self._class_name(y) for y in dict.fromkeys(labels) if y not in code_of
+            }
+            return self._coded(labels)
         return np.flatnonzero(codes >= 0), codes[codes >= 0]
 
     def _confuse(self, codes: Ints, verdict_columns: Ints, names: list[str]) -> None:

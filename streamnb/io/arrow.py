@@ -27,5 +27,10 @@ def to_ints(array: Array) -> Ints:
     return np.from_dlpack(array).astype(np.int64)
 
 
+def take(array: Array, places: Ints) -> Array:
+    data = pa.py_buffer(places.astype(np.int64))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(places), [None, data]))
+
+
 def where(mask: Array) -> Ints:
     return to_ints(pc.indices_nonzero(mask))

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from streamnb.engine.parsed import Objects
-from streamnb.io.arrow import Array
+from streamnb.engine.parsed import Parsed
+from streamnb.io.arrow import Array, take
 from streamnb.utils.kernel import Ints
 
 CHUNK_ROWS = 2000  # for the readers that do not go by blocks of text
@@ -40,11 +40,11 @@ class Grid:
         return {line: rows[line] for line in sorted(rows.keys() - self.faults.keys())[:most]}
 
     def take(self, places: Ints) -> Self:
-        columns = [column.take(places) for column in self.columns]
+        columns = [take(column, places) for column in self.columns]
         return type(self)(self.lines[places], columns, self.misfits, self.faults)
 
 
-Chunk = Grid | Objects
+Chunk = Grid | Parsed
 
 
 @dataclass

@@ -91,8 +91,8 @@ class Dataset:
         ids = ids_of(parsed, parsed.column(self._id_field), lambda: self._ids(parsed))
         given = self._labels.of(parsed)
         for i in () if self.layout.text_fields else empty_rows(xs):
-            self._featureless += given[i] is not None
-            given[i] = None
+            self._featureless += given.values[given.codes[i]] is not None
+            given.codes[i] = -1
         labels, faults, reporters = inline_labels(
             given, parsed.column(self._reporter_field), self._read_label
         )

@@ -53,8 +53,9 @@ class GridCells(Parsed):
         return self._columns[name].to_pylist() if name and name in self._columns else cells
 
     def texts(self, name: str) -> Sequence[Any]:
-        cells = self._columns[name]
-        return arrow.to_strings(cells if _is_text(cells) else cells.cast("string").fill_null(""))
+        cells = self._columns.get(name)
+        is_whole = cells is not None and _is_text(cells) and not cells.null_count
+        return arrow.to_strings(cells) if is_whole else self.column(name)
 
     def coded(self, name: str | None) -> Coded:
         if self.causes or not name or name not in self._columns:
@@ -63,7 +64,8 @@ class GridCells(Parsed):
         return Coded(found.dictionary.to_pylist(), arrow.to_ints(found.indices))
 
     def numbers(self, name: str, decimal: str) -> Floats | None:
-        cells = self._columns[name]
+        if pa.types.is_boolean((cells := self._columns[name]).type):
+            return None
         if _is_text(cells) and decimal == ",":  # where a point groups digits, and is not plain
             cells = pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
         with suppress(pa.ArrowInvalid):
@@ -113,12 +115,14 @@ def _fillers(grid: Grid, header: Header) -> Ints:
     """Rows that are blank, are a rule of dashes, or repeat the header, as joined files do."""
     places = np.arange(len(grid.lines))
     for name, cells in zip(header.names, grid.columns, strict=True):
-        some = cells if len(places) == len(cells) else cells.take(places)
+        some = cells if len(places) == len(cells) else arrow.take(cells, places)
         pattern = f"^(?:{_FILLING}|{re.escape(name)})$"
         found = pc.match_substring_regex(some, pattern) if _is_text(some) else some.is_null()
         if not len(places := places[arrow.where(found)]):
             return places
-    rows = list(zip(*(cells.take(places).to_pylist() for cells in grid.columns), strict=True))
+    rows = list(
+        zip(*(arrow.take(cells, places).to_pylist() for cells in grid.columns), strict=True)
+    )
     passed = {tuple(header.names)} if header.line else set()
     units = ("-",) * len(header.names)  # unless they recur, as where values are + and -
     if (

@@ -24,25 +24,24 @@ class LabelColumn:
         self._marks = set() if table.label in table.categories else _MARKS - classes
         self.marks = Counter[str]()
 
-    def of(self, parsed: Parsed) -> list[Any]:
+    def of(self, parsed: Parsed) -> Coded:
         """A row that is rejected has none, so that it cannot decide how a class is spelled."""
-        if isinstance(parsed, Objects):
+        if isinstance(parsed, Objects) or self._aliases(parsed):
             cells, codes = parsed.code(self.cells(parsed))
         else:
             cells, codes = parsed.coded(self._table.label)
         for cell, n in zip(cells, np.bincount(codes).tolist(), strict=False):
             if isinstance(cell, str) and cell in self._marks:
                 self.marks[cell] += n
-        return Coded(list(map(self._spelled, cells)), codes).items()
+        return Coded([*map(self._spelled, cells), None], codes)  # the last is for any row to take
 
     def cells(self, parsed: Parsed) -> list[Any]:
         """Objects may bring their label only late in the file, or spell its name another way."""
         cells = parsed.column(name := self._table.label)
-        if name and isinstance(parsed, Objects) and None in cells:
-            for other in (each for each in parsed.names if each != name and key(each) == key(name)):
-                pairs = zip(cells, parsed.column(other), strict=True)
-                cells = [second if first is None else first for first, second in pairs]
-        if not self._table.layout.label_field:  # an object there is a group of features
+        for alias in self._aliases(parsed) if None in cells else ():
+            pairs = zip(cells, parsed.column(alias), strict=True)
+            cells = [second if first is None else first for first, second in pairs]
+        if name and not self._table.layout.label_field:  # an object there is a group of features
             cells = [None if type(cell) is dict else cell for cell in cells]
         return cells
 
@@ -52,6 +51,11 @@ class LabelColumn:
         )
         is_ignored = bool(self._ignored) and value_key(cell) in self._ignored
         return not (is_missing(cell) or is_blank or is_ignored)
+
+    def _aliases(self, parsed: Parsed) -> list[str]:
+        if self._table.header.names or not (label := self._table.label):
+            return []
+        return [name for name in parsed.names if name != label and key(name) == key(label)]
 
     def _spelled(self, cell: Any) -> Any:
         if not self.is_label(cell):

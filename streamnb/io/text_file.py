@@ -106,7 +106,7 @@ class TextFile:
         rest = b""
         for piece in self.pieces():
             if end := piece.rfind(b"\n") + 1:
-                yield rest + piece[:end]
+                yield rest + memoryview(piece)[:end]
             rest = piece[end:] if end else rest + piece
             if len(rest) > MAX_RECORD_BYTES + 1000:
                 rest = rest[:MAX_RECORD_BYTES] + rest[-1000:]

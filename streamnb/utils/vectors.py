@@ -81,7 +81,8 @@ class Coded(NamedTuple):
     codes: Ints
 
     def items(self) -> list[Any]:
-        return list(map(self.values.__getitem__, self.codes.tolist()))
+        items: list[Any] = np.fromiter(self.values, object, len(self.values))[self.codes].tolist()
+        return items
 
 
 class Rows(Vector[Fields]):

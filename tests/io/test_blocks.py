@@ -12,7 +12,7 @@ from streamnb import SpamFilter
 from streamnb.io import text_file
 from streamnb.io.columns import Wanted
 from streamnb.io.files import File
-from streamnb.io.formats import delimited
+from streamnb.io.formats import delimited, json_rows
 from streamnb.io.formats.dialect import Dialect
 from streamnb.io.sources import Sources
 from tests.support import cli, predictions_of
@@ -103,6 +103,36 @@ def test_a_json_array_is_read_across_blocks(tmp_path, small_blocks, indent):
     messages, _ = read(tmp_path / "data")
     assert [message.x for message in messages] == texts
     assert messages[-1].record.offset == (2 + 3 * 59 if indent else 1)
+
+
+ODD_LINES = [
+    '{"text": null, "label": "ham"}',
+    '{"text": 5}',
+    '{"text": "2026-01-01", "id": null}',
+    '{"text": "a", "Label": "spam"}',
+    '{"text": "a", "label": "eggs", "id": "x"}',
+    '{"text": "a", "id": 12345678901234567890123}',
+    '{"text": "a", "text": "b"}',
+    '{"text": "cut \\ud83d"}',
+    '{"text": "cut \\ude00"}',
+    '{"text": "a\\nb\\u0000", "label": NaN}',
+    '{"text": "a"} {"text": "b"}',
+    '{"text": "a",}',
+    "{}",
+    "null",
+    "",
+]
+
+
+@pytest.mark.parametrize("odd", ODD_LINES)
+@pytest.mark.parametrize("place", [1, 40])
+def test_json_lines_read_alike_by_column_and_by_row(tmp_path, monkeypatch, odd, place):
+    lines = [json.dumps({"id": i, "text": f" é {i}", "label": "ham"}) for i in range(50)]
+    lines.insert(place, odd)
+    (tmp_path / "data").write_text("\n".join(lines))
+    found = read(tmp_path / "data")
+    monkeypatch.setattr(json_rows, "_columns", lambda _: None)
+    assert read(tmp_path / "data") == found
 
 
 def test_joined_files_may_each_start_with_a_byte_order_mark(tmp_path, small_blocks):

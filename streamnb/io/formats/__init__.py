@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from streamnb.engine.documents import parse_object
-from streamnb.engine.parsed import Objects
 from streamnb.errors import InputError
 from streamnb.io.chunks import RowSource
 from streamnb.io.files import File
@@ -47,19 +47,20 @@ def rows_of(file: File) -> RowSource:
 
 def _json_reader(
     file: File, text: TextFile, head: str, lines: list[str]
-) -> Callable[[], Iterator[Objects]] | None:
+) -> Callable[[], Iterator[Any]] | None:
     if telegram.ACCOUNT.match(head) or (
         telegram.is_export(head) and telegram.MESSAGES.search(head)
     ):
         return partial(json_values, text, telegram.MESSAGES)
+    by_line = partial(json_lines, text, by_column=not telegram.is_export(head))
     objects = [line.startswith("{") and line.endswith("}") for line in lines]
     is_wrapper = len(lines) == 1 and ARRAY.match(head) and not _has_text(lines[0])
     if objects and objects[0] and 2 * sum(objects) > len(lines) and not is_wrapper:
-        return partial(json_lines, text)
+        return by_line
     if lines[:1] == ["{"] or ARRAY.match(head):
         return partial(json_values, text)
     is_json_lines = 2 * sum(objects) > len(lines) or file.is_named(".jsonl", ".ndjson")
-    return partial(json_lines, text) if is_json_lines else None
+    return by_line if is_json_lines else None
 
 
 def _has_text(line: str) -> bool:

@@ -93,10 +93,18 @@ def _parse(
     return [column.chunk(0) for column in table.columns], misfits
 
 
+def _quotes_enclose_cells(data: bytes, delimiter: str) -> bool:
+    """A quick test that most blocks pass: each pair of quotes has a cell's edges outside it."""
+    octets, is_edge = np.frombuffer(data, np.uint8), np.zeros(256, bool)
+    is_edge[list(f'{delimiter}"\n'.encode())] = True
+    quotes = np.flatnonzero(octets == ord('"'))
+    return bool(is_edge[octets[quotes[::2] - 1]].all() and is_edge[octets[quotes[1::2] + 1]].all())
+
+
 def _faults(block: Block, starts: Ints, delimiter: str | None) -> dict[int, str]:
     """Of the rows between these `starts`. Arrow lets bad quoting pass, so it is looked for here."""
     lines, bounds, faults = block.first + starts, block.bounds[starts], {}
-    if delimiter:
+    if delimiter and not _quotes_enclose_cells(block.data, delimiter):
         cell = f'(?:"(?:[^"]|"")*" *|[^"\n{delimiter}][^\n{delimiter}]*|)'
         rows = arrow.from_strings(block.data, bounds)
         is_sound = pc.match_substring_regex(rows, f"^(?:{cell}[{delimiter}])*{cell}\n$")

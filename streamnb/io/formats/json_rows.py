@@ -4,30 +4,57 @@ import json
 import re
 from collections.abc import Iterator
 
-from streamnb.engine.documents import parse_object, plain_lines
-from streamnb.engine.parsed import Objects
+import pyarrow as pa
+import pyarrow.json
+
+from streamnb.engine.documents import parse_object, plain_objects
+from streamnb.engine.parsed import Objects, Parsed
 from streamnb.engine.records import MAX_RECORD_BYTES, at_lines
 from streamnb.errors import InputError
-from streamnb.io.text_file import TextFile
+from streamnb.io.arrow import Array
+from streamnb.io.grid_cells import GridCells
+from streamnb.io.text_file import Block, TextFile
 
 # The start of an array of objects, which may stand inside a wrapper.
 ARRAY = re.compile(r'\s*(?:\{(?:[^{}\[\]]|\{[^{}]*\})*"\s*:\s*)?\[\s*(?=\{|\]\s*\Z)')
 
+_ARROW_TYPES = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 _ANOTHER_ARRAY = re.compile(r"\[\s*\{")
 _BETWEEN = re.compile(r"[\s,\ufeff]*(?:```\w*\s*)?")
 _find_end = json.JSONDecoder(parse_int=str, strict=False).raw_decode
 
 
-def json_lines(file: TextFile) -> Iterator[Objects]:
+def json_lines(file: TextFile, by_column: bool = True) -> Iterator[Parsed]:
+    """A block of flat objects whose fields keep their types is read by column."""
     for block in file.blocks():
         numbers = block.numbers.tolist()
-        documents = None if block.faults else plain_lines(block.data)
-        if documents and len(documents) == len(numbers):
-            yield Objects(at_lines(file.name, numbers), documents)
+        columns = _columns(block) if by_column and not block.faults else None
+        if columns:
+            yield GridCells(at_lines(file.name, numbers), columns)
         else:
             lines = zip(numbers, block.data.split(b"\n"), strict=False)
             rows = [(n, line, block.faults.get(n)) for n, line in lines if line.strip()]
             yield _objects(file.name, rows)
+
+
+def _columns(block: Block) -> dict[str, Array] | None:
+    """The types are those of the first rows, since Arrow would take some text for dates."""
+    first = plain_objects(block.data.split(b"\n", 20)[:-1], MAX_RECORD_BYTES) or []
+    types = {name: type(v) for row in first for name, v in row.items() if v is not None}
+    if not (types and _ARROW_TYPES.keys() >= {*types.values()}):
+        return None
+    schema = pa.schema({name: _ARROW_TYPES[kind] for name, kind in types.items()})
+    try:
+        table = pa.json.read_json(
+            pa.py_buffer(block.data),
+            pa.json.ReadOptions(use_threads=False, block_size=len(block.data) + 1),
+            pa.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except (pa.ArrowException, UnicodeError):
+        return None
+    is_whole = len(table) == len(block.numbers)
+    return {name: table[name].chunk(0) for name in types} if is_whole else None
 
 
 def json_values(file: TextFile, arrays: re.Pattern[str] | None = None) -> Iterator[Objects]:
@@ -57,7 +84,9 @@ def _objects(name: str, rows: list[tuple[int, bytes, str | None]]) -> Objects:
     """From each row's line, its JSON, and any fault."""
     parsed = Objects(at_lines(name, [line for line, _, _ in rows]), [])
     parsed.causes = {i: fault for i, (_, _, fault) in enumerate(rows) if fault}
-    documents = parsed.each(parse_object, [value for _, value, _ in rows])
+    values = [value for _, value, _ in rows]
+    plain = None if parsed.causes else plain_objects(values, MAX_RECORD_BYTES)
+    documents = plain or parsed.each(parse_object, values)
     parsed.documents = [document or {} for document in documents]
     return parsed
 
