@@ -19,7 +19,8 @@ def of_links(addresses: list[str], text: str) -> list[str]:
     if addresses:
         lines = (address[:1000].replace("\n", "").replace("\t", "") for address in addresses)
         text = _LAX_START.sub("http://", "\n".join(lines)[: 5 * MAX_TEXT]) + "\n" + text
-    found = _URL.findall(text) + [f"www.{name}" for name in _WWW.findall(text)]
+    names = _WWW.findall(text) if "w." in text or "W." in text else []
+    found = _URL.findall(text) + [f"www.{name}" for name in names]
     return [(unquote(host) if "%" in host else host).lower().rstrip(".") for host in found]
 
 

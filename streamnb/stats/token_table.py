@@ -107,7 +107,8 @@ class TokenTable:
 
     def sweep(self) -> None:
         """Remove the tokens whose counts are all 0."""
-        _keep(self.arrays, self._counts() > 0)
+        if not (kept := self._counts() > 0).all():
+            _keep(self.arrays, kept)
 
     def dump(self, columns: list[int]) -> Dump:
         keys, sums = self.rows()
@@ -122,14 +123,18 @@ class TokenTable:
             raise InputError("the token table's hashes are not distinct and in order")
         if len(rows.keys) % 8 or (more[:, unsigned] < 0).any():
             raise InputError("it holds an impossible count")
-        own_keys, own = self.rows()
-        both = np.sort(np.concatenate([own_keys, more_keys]))  # `union1d` hashes, and is far slower
-        keys = both[np.diff(both, prepend=np.uint64(0)) != 0]
-        sums = np.zeros((len(keys), self.sums.shape[1]))
-        sums[np.searchsorted(keys, own_keys)] = own
-        cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
-        more *= sign
-        sums[cells] = np.where(unsigned, absorbed(sums[cells], more), sums[cells] + more)
+        keys, sums = more_keys, np.zeros((len(more), self.sums.shape[1]))
+        if len(self) or sign < 0:
+            own_keys, own = self.rows()
+            both = np.sort(np.concatenate([own_keys, more_keys]))  # `union1d` is far slower
+            keys = both[np.diff(both, prepend=np.uint64(0)) != 0]
+            sums = np.zeros((len(keys), self.sums.shape[1]))
+            sums[np.searchsorted(keys, own_keys)] = own
+            cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
+            more *= sign
+            sums[cells] = np.where(unsigned, absorbed(sums[cells], more), sums[cells] + more)
+        else:  # as in loading, where there is nothing to merge
+            sums[:, columns] = more
         self.fill(keys, sums)
         self.sweep()
 
