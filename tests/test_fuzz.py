@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from streamnb import BayesNet, InputError, Layout, MixedNB, SpamFilter, catalog
 from streamnb.engine.decoder import Decoder
-from streamnb.io.columns import Wanted
-from streamnb.io.dataset import Dataset
 from streamnb.io.files import File
 from streamnb.io.formats import rows_of
-from streamnb.io.schema import Schema
-from streamnb.io.table import Table
+from streamnb.io.tables.columns import Wanted
+from streamnb.io.tables.dataset import Dataset
+from streamnb.io.tables.schema import Schema
+from streamnb.io.tables.table import Table
 from streamnb.network import formats
 from streamnb.persistence import modelfile
 from tests.engine.test_decoder import decoded

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from streamnb.engine.records import BadLabel, LabelFault, Reject
 from streamnb.errors import InputError
-from streamnb.io.cells import value_key
+from streamnb.io.tables.cells import value_key
 from streamnb.models.classifier import AnyModel
 from streamnb.wording import brief, counted, printable
 

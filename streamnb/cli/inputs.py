@@ -10,9 +10,9 @@ from streamnb.cli.models import refuse_spam_options
 from streamnb.cli.options import Given
 from streamnb.cli.progress import progress_bar
 from streamnb.engine.batch import Batch
-from streamnb.io.columns import Wanted
-from streamnb.io.labels import LabelNames
 from streamnb.io.sources import Sources
+from streamnb.io.tables.columns import Wanted
+from streamnb.io.tables.labels import LabelNames
 from streamnb.models.classifier import AnyModel
 
 

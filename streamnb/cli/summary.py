@@ -5,8 +5,8 @@ from pathlib import Path
 from streamnb.cli.inputs import Inputs
 from streamnb.engine.layout import Layout
 from streamnb.evaluation.scorecard import Scorecard
-from streamnb.io.dataset import Dataset
 from streamnb.io.sources import Input
+from streamnb.io.tables.dataset import Dataset
 from streamnb.wording import counted, listing, printable
 
 

@@ -6,19 +6,20 @@ from itertools import chain
 from pathlib import Path
 
 from streamnb.errors import InputError
-from streamnb.io import formats, river_sets
-from streamnb.io.chunks import RowSource
-from streamnb.io.columns import Wanted
-from streamnb.io.dataset import Dataset
+from streamnb.io import formats
 from streamnb.io.files import File, open_file
 from streamnb.io.folders import Folder, is_large, on_disk
+from streamnb.io.formats import river_sets
 from streamnb.io.mailboxes.formats import holds_mail
 from streamnb.io.mailboxes.labelled import Interleaved, Labelled
 from streamnb.io.mailboxes.mailbox import Mailbox, Taking
 from streamnb.io.mailboxes.parsing import Parser, expect_many
 from streamnb.io.mailboxes.texts import Lines, is_table
-from streamnb.io.schema import Schema
-from streamnb.io.table import Table
+from streamnb.io.tables.chunks import RowSource
+from streamnb.io.tables.columns import Wanted
+from streamnb.io.tables.dataset import Dataset
+from streamnb.io.tables.schema import Schema
+from streamnb.io.tables.table import Table
 from streamnb.io.unpacking import split_at_archive, unpacked
 from streamnb.models.classifier import AnyModel
 from streamnb.utils.processes import Pool

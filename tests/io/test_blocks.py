@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from streamnb import SpamFilter
 from streamnb.io import text_file
-from streamnb.io.columns import Wanted
 from streamnb.io.files import File
 from streamnb.io.formats import delimited, json_rows
 from streamnb.io.formats.dialect import Dialect
 from streamnb.io.sources import Sources
+from streamnb.io.tables.columns import Wanted
 from tests.support import cli, predictions_of
 
 HEADER = ["", "id", "label", "text"]

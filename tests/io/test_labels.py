@@ -175,6 +175,12 @@ def test_a_count_in_the_last_column_is_no_label_if_another_is_likelier(header, l
         assert "--label-field" in failure(content, "--model", "nb")
 
 
+@pytest.mark.parametrize(("header", "n_first"), [("", 2), ("kind,dose,visits\n", 3)])
+def test_a_count_with_many_values_is_no_label(header, n_first):
+    rows = "".join(f"{i % n_first},{i / 7:.2f},{i * 5 % 14}\n" for i in range(60))
+    assert "--label-field" in failure(header + rows, "--model", "nb")
+
+
 def test_two_likely_labels_get_a_request():
     content = "Survived,age,port\n" + "".join(
         f"{i % 2},{i % 9},{'SCQ'[i % 3]}\n" for i in range(30)

@@ -16,9 +16,9 @@ from streamnb.engine.documents import flattened, parse_object
 from streamnb.engine.parsed import Objects
 from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
-from streamnb.io.columns import TEXT_NAMES, Wanted
-from streamnb.io.schema import Schema
 from streamnb.io.sources import Sources
+from streamnb.io.tables.columns import TEXT_NAMES, Wanted
+from streamnb.io.tables.schema import Schema
 from streamnb.mail.parser import is_mail
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs

@@ -16,8 +16,8 @@ from streamnb.engine.batch import Batch
 from streamnb.engine.offline import delay_labels, in_order
 from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject
 from streamnb.errors import InputError
-from streamnb.io.dataset import Dataset
 from streamnb.io.sources import Input, Sources
+from streamnb.io.tables.dataset import Dataset
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import model_and_costs

@@ -27,8 +27,8 @@ from streamnb.errors import InputError
 from streamnb.evaluation.notes import Notes
 from streamnb.evaluation.scorecard import Scorecard
 from streamnb.io import predictions
-from streamnb.io.dataset import Dataset
 from streamnb.io.sources import Sources
+from streamnb.io.tables.dataset import Dataset
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.persistence.atomic import replacing

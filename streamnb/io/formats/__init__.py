@@ -9,11 +9,11 @@ from typing import Any
 
 from streamnb.engine.documents import parse_object
 from streamnb.errors import InputError
-from streamnb.io.chunks import RowSource
 from streamnb.io.files import File
 from streamnb.io.formats import arff, columnar, delimited, fasttext, spreadsheet, telegram
 from streamnb.io.formats.dialect import Dialect
 from streamnb.io.formats.json_rows import ARRAY, json_lines, json_values
+from streamnb.io.tables.chunks import RowSource
 from streamnb.io.text_file import TextFile
 
 _HEAD_LINES = 100

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from streamnb.errors import InputError
-from streamnb.io.chunks import Grid
 from streamnb.io.formats import delimited
 from streamnb.io.formats.dialect import Dialect
+from streamnb.io.tables.chunks import Grid
 from streamnb.io.text_file import Block, TextFile
 from streamnb.wording import brief
 

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from streamnb.engine.records import MAX_RECORD_BYTES
 from streamnb.errors import InputError
 from streamnb.io import arrow
-from streamnb.io.chunks import Grid
 from streamnb.io.files import File
+from streamnb.io.tables.chunks import Grid
 from streamnb.io.text_file import TOO_LARGE
 
 MAGIC = _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0\0", b"\xff\xff\xff\xff"

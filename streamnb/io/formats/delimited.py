@@ -13,8 +13,8 @@ import pyarrow.csv
 from streamnb.engine.records import MAX_RECORD_BYTES
 from streamnb.errors import InputError
 from streamnb.io import arrow
-from streamnb.io.chunks import MAX_COLUMNS, Grid
 from streamnb.io.formats.dialect import Dialect
+from streamnb.io.tables.chunks import MAX_COLUMNS, Grid
 from streamnb.io.text_file import TOO_LARGE, Block
 from streamnb.utils.kernel import Ints
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Self
 
-from streamnb.io.cells import is_numeral, key
-from streamnb.io.columns import KNOWN_NAMES, TEXT_NAMES
+from streamnb.io.tables.cells import is_numeral, key
+from streamnb.io.tables.columns import KNOWN_NAMES, TEXT_NAMES
 
 _DELIMITERS = "\t;,|"  # of two that fit equally well, the first wins: 1,5;2,5 has two cells
 _NO_DELIMITER = "\x1f"  # for a file of one column, where a comma is text

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pyarrow.compute as pc
 
 from streamnb.io import arrow
-from streamnb.io.chunks import Grid
+from streamnb.io.tables.chunks import Grid
 from streamnb.io.text_file import TextFile
 
 _SPACE = "\t\n \xa0\u3000"

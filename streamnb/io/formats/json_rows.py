@@ -12,7 +12,7 @@ from streamnb.engine.parsed import Objects, Parsed
 from streamnb.engine.records import MAX_RECORD_BYTES, at_lines
 from streamnb.errors import InputError
 from streamnb.io.arrow import Array
-from streamnb.io.grid_cells import GridCells
+from streamnb.io.tables.grid_cells import GridCells
 from streamnb.io.text_file import Block, TextFile
 
 # The start of an array of objects, which may stand inside a wrapper.

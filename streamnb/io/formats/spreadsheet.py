@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from streamnb.errors import InputError
-from streamnb.io.chunks import CHUNK_ROWS, Grid
 from streamnb.io.files import File
+from streamnb.io.tables.chunks import CHUNK_ROWS, Grid
 from streamnb.utils.checks import spelled
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -13,9 +13,9 @@ import msgspec
 
 from streamnb.engine.records import Message, Reject, at_line
 from streamnb.errors import InputError
-from streamnb.io.dataset import Dataset
 from streamnb.io.mailboxes.mailbox import Mailbox, Notes, Taking
 from streamnb.io.mailboxes.texts import Lines, Rows, in_batches
+from streamnb.io.tables.dataset import Dataset
 from streamnb.wording import counted
 
 _DATED = -1  # the run of all mail that has a date; what has none is in its source's own run

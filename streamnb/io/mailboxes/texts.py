@@ -11,11 +11,11 @@ from itertools import islice
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject, at_line
 from streamnb.errors import InputError
-from streamnb.io.cells import key
-from streamnb.io.columns import TEXT_NAMES
 from streamnb.io.containers.compression import plain_name
 from streamnb.io.containers.streams import Blocks, first_bytes
 from streamnb.io.files import File
+from streamnb.io.tables.cells import key
+from streamnb.io.tables.columns import TEXT_NAMES
 from streamnb.io.text_file import TextFile
 
 TABLE_SUFFIXES = (

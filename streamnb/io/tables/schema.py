@@ -7,7 +7,7 @@ row's verdict would depend on which other rows stand in its file.
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streamnb.io.cells import Column, Spellings, decimals_of, key
+from streamnb.io.tables.cells import Column, Spellings, decimals_of, key
 from streamnb.models.classifier import AnyModel
 
 _MOST_COLUMNS = 100_000

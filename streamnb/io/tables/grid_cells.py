@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from streamnb.engine.parsed import Parsed
 from streamnb.engine.records import Records, at_lines
 from streamnb.io import arrow
-from streamnb.io.cells import NO_NUMBER
-from streamnb.io.chunks import Grid
-from streamnb.io.header import Header
+from streamnb.io.tables.cells import NO_NUMBER
+from streamnb.io.tables.chunks import Grid
+from streamnb.io.tables.header import Header
 from streamnb.utils.checks import LARGEST
 from streamnb.utils.kernel import Floats, Ints
 from streamnb.utils.vectors import Coded
@@ -100,15 +100,20 @@ def _fitted(grid: Grid, header: Header) -> Grid:
         if (len(row) < needed or any(map(str.strip, row[len(names) :]))) and not _is_filler(row):
             cause = f"{counted(len(row), 'cell')}, but the file has {counted(len(names), 'column')}"
             faults.setdefault(line, cause)
-            # Of a row that is too long, the ends are kept, since one of them may tell its label.
-            last = row[len(names) - 1 :][:1] if row[len(names) :] else []
-            last = last if last_cells.issuperset(last) else row[-1:]
-            row = [row[0], *[""] * (len(names) - 2), *last] if last else []
+            row = _ends(row, len(names), last_cells)
         rows[line] = (row + [""] * len(names))[: len(names)]
     more = Grid.of(rows)
     lines = np.append(grid.lines, more.lines)
     columns = list(map(pa.concat_arrays, zip(grid.columns, more.columns, strict=True)))
     return Grid(lines, columns, faults=faults).take(lines.argsort())
+
+
+def _ends(row: list[str], width: int, last_cells: set[str]) -> list[str]:
+    """The outer cells of a row that is too long, since one of them may tell whose class it is."""
+    if len(row) <= width:
+        return []
+    last = row[width - 1] if row[width - 1] in last_cells else row[-1]
+    return [row[0], *[""] * (width - 2), last]
 
 
 def _fillers(grid: Grid, header: Header) -> Ints:
@@ -120,16 +125,11 @@ def _fillers(grid: Grid, header: Header) -> Ints:
         found = pc.match_substring_regex(some, pattern) if _is_text(some) else some.is_null()
         if not len(places := places[arrow.where(found)]):
             return places
-    rows = list(
-        zip(*(arrow.take(cells, places).to_pylist() for cells in grid.columns), strict=True)
-    )
+    columns = (arrow.take(cells, places).to_pylist() for cells in grid.columns)
+    rows = list(zip(*columns, strict=True))
     passed = {tuple(header.names)} if header.line else set()
-    units = ("-",) * len(header.names)  # unless they recur, as where values are + and -
-    if (
-        rows.count(units) == 1
-        and len(units) > 1
-        and grid.lines[places[rows.index(units)]] < header.line + 3
-    ):
+    units = ("-",) * max(len(header.names), 2)  # unless they recur, as where values are + and -
+    if rows.count(units) == 1 and grid.lines[places[rows.index(units)]] < header.line + 3:
         passed.add(units)
     return places[[row in passed or _is_filler(row) for row in rows]]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamnb.engine.parsed import Objects, Parsed
-from streamnb.io.cells import MISSING, key, trimmed, value_key
-from streamnb.io.table import Table
+from streamnb.io.tables.cells import MISSING, key, trimmed, value_key
+from streamnb.io.tables.table import Table
 from streamnb.utils.checks import is_missing
 from streamnb.utils.vectors import Coded
 

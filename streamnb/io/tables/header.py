@@ -6,9 +6,9 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 from streamnb.errors import InputError
-from streamnb.io.cells import is_numeral, is_word, key, mostly_numbers
-from streamnb.io.columns import KNOWN_NAMES, TEXT_NAMES, Wanted
-from streamnb.io.schema import Schema
+from streamnb.io.tables.cells import is_numeral, is_word, key, mostly_numbers
+from streamnb.io.tables.columns import KNOWN_NAMES, TEXT_NAMES, Wanted
+from streamnb.io.tables.schema import Schema
 from streamnb.wording import brief
 
 

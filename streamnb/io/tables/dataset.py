@@ -9,11 +9,11 @@ from streamnb.engine.inline_labels import inline_labels
 from streamnb.engine.parsed import Parsed
 from streamnb.engine.records import Reject
 from streamnb.errors import InputError
-from streamnb.io.cells import key
-from streamnb.io.columns import TEXT_NAMES, exactly
-from streamnb.io.features import empty_rows
-from streamnb.io.label_column import LabelColumn
-from streamnb.io.table import Table
+from streamnb.io.tables.cells import key
+from streamnb.io.tables.columns import TEXT_NAMES, exactly
+from streamnb.io.tables.features import empty_rows
+from streamnb.io.tables.label_column import LabelColumn
+from streamnb.io.tables.table import Table
 from streamnb.models.classifier import AnyModel
 from streamnb.utils.vectors import Numbered
 from streamnb.wording import counted, listing
@@ -36,8 +36,7 @@ class Dataset:
         )  # fmt: skip
         self._reporter_field = layout.heeded_reporter_field(model.has_reporters)
         self._labels, self._read_label = LabelColumn(table), table.wanted.labels.reader(model)
-        self._keeps_marks = "--ham-label" if model.kind == "spam" else "--category-field"
-        self._featureless = 0
+        self._is_spam, self._featureless = model.kind == "spam", 0
 
     def __str__(self) -> str:
         layout, columns = self.layout, self._table.features.columns.values()
@@ -58,7 +57,7 @@ class Dataset:
         if not (encoding := self._table.rows.encoding()).lower().startswith(("utf", "ascii")):
             parts.append(f"as {encoding}")
         for mark, n in self._labels.marks.items():
-            flag = f"{self._keeps_marks} {mark if 'ham' in self._keeps_marks else label}"
+            flag = f"--ham-label {mark}" if self._is_spam else f"--category-field {label}"
             parts.append(f"{counted(n, 'label')} {mark!r} taken as missing ({flag} keeps them)")
         if self._featureless:
             parts.append(f"{counted(self._featureless, 'row')} with no feature not learned")
@@ -106,7 +105,6 @@ class Dataset:
         cells = self._labels.cells(parsed) if rejects else []
         for i, reject in zip(sorted(parsed.causes), rejects, strict=True):
             with suppress(InputError):
-                reject.label = (
-                    self._read_label(cells[i]) if self._labels.is_label(cells[i]) else None
-                )
+                if self._labels.is_label(cells[i]):
+                    reject.label = self._read_label(cells[i])
         return rejects

@@ -8,7 +8,7 @@ from typing import Any
 from streamnb.engine.parsed import Objects
 from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
-from streamnb.io.chunks import CHUNK_ROWS, Chunk, RowSource
+from streamnb.io.tables.chunks import CHUNK_ROWS, Chunk, RowSource
 from streamnb.wording import brief
 
 PREFIX = "river:"

@@ -9,8 +9,8 @@ from streamnb.engine.content import check_length
 from streamnb.engine.documents import Document
 from streamnb.engine.parsed import Objects, Parsed
 from streamnb.errors import InputError
-from streamnb.io.cells import Column, is_no_value
-from streamnb.io.schema import Schema
+from streamnb.io.tables.cells import Column, is_no_value
+from streamnb.io.tables.schema import Schema
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats

@@ -6,13 +6,14 @@ from itertools import islice
 from streamnb.engine.parsed import Objects, Parsed
 from streamnb.engine.records import Reject
 from streamnb.errors import InputError
-from streamnb.io.cells import key
-from streamnb.io.chunks import Chunk, Grid, RowSource
-from streamnb.io.columns import Columns, Wanted, find_layout, named
-from streamnb.io.features import Features
-from streamnb.io.grid_cells import GridCells
-from streamnb.io.header import Header, find_header
-from streamnb.io.schema import Schema
+from streamnb.io.tables.cells import key
+from streamnb.io.tables.chunks import Chunk, Grid, RowSource
+from streamnb.io.tables.columns import Columns, Wanted, named
+from streamnb.io.tables.features import Features
+from streamnb.io.tables.grid_cells import GridCells
+from streamnb.io.tables.header import Header, find_header
+from streamnb.io.tables.layouts import find_layout
+from streamnb.io.tables.schema import Schema
 from streamnb.wording import brief
 
 _SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 5

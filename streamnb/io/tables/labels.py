@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamnb.errors import InputError
-from streamnb.io.cells import key, value_key
+from streamnb.io.tables.cells import key, value_key
 from streamnb.models.classifier import AnyModel
 from streamnb.utils.checks import Value
 from streamnb.wording import brief
