@@ -11,10 +11,8 @@ from tests.support import SAMPLE, cli, predictions_of
 
 READERS = {
     "out.parquet": pd.read_parquet,
-    "OUT.CSV": lambda path: pd.read_csv(path, float_precision="round_trip", dtype={"id": str}),
-    "out.tsv.gz": lambda path: pd.read_csv(
-        path, sep="\t", float_precision="round_trip", dtype={"id": str}
-    ),
+    "OUT.CSV": lambda path: pd.read_csv(path, engine="pyarrow", dtype={"id": str}),
+    "out.tsv.gz": lambda path: pd.read_csv(path, sep="\t", engine="pyarrow", dtype={"id": str}),
 }
 LATE_CLASS = table([[i % 4, "ab"[i % 2] if i < 15 else "c"] for i in range(20)], ["n", "label"])
 

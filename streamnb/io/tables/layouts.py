@@ -50,7 +50,8 @@ def find_layout(columns: Columns, wanted: Wanted, schema: Schema, ordered: bool)
         unknown = not (label or wanted.label or schema.is_closed)
         if unknown and is_text:
             label = text_label(free, columns, model, wanted)
-            if wanted.needs_labels and not (label or schema.has_labels):
+            is_set_aside = exactly(columns, model.label_field)
+            if wanted.needs_labels and not (label or schema.has_labels or is_set_aside):
                 label = label_to_learn(free, columns, model, bool(texts))
         elif unknown:
             label = table_label(free, schema, ordered)
