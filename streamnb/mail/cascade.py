@@ -73,6 +73,8 @@ def _box(
 ) -> Box:
     own, style = css.inline(inline), _hints(tag.removeprefix(TAMED), *hints)
     style |= {**sheet.normal, **own.normal, **sheet.important, **own.important}
+    if tag in ("td", "th") and "display" not in style:
+        style["overflow"] = False  # a cell grows to hold its text
     display = style.get("display", "block" if tag in BLOCKS else "inline")
     look = _look(parent, *map(style.get, _INHERITED))
     return Box(look, "none" if _is_removed(style, display) else display)
@@ -103,7 +105,8 @@ def _hints(
 def _is_removed(style: Style, display: str) -> bool:
     """Whether nothing inside the element can show, whatever its own style."""
     has = style.get
-    if has("opacity") or has("margin-left") or (has("position") and (has("left") or has("top"))):
+    is_pulled_away = has("margin-left") and "left" not in style  # with it, that centres a box
+    if has("opacity") or is_pulled_away or (has("position") and (has("left") or has("top"))):
         return True
     is_flat = has("overflow") and any(map(has, ("height", "max-height", "width", "max-width")))
     return display != "inline" and bool(is_flat or has("text-indent"))

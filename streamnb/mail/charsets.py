@@ -21,7 +21,9 @@ _GUESSES = [
     *("iso8859-2", "koi8-r", "koi8-u", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 ]
 _ASCII = bytes(range(128))
-_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}")
+_FOREIGN_WORD = re.compile(
+    rb"([\x80-\x9f\xa1-\xff])(?!\1\1)[\x80-\x9f\xa1-\xff]{3}"
+)  # no rule or padding
 _META = re.compile(rb"<(?i:meta[^<>]{0,200}?charset)\s*+=[\s\"']*+([\w:.-]+)")
 
 

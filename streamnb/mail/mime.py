@@ -24,7 +24,7 @@ _MAX_VALUE = 1000
 _MAX_PARAMETERS = 50
 
 _NAME, _VALUE = r"[!-9;-~]++", r".*+(?:\n[ \t].*+)*+"
-_FIELD = rf"{_NAME}[ \t]*+:{_VALUE}\n?"
+_FIELD = rf"{_NAME}[ \t]*+:(?!//){_VALUE}\n?"
 # Up to three stray lines may stand between two headers.
 _HEAD = re.compile(rf"(?:From .*\n)?(?:{_FIELD}(?:(?:.++\n){{0,3}}?{_FIELD})*+)?".encode())
 _FIELDS = re.compile(rf"\n((?ai:{_KEPT}))[ \t]*+:[ \t]*+({_VALUE})")

@@ -14,7 +14,7 @@ _CASES = string.ascii_uppercase.encode(), string.ascii_lowercase.encode()
 _TO_LAST_FULL_LINE = re.compile(rb"(?s:.*\n)?[A-Za-z0-9+/]{40}|")
 # A rule, or words or a link with none of base64's capitals in the middle of a word.
 _PROSE = re.compile(rb"^(?:--|__|(?!.*[a-z][A-Z]).*(?:\S \S|://))", re.MULTILINE)
-_WORD = r"=\?([^?*\s]*+)[^?\s]*+\?([bBqQ])\?([^?]*+)\?="
+_WORD = r"=\?([^?*\s]*+)[^?\s]*+\?([bBqQ])\?((?:[^?]++|\?(?!=))*+)\?="
 _WORDS = re.compile(rf"{_WORD}(?:\s*+{_WORD})*+")
 
 

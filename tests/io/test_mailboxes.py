@@ -15,7 +15,7 @@ from streamnb.io.mailboxes.parsing import Parser
 from streamnb.mail.parser import mail_text
 from streamnb.utils.processes import Pool
 from tests.io.test_containers import ARCHIVES, CODECS, dovecot_lz4, every_archive, zipped
-from tests.support import IS_SPAM, TEXTS, cli, predictions_of, require_data
+from tests.support import IS_SPAM, TEXTS, cli, predictions_of, require_data, trained
 
 
 def mail(i):
@@ -301,3 +301,53 @@ def test_a_long_source_is_parsed_in_another_process_too(monkeypatch):
     with Pool() as pool:
         xs = (message.x for _, message in Parser(pool, ())(repeat(Mail("f", 1, raw(1)))))
         assert next(filter(None, xs)) == mail_text(raw(1))
+
+
+def _mbox_of(n):
+    return b"".join(b"From a@b Mon Jan  1 10:00:00 2024\n" + bytes(m) + b"\n" for m in MAILS[:n])
+
+
+def _summary_of_ham(tmp_path, files):
+    for name, content in files.items():
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return cli("run", "--ham", tmp_path).stdout
+
+
+def test_an_mbox_in_a_folder_called_new_is_split_and_one_with_no_mail_is_counted(tmp_path):
+    out = _summary_of_ham(tmp_path, {"new/2023.01": _mbox_of(5), "notes.mbox": b"no mail here"})
+    assert "5 labels" in out
+    assert "1 file passed over as not mail" in out
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Gel&APY-schte Elemente", "&BCEEPwQwBDw-", "Inde\u0301sirables.mbox", "[Google Mail].Spam"],
+)
+def test_junk_folders_are_known_as_they_are_stored(tmp_path, name):
+    files = {"Inbox/1.eml": bytes(MAILS[0]), f"{name}/1.eml": bytes(MAILS[1])}
+    assert "1 mail left out as" in _summary_of_ham(tmp_path, files)
+
+
+def test_a_mailbox_that_is_given_as_both_must_have_junk(tmp_path):
+    (path := tmp_path / "box").write_bytes(_mbox_of(3))
+    assert "no mail in it is marked" in cli("run", "--ham", path, "--spam", path, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mail", gzip.compress(bytes(MAILS[1]))),
+        ("mail.txt", bytes(MAILS[1]).decode().encode("utf-16")),
+        ("mail", b"%d\n%s" % (len(bytes(MAILS[1])), bytes(MAILS[1]))),
+        ("rows.json", b'[{"text": "free prize"}]'),
+    ],
+    ids=["gzip", "UTF-16", "emlx", "array"],
+)
+def test_explain_reads_a_file_by_its_contents_as_run_does(tmp_path, name, content):
+    trained().save(model := tmp_path / "model")
+    (path := tmp_path / name).write_bytes(content)
+    [found] = predictions_of(path, "--load", model)
+    p = found["proba"]["spam"]
+    why = json.loads(cli("explain", model, path, "--json").stdout)
+    assert abs(why["log_odds"]) == pytest.approx(abs(np.log(p / (1 - p))))

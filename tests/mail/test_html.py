@@ -110,3 +110,14 @@ def test_combinators_match_as_in_lexbor(seed):
         assert set(sheets.matched(tree, len(markup), Budget())) == expected, selector
         matches += bool(expected)
     assert matches > 20
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        '<table><td style="max-width:0;overflow:hidden">Hello',
+        '<div style="position:absolute;left:50%;margin-left:-500px;width:1000px">Hello',
+    ],
+)
+def test_layout_tricks_hide_nothing(markup):
+    assert html(markup) == "Hello"

@@ -138,3 +138,19 @@ def test_the_spamassassin_corpus():
     for seed in range(10):
         noise = base64.encodebytes(random.Random(seed).randbytes(57 * 20))
         assert model.predict_one(parse_mail(note + noise)) is False
+
+
+def test_a_link_is_no_header():
+    found = parse_mail(b"From: a@b\nSubject: x\n \nBuy now\nhttp://x.example/a\n")
+    assert (found["body"], found["links"]) == ("Buy now http://x.example/a", "x.example")
+
+
+def test_an_encoded_word_may_hold_a_question_mark():
+    assert parse_mail(b"Subject: =?utf-8?q?Really?_yes?=\n\n")["subject"] == "Really? yes"
+
+
+def test_padding_does_not_overrule_a_western_label():
+    raw = (
+        b"Content-Type: text/plain; charset=cp1252\n\nTotal" + b"\xa0" * 5 + b"\xa325 \x96 caf\xe9"
+    )
+    assert parse_mail(raw)["body"] == "Total £25 – café"

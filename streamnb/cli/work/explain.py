@@ -1,10 +1,9 @@
 """The work of `streamnb explain`: reading the record that it is given, and printing the answer."""
 
 import json
-import os
 import re
-import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +15,13 @@ from streamnb.engine.documents import flattened, parse_object
 from streamnb.engine.parsed import Objects
 from streamnb.engine.records import at_lines
 from streamnb.errors import InputError
+from streamnb.io.files import open_file
+from streamnb.io.mailboxes.formats import holds_mail
 from streamnb.io.sources import Sources
 from streamnb.io.tables.columns import TEXT_NAMES, Wanted
 from streamnb.io.tables.schema import Schema
-from streamnb.mail.parser import is_mail
+from streamnb.io.unpacking import split_at_archive
+from streamnb.mail.parser import MAX_BYTES
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.wording import brief, listing, printable
@@ -44,12 +46,13 @@ def show_why(chosen: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) 
 
 def _record(words: tuple[str, ...], model: AnyModel) -> Any:
     text = " ".join(words)
-    if text == "-" or os.path.isfile(text):  # noqa: PTH113 (a long text would make Path raise)
-        if Path(text).suffix.lower() not in ("", ".txt", ".json"):
+    if text == "-" or _is_file(text):
+        if Path(text).suffix.lower() not in ("", ".txt", ".json") or split_at_archive(text)[1]:
             return _as_run_reads(Path(text), model)
-        data = sys.stdin.buffer.read() if text == "-" else Path(text).read_bytes()
-        if model.reads != "fields" and is_mail(data):
-            return _as_run_reads_bytes(data, "record.eml", model)
+        with open_file(text) as file:
+            is_mail, data = holds_mail(file.name, file.head), file.stream().read(MAX_BYTES)
+        if (is_mail and model.reads != "fields") or re.match(rb"\s*\[\s*\{", data):
+            return _as_run_reads_bytes(data, "record.eml" if is_mail else "record.json", model)
         text = data.decode("utf-8-sig", "replace")
     if re.match(r'\s*\{\s*"', text):
         document = dict(flattened(parse_object(data := text.encode(errors="replace"))))
@@ -64,6 +67,13 @@ def _record(words: tuple[str, ...], model: AnyModel) -> Any:
     if bare := [word for word in words if "=" not in word]:
         raise InputError(f"the {model.kind} model reads NAME=VALUE pairs, got {brief(bare[0])}")
     return _typed(pairs(words, "RECORD"), model)
+
+
+def _is_file(text: str) -> bool:
+    """On disk or in an archive."""
+    with suppress(OSError, ValueError):  # a text that is too long or too odd for a path
+        return Path(split_at_archive(text)[0]).is_file()
+    return False
 
 
 def _as_run_reads(path: Path, model: AnyModel) -> Any:

@@ -14,6 +14,7 @@ from streamnb.mail.parser import MAX_BYTES, is_mail
 _IN_MAILDIR = re.compile(  # any folder may be called new, so the file's name must fit too
     r"(?:^|[/\\])(?:cur|new)[/\\](?:[^/\\]*[:;!]2,\w*|\d+\.(?!(?:mbox|mbx|txt|csv|tsv)\b)[^/\\]+)$"
 )
+_MONTH = re.compile(r"[/\\]\d{1,8}\.[\d.]+$")  # as an mbox is named, where a Maildir has a host
 _CONTROL = re.compile(rb"[\0-\x08\x10-\x1a]")
 _HEADER = re.compile(rb"\s*(?:From |[A-Za-z][\w-]*:)")
 _WIDE = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -36,7 +37,8 @@ def mails_in(name: str, head: bytes, blocks: Blocks) -> Iterator[Mail] | None:
         return iter([emlx.mail_in(name, blocks)])
     # Where a file is one mail, nothing in its body can part it.
     is_single = plain.endswith(".eml") and not _CONTROL.search(head, 0, 20)
-    is_single = is_single or (is_in_maildir(plain) and bool(_HEADER.match(head)))
+    is_monthly = _MONTH.search(plain) and mbox.is_mbox(head)
+    is_single = is_single or bool(is_in_maildir(plain) and _HEADER.match(head) and not is_monthly)
     if not is_single and (mbox.is_mbox(head) or plain.endswith(".mbox")):
         return mbox.mails_in(name, head, blocks)
     if is_single or (is_mail(head) and not is_tar(head)):

@@ -105,7 +105,7 @@ class Interleaved:
                 add(row)
         if not n and (cause or not isinstance(source, Mailbox)):
             raise InputError(f"{source.name}: no row could be used{cause}")
-        if not n and isinstance(source, Mailbox) and source.taking is not Taking.JUNK:
+        if not n and isinstance(source, Mailbox):
             raise source.found_empty()
         return n
 

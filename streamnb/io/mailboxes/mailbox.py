@@ -66,6 +66,9 @@ class Mailbox:
             raise self.found_empty()
 
     def found_empty(self) -> InputError:
+        if self.taking is Taking.JUNK:
+            remedy = "give --spam the junk folder itself, such as a Maildir's .Junk"
+            return InputError(f"{self.name}: no mail in it is marked as junk; {remedy}")
         return InputError(f"{self.name}: there is no mail in it{self.notes}")
 
     def mails(self) -> Iterator[tuple[Mail, Message]]:
@@ -122,7 +125,10 @@ class Mailbox:
             elif (mails := mails_in(name, head, blocks)) is not None:
                 only_texts = only_texts and texts.is_text_file(path)
                 numbered += not path.lower().endswith(".txt")
-                yield path, mails
+                if first := next(mails, None):
+                    yield path, chain([first], mails)
+                else:
+                    others += bool(head.strip())
             else:
                 text_files += texts.is_text_file(path)
                 others += 1

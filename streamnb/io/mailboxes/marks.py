@@ -10,6 +10,7 @@ from email.errors import MessageError
 from email.header import decode_header, make_header
 from enum import StrEnum
 from functools import lru_cache
+from unicodedata import normalize
 
 from streamnb.io.containers.compression import plain_name
 from streamnb.io.mailboxes.formats import is_in_maildir
@@ -37,7 +38,10 @@ _TRASH = (
 _BY_NAME = dict.fromkeys(_JUNK.split(", "), Mark.JUNK) | dict.fromkeys(
     _TRASH.split(", "), Mark.TRASH
 )
-_FOLDER = re.compile(r"(?:(?:inbox|\[gmail\])\.)?(.*?)(?:\.(?:mbox|mbx|sbd))?", re.DOTALL)
+_FOLDER = re.compile(
+    r"(?:(?:inbox|\[(?:gmail|google mail)\])\.)?(.*?)(?:\.(?:mbox|mbx|sbd))?", re.DOTALL
+)
+_IMAP_UTF7 = re.compile(r"&([A-Za-z0-9+,]+)-")  # how servers write letters outside ASCII
 
 # Maildir's flag T, after a colon or what stands for one on other systems, and MH's prefixes.
 _DELETED_FILE = re.compile(r"[\W_]2,[A-S]*T[A-Za-z]*$|(?:^|/)[,#]\d+$")
@@ -76,8 +80,13 @@ def mark_of(mail: Mail) -> Mark | None:
 
 def mark_of_place(path: str) -> Mark | None:
     """By the name of a folder or an mbox on the way to a file."""
+    path = normalize("NFC", _IMAP_UTF7.sub(_from_utf7, path))
     names = (_FOLDER.fullmatch(part) for part in plain_name(path).split("/"))
     return min((_BY_NAME[n[1]] for n in names if n and n[1] in _BY_NAME), default=None)
+
+
+def _from_utf7(run: re.Match[str]) -> str:
+    return f"+{run[1].replace(',', '/')}-".encode().decode("utf-7", "replace")
 
 
 def _says_deleted(mail: Mail) -> bool:
