@@ -7,7 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from streamnb import parse_mail
+from streamnb.mail.budget import Budget
 from streamnb.mail.parser import MAX_BYTES
+
+TAGS = Budget().tags - 10  # just within the limit
 
 
 def filled(unit, size=MAX_BYTES):
@@ -40,7 +43,7 @@ def all_at_once():
     """The costliest shapes, each within its own limit."""
     heads = [f"Content-Type: a/{i}{';a*=b' * 45}\n" for i in range(700)]
     copies = html("<p>" + numbered("<b {}>", 150) + "<p>x" * 400)
-    deep = styled(filled("p,", 50_000) + "p{color:red}", filled("<div>", 9_000_000))
+    deep = styled(filled("p>", 55_000) + "p{color:red}", filled("<div>", 9_000_000))
     return multipart([*heads, copies, deep])
 
 
@@ -86,19 +89,19 @@ SHAPES = {
     "a long copied attribute": lambda: html(f"<p><a href={'a' * 9_000_000}>" + "<p>x" * 9000),
     "one tag's attributes": lambda: html(f"<p x='>' {numbered('a{} ', 1_000_000)}>"),
     "many tags' attributes": lambda: html(
-        "".join(f"<p {numbered(f'a{i}x{{}} ', 20)}>" for i in range(9999))
+        "".join(f"<p {numbered(f'a{i}x{{}} ', 20)}>" for i in range(TAGS))
     ),
-    "merged attributes": lambda: html(numbered("<body a{0} b{0} c{0} d{0}>", 9999)),
-    "many tag names": lambda: html(numbered("<a{}>", 9999)),
-    "many HTML parts": lambda: multipart([html("<div>" * 9999)] * 200),
+    "merged attributes": lambda: html(numbered("<body a{0} b{0} c{0} d{0}>", TAGS)),
+    "many tag names": lambda: html(numbered("<a{}>", TAGS)),
+    "many HTML parts": lambda: multipart([html("<div>" * TAGS)] * 200),
     "small HTML parts": lambda: multipart(
         [html("<style>p{color:red}</style><p>" + "ab " * 3000)] * 999
     ),
-    "descendant selectors": lambda: styled("a div div div{color:red}", "<a>" + "<div>" * 9990),
-    "sibling selectors": lambda: styled("p~p~p:nth-child(2n){color:red}" * 50, "<p>" * 9990),
-    "many rules": lambda: styled(numbered("p{{color:#{:03}}}", 5000), "<p>" * 9990),
+    "descendant selectors": lambda: styled("a div div div{color:red}", "<a>" + "<div>" * TAGS),
+    "sibling selectors": lambda: styled("p~p~p:nth-child(2n){color:red}" * 50, "<p>" * TAGS),
+    "many rules": lambda: styled(numbered("p{{color:#{:03}}}", 5000), "<p>" * TAGS),
     "many selectors": lambda: styled(filled("p,", 90_000) + "p{color:red}", "<p>"),
-    "a long selector": lambda: styled(filled("* ", 90_000) + "{color:red}", "<div>" * 9990),
+    "a long selector": lambda: styled(filled("* ", 90_000) + "{color:red}", "<div>" * TAGS),
     "nested selectors": lambda: styled(":not(" * 9000 + ")" * 9000 + "{color:red}", "<p>"),
     "substring selectors": lambda: styled(
         f"[a*={'a' * 5000}b]{{color:red}}", f"<p a={'a' * 900_000}>"

@@ -21,7 +21,7 @@ class Budget:
     header_bytes: int = 200_000
     damaged_bytes: int = 1_000_000  # of text that does not quite fit its charset
     charset_guesses: int = 20
-    tags: int = 10_000
+    tags: int = 7_500
     attributes: int = 12_000  # whose names may all differ
     copied_markup: int = 2_000_000  # see `markup.py`
     css_characters: int = 60_000

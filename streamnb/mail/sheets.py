@@ -18,6 +18,7 @@ _EVERY_SCREEN = re.compile(r"(?:^|,)\s*(?:only\s+)?(?:screen|all)\s*(?:,|$)|^\s*
 _NO_SCREEN = re.compile(r"\s*(?:only\s+)?(?:print|speech)\b[^,]*", re.IGNORECASE)
 _MAX_NESTING = 4
 _MAX_CACHED = 5000
+_SELECTOR_COST = 10  # in characters, for each further selector of a list
 
 
 class Rule(NamedTuple):
@@ -30,6 +31,7 @@ def matched(tree: LexborHTMLParser, size: int, budget: Budget) -> dict[int, Decl
     rules = []
     for node in tree.tags("style"):
         text = css.essentials(node.text(), budget)
+        budget.spend_css(_SELECTOR_COST * text.count(","))
         parse = _sheet if len(text) < _MAX_CACHED else _sheet.__wrapped__
         rules += parse(text, node.attrs.sget("media")[:200])
     found: dict[int, Declarations] = defaultdict(lambda: Declarations({}, {}))

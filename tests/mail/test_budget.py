@@ -47,8 +47,8 @@ def test_tamed_markup_looks_the_same():
 
 
 def test_parts_share_one_budget_of_tags():
-    assert body(multipart(*[page("<br>" * 3000 + HIDDEN)] * 3)) == ""
-    assert body(multipart(*[page("<br>" * 3000 + HIDDEN)] * 4)) == "lunch"
+    assert body(multipart(*[page("<br>" * 2000 + HIDDEN)] * 3)) == ""
+    assert body(multipart(*[page("<br>" * 2000 + HIDDEN)] * 4)) == "lunch"
 
 
 @pytest.mark.parametrize(
