@@ -45,11 +45,12 @@ class Costs:
             )
 
     def decide(self, proba: Mapping[Any, float]) -> Any:
-        """The action of least risk."""
-        return list(self.loss)[self.least(proba)]
+        """The action of least risk. A tie goes to the one that was listed first."""
+        risks = self.risks(proba)
+        return min(risks, key=risks.__getitem__)
 
     def least(self, proba: Mapping[Any, Any]) -> Any:
-        """The place of that action, for one record or for columns. A tie goes to the first."""
+        """That action's place, for columns of probabilities. On one record NumPy is far slower."""
         return np.argmin(np.broadcast_arrays(*self.risks(proba).values()), axis=0)
 
 
