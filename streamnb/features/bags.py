@@ -17,7 +17,7 @@ import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features import tokens
-from streamnb.features.batch import WHOLE, Batch, bounds_of
+from streamnb.features.batch import WHOLE, Batch
 from streamnb.features.characters import plain
 from streamnb.features.facts import NO_FACTS
 from streamnb.features.folding import plain_many
@@ -25,7 +25,7 @@ from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import LARGEST
 from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean, zero
-from streamnb.utils.vectors import Strings
+from streamnb.utils.vectors import Strings, bounds_of
 from streamnb.wording import brief
 
 COUNTS_VERSION = f"names-1 {tokens.VERSION}"

@@ -46,10 +46,3 @@ class Reader(Protocol):
 
     def pieces(self, x: Any) -> list[tuple[str, Hashes]]:
         """Each token or value of a record: its name, and its words as a record of its own."""
-
-
-def bounds_of(items: list[Any], scale: int = 1) -> Ints:
-    """Of items that lie end to end, with `scale` words for each unit of their lengths."""
-    bounds = np.zeros(len(items) + 1, np.int64)
-    np.add.accumulate(np.fromiter(map(len, items), np.int64, len(items)), out=bounds[1:])
-    return bounds * scale

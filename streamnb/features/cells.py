@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.features.batch import Batch, bounds_of
+from streamnb.features.batch import Batch
 from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames, packed
 from streamnb.utils.checks import LARGEST, Fields
@@ -27,7 +27,7 @@ from streamnb.utils.packed import (
     pack,
     pack_reals,
 )
-from streamnb.utils.vectors import Coded, Rows
+from streamnb.utils.vectors import Coded, Rows, bounds_of
 from streamnb.wording import brief
 
 # A cell's words: the name's key, the kind of value, the key of name and value, a number's bits.

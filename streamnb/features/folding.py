@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.errors import InputError
 from streamnb.features.characters import MAX_CHARACTERS, TABLE_END, code_at, plain
 from streamnb.features.disguises import stands_alone
-from streamnb.utils.kernel import Ints, inlined, lean
+from streamnb.utils.kernel import Bytes, Ints, inlined, lean
 from streamnb.utils.vectors import Strings
 
 _MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
@@ -23,8 +22,6 @@ _UNSEEN, _NOT_ALONE = 0, 255
 _FORMS = np.zeros((TABLE_END + 1, 5), np.uint8)
 _FORMS[TABLE_END, 0] = _NOT_ALONE  # it stands for all later ones
 _GROWTH = 2  # a form has at most four bytes, and only ASCII has fewer than two
-
-Bytes = NDArray[np.uint8]
 
 
 def plain_many(xs: Sequence[Any]) -> tuple[bytes, Ints]:

@@ -13,7 +13,7 @@ from streamnb.engine.records import MAX_RECORD_BYTES
 from streamnb.errors import InputError
 from streamnb.io import arrow
 from streamnb.io.files import File
-from streamnb.utils.encoding import encoding_of
+from streamnb.utils.encoding import encoding_of, with_lf
 from streamnb.utils.kernel import Ints
 
 TOO_LARGE = f"too large: the limit is {MAX_RECORD_BYTES:,} bytes"
@@ -137,11 +137,11 @@ class TextFile:
 
 
 def _with_newlines(data: bytes) -> bytes:
-    """Python takes a tenth of the time to drop a byte that it does to replace two."""
+    """`with_lf` for a block. Python takes a tenth of the time if it need only drop a byte."""
     octets = np.frombuffer(data + b"\0", np.uint8)
     if (octets[np.flatnonzero(octets == ord("\r")) + 1] == ord("\n")).all():
         return data.replace(b"\r", b"")
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return with_lf(data)
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -11,12 +11,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.kafka.client import Headers
-from streamnb.utils.kernel import Ints, lean, zero
-
-Bytes = NDArray[np.uint8]
+from streamnb.utils.kernel import Bytes, Ints, lean, zero
 
 SMALLEST_RECORD = 7
 BATCH_FIELDS = 6

@@ -3,7 +3,7 @@
 import re
 
 from streamnb.mail.budget import MAX_TEXT
-from streamnb.mail.mime import head_of, with_lf
+from streamnb.mail.mime import head_of, tidied
 
 _FROM_A_MAIL_SYSTEM = re.compile(
     rb"^(?:received:\s*+(?:from|by|\()|message-id:\s*+<\S+>|mime-version:\s*+1\.0)",
@@ -19,7 +19,7 @@ _SYNTAX = re.compile(
 
 def unread_words(text: str, raw: bytes, parsed: str) -> str:
     """What was lost in parsing `text`, whose bytes are `raw`, unless it is plainly a real mail."""
-    if _FROM_A_MAIL_SYSTEM.search(head_of(with_lf(raw[:20_000]))):
+    if _FROM_A_MAIL_SYSTEM.search(head_of(tidied(raw[:20_000]))):
         return ""
     lines = "\n".join(text[:MAX_TEXT].splitlines())
     read = set(parsed.split())

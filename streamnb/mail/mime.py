@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from streamnb.mail import charsets, transfer
 from streamnb.mail.budget import MAX_TEXT, Budget
+from streamnb.utils.encoding import with_lf
 
 # No other header is evidence: above all, not another filter's verdict.
 HEADERS = (
@@ -87,7 +88,7 @@ class Part:
     def enclosed(self) -> "Part | None":
         """Its content, as a mail."""
         may_open = self._budget.may_open(self.body)
-        return Part(with_lf(self.content), self._budget) if may_open else None
+        return Part(tidied(self.content), self._budget) if may_open else None
 
     def _opened(self) -> list["Part"]:
         if not self.type.startswith("multipart/"):
@@ -124,9 +125,8 @@ class Part:
         return transfer.decode_words(value, self._budget)
 
 
-def with_lf(raw: bytes) -> bytes:
-    raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
-    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw
+def tidied(raw: bytes) -> bytes:
+    return with_lf(raw.removeprefix(b"\xef\xbb\xbf").lstrip())
 
 
 def head_of(raw: bytes, limit: int = sys.maxsize) -> bytes:

@@ -6,7 +6,7 @@ from streamnb.errors import InputError
 from streamnb.features.characters import joined
 from streamnb.mail import hosts, verdicts
 from streamnb.mail.budget import MAX_TEXT, Budget
-from streamnb.mail.mime import HEADERS, Part, head_of, shown_parts, with_lf
+from streamnb.mail.mime import HEADERS, Part, head_of, shown_parts, tidied
 from streamnb.wording import brief
 
 MAX_BYTES = 10_000_000
@@ -17,7 +17,7 @@ _COMMON = re.compile(rb"^(from|to|subject|date|received|message-id):", re.IGNORE
 
 def is_mail(raw: bytes) -> bool:
     """Whether this starts with a mail's headers, two common ones among them."""
-    return len({name.lower() for name in _COMMON.findall(head_of(with_lf(raw[:20_000])))}) >= 2
+    return len({name.lower() for name in _COMMON.findall(head_of(tidied(raw[:20_000])))}) >= 2
 
 
 def parse_mail(raw: bytes) -> dict[str, str]:
@@ -35,7 +35,7 @@ def parse_mail(raw: bytes) -> dict[str, str]:
     if not isinstance(raw, (bytes, bytearray, memoryview)):
         raise InputError(f"a raw e-mail must be bytes, got {brief(raw)}")
     budget = Budget()
-    mail = verdicts.unwrapped(Part(with_lf(bytes(raw[:MAX_BYTES])), budget))
+    mail = verdicts.unwrapped(Part(tidied(bytes(raw[:MAX_BYTES])), budget))
     texts, addresses, names, types = [], [], [], []
     for part in shown_parts(mail.roots):
         if part.filename:

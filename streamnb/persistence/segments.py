@@ -94,7 +94,7 @@ class SegmentLog:
         extent.end, extent.n_bytes = extent.end + n, extent.n_bytes + len(data)
 
     def blob(self, row: int) -> bytes:
-        segment = self.extent.segments[bisect(self.extent.segments, row, key=_first_row) - 1]
+        segment = self.extent.segments[self._place_of(row)]
         at, size, crc = _PLACE.unpack_from(self._heads(segment, row, 1))
         blob = _file(self._stem, segment.row, "blobs").read(size, at - segment.at)
         if crc32c(blob) != crc:
@@ -102,13 +102,13 @@ class SegmentLog:
         return blob
 
     def header(self, row: int) -> Any:
-        segment = self.extent.segments[bisect(self.extent.segments, row, key=_first_row) - 1]
+        segment = self.extent.segments[self._place_of(row)]
         return np.frombuffer(self._heads(segment, row, 1), self._header)[0]
 
     def headers(self, start: int, end: int) -> Iterator[tuple[int, NDArray[Any]]]:
         """Those of these rows, a segment at a time, each with its first row."""
         while start < end:
-            i = bisect(self.extent.segments, start, key=_first_row) - 1
+            i = self._place_of(start)
             n = min(self._end_of(i), end) - start
             yield start, np.frombuffer(self._heads(self.extent.segments[i], start, n), self._header)
             start += n
@@ -151,6 +151,10 @@ class SegmentLog:
             if path.name.split(".")[1] not in held:
                 path.unlink()
         _file.cache_clear()
+
+    def _place_of(self, row: int) -> int:
+        """Of the segment that holds it."""
+        return bisect(self.extent.segments, row, key=_first_row) - 1
 
     def _end_of(self, i: int) -> int:
         segments = self.extent.segments

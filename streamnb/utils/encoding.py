@@ -1,4 +1,4 @@
-"""Which encoding a user's file is in."""
+"""Which encoding a user's file is in, and its line ends."""
 
 # With a free choice, chardet misreads short Windows-1252 files.
 _ENCODINGS = [
@@ -20,3 +20,7 @@ def encoding_of(sample: bytes) -> str | None:
     return chardet.detect(
         sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
     )["encoding"]
+
+
+def with_lf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -7,16 +7,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.utils.kernel import Ints, lean
+from streamnb.utils.kernel import Bytes, Ints, lean
 from streamnb.utils.vectors import Numbered
 
 _ENCODER = msgspec.json.Encoder()
 _NEWLINE = ord("\n")
 _SLOT = re.compile(rb"([\0-\t])")  # a column's number, as a byte that JSON never holds
-
-Bytes = NDArray[np.uint8]
 
 
 def compile_kernels() -> None:

@@ -33,9 +33,8 @@ class Strings(Vector[str]):
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
-        pieces, bounds = list(map(str.encode, texts)), np.zeros(len(texts) + 1, np.int64)
-        np.fromiter(map(len, pieces), np.int64, len(pieces)).cumsum(out=bounds[1:])
-        return cls(b"".join(pieces), bounds)
+        pieces = list(map(str.encode, texts))
+        return cls(b"".join(pieces), bounds_of(pieces))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -125,3 +124,10 @@ class Rows(Vector[Fields]):
 
 def _number(x: float) -> float | None:
     return int(x) if x.is_integer() and abs(x) < 2**53 else x if x == x else None
+
+
+def bounds_of(items: list[Any], scale: int = 1) -> Ints:
+    """Of items that lie end to end, with `scale` words for each unit of their lengths."""
+    bounds = np.zeros(len(items) + 1, np.int64)
+    np.add.accumulate(np.fromiter(map(len, items), np.int64, len(items)), out=bounds[1:])
+    return bounds * scale

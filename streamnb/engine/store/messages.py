@@ -1,6 +1,7 @@
 """The message cache: what a label can still join, under a cap in bytes."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -54,12 +55,12 @@ class Arrivals:
     n_visible: int = 0
 
     @cached_property
-    def columns(self) -> tuple[list[Any], ...]:
+    def columns(self) -> tuple[Sequence[Any], ...]:
         """The fields of `Cached`."""
         batch = self.batch
         return (
-            list(batch.ids), self.keys, batch.records.offsets, self.times,
-            list(batch.xs), self.verdicts, batch.label_faults,
+            batch.ids, self.keys, batch.records.offsets, self.times,
+            batch.xs, self.verdicts, batch.label_faults,
         )  # fmt: skip
 
 
@@ -76,7 +77,7 @@ class MessageCache:
     def arrive(self, batch: Batch, times: list[int]) -> Arrivals:
         """Take in a batch, whose offsets follow those before. `flush` must come next."""
         keys = [key or b"" for key in batch.records.keys]
-        names = name_bytes(list(batch.ids), keys)
+        names = name_bytes(batch.ids, keys)
         self._arrivals = Arrivals(batch, keys, times, self._names.hashes(names), [None] * len(keys))
         if names:
             self._names.add(names, self._arrivals.hashes, times, batch.records.offsets)

@@ -37,8 +37,9 @@ def rows_of(file: File) -> RowSource:
     if arff.OPENING.match(head):
         table = arff.Arff(text)
         return source(table.grids, header=table.names, categories=table.categories)
-    if read := _json_reader(file, text, head, lines):
-        return source(partial(telegram.messages, read) if telegram.is_export(head) else read)
+    is_telegram = telegram.is_export(head)
+    if read := _json_reader(file, text, head, lines, is_telegram):
+        return source(partial(telegram.messages, read) if is_telegram else read)
     if label := fasttext.label_pattern(lines):
         return source(partial(fasttext.grids, text, label), header=["label", "text"])
     dialect = Dialect.of(head, file.is_named(".csv"))
@@ -46,13 +47,11 @@ def rows_of(file: File) -> RowSource:
 
 
 def _json_reader(
-    file: File, text: TextFile, head: str, lines: list[str]
+    file: File, text: TextFile, head: str, lines: list[str], is_telegram: bool
 ) -> Callable[[], Iterator[Any]] | None:
-    if telegram.ACCOUNT.match(head) or (
-        telegram.is_export(head) and telegram.MESSAGES.search(head)
-    ):
+    if is_telegram and (telegram.ACCOUNT.match(head) or telegram.MESSAGES.search(head)):
         return partial(json_values, text, telegram.MESSAGES)
-    by_line = partial(json_lines, text, by_column=not telegram.is_export(head))
+    by_line = partial(json_lines, text, by_column=not is_telegram)
     objects = [line.startswith("{") and line.endswith("}") for line in lines]
     is_wrapper = len(lines) == 1 and ARRAY.match(head) and not _has_text(lines[0])
     if objects and objects[0] and 2 * sum(objects) > len(lines) and not is_wrapper:

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from itertools import islice
 
 from streamnb.errors import InputError
+from streamnb.io.containers.streams import MAX_WHOLE_BYTES
 from streamnb.io.files import File
 from streamnb.io.tables.chunks import CHUNK_ROWS, Grid
 from streamnb.utils.checks import spelled
 
 MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-MAX_BYTES = 50_000_000  # a sheet is held in memory whole
 
 
 def grids(file: File) -> Iterator[Grid]:
     """The first visible sheet that holds a table: a cover sheet is passed over."""
     import python_calamine as calamine
 
-    if file.size > MAX_BYTES:
-        raise InputError(f"{file.name}: over {MAX_BYTES:,} bytes; save it as CSV")
+    if file.size > MAX_WHOLE_BYTES:
+        raise InputError(f"{file.name}: over {MAX_WHOLE_BYTES:,} bytes; save it as CSV")
     try:
         with file.binary() as data:
             book = calamine.load_workbook(io.BytesIO(data.read()))

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from streamnb.utils.encoding import with_lf
+
 _MAX_HEAD = 100_000
 _HEADER = re.compile(
     rb"\n(received|date|message-id|from|to|subject|status"
@@ -66,7 +68,3 @@ class Mail:
         raw = with_lf(self.raw)
         end = raw.find(b"\n\n", 0, _MAX_HEAD)
         return (raw[:_MAX_HEAD], raw) if end < 0 else (raw[:end], raw[end:])
-
-
-def with_lf(raw: bytes) -> bytes:
-    return raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in raw else raw

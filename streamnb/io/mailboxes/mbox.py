@@ -11,8 +11,9 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from streamnb.io.containers.streams import Blocks
-from streamnb.io.mailboxes.mail import Mail, with_lf
+from streamnb.io.mailboxes.mail import Mail
 from streamnb.mail.parser import MAX_BYTES, is_mail
+from streamnb.utils.encoding import with_lf
 
 _BOM = b"\xef\xbb\xbf"
 _REACH = 20_000  # how far past a postmark's start it is judged

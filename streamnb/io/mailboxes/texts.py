@@ -16,7 +16,7 @@ from streamnb.io.containers.streams import Blocks, first_bytes
 from streamnb.io.files import File
 from streamnb.io.tables.cells import key
 from streamnb.io.tables.columns import TEXT_NAMES
-from streamnb.io.text_file import TextFile
+from streamnb.io.text_file import TOO_LARGE, TextFile
 
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".arff"),
@@ -49,7 +49,7 @@ def text_in(name: str, path: str, blocks: Blocks, encoding: str | None) -> Messa
     """`None` if there is nothing in the file. Its `path` in its folder tells it from its copies."""
     data = first_bytes(blocks, MAX_RECORD_BYTES + 1)
     if len(data) > MAX_RECORD_BYTES:
-        return _too_large(name, 1)
+        return Reject(at_line(name, 1), TOO_LARGE)
     try:
         text = "".join(TextFile(File(name, io.BytesIO(data), encoding)).lines()).strip()
     except InputError as error:
@@ -126,10 +126,6 @@ def in_batches(rows: Iterator[Message | Reject]) -> Rows:
 
 
 def _message(id_: str, text: str, name: str, line: int) -> Message | Reject:
-    if len(data := text.encode(errors="replace")) > MAX_RECORD_BYTES:
-        return _too_large(name, line)
-    return Message(id_, data.decode(), None, at_line(name, line))
-
-
-def _too_large(name: str, line: int) -> Reject:
-    return Reject(at_line(name, line), f"too large: the limit is {MAX_RECORD_BYTES:,} bytes")
+    if len(text.encode()) > MAX_RECORD_BYTES:
+        return Reject(at_line(name, line), TOO_LARGE)
+    return Message(id_, text, None, at_line(name, line))

@@ -49,8 +49,8 @@ class GridCells(Parsed):
         return list(self._columns)
 
     def column(self, name: str | None) -> list[Any]:
-        cells: list[Any] = [None] * len(self)
-        return self._columns[name].to_pylist() if name and name in self._columns else cells
+        cells = self._columns.get(name) if name else None
+        return [None] * len(self) if cells is None else cells.to_pylist()
 
     def texts(self, name: str) -> Sequence[Any]:
         cells = self._columns.get(name)

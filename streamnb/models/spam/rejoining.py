@@ -3,14 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamnb.features.characters import DIGIT, LETTER
 from streamnb.features.hashing import fold, seed
 from streamnb.features.spacing import IS_GAP
 from streamnb.features.tokens import MAX_WORDS, WORD, character
 from streamnb.stats.token_table import SUMS, Arrays, row_of
-from streamnb.utils.kernel import Ints, kernel
+from streamnb.utils.kernel import Bytes, Ints, kernel
 
 _WIDEST_BREAK = 9  # bytes between two words
 _LONGEST_WORD = 24
@@ -20,8 +19,6 @@ _MOST_LETTERS = 10 * MAX_WORDS  # in one run, since reading stops before it need
 _UNKNOWN_WORD, _UNKNOWN_LETTER = 10.0, 1.5
 
 _CODE, _START, _END = range(3)  # the columns of a run
-
-Bytes = NDArray[np.uint8]
 
 
 @kernel
