@@ -84,8 +84,12 @@ class Producer(Protocol):
     def close(self) -> None: ...
 
 
-def out_of_range(partition: TopicPartition, offset: int) -> SetupError:
-    return SetupError(
+class OutOfRangeError(SetupError):
+    """A partition does not have the offset that was to be read."""
+
+
+def out_of_range(partition: TopicPartition, offset: int) -> OutOfRangeError:
+    return OutOfRangeError(
         f"offset {offset} of {partition.topic} partition {partition.partition} is gone, so records "
         "were deleted before they were read. To go on without them, stop every worker and use "
         "kafka-consumer-groups.sh --reset-offsets --to-earliest on that topic"
