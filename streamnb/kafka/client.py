@@ -14,6 +14,7 @@ from streamnb.errors import BrokerError, SetupError
 
 BATCH_RECORDS = 12_000
 BATCH_BYTES = 2_000_000  # of input
+METADATA_AGE_MS = 5000  # so that a group soon shares out partitions that were added
 
 Headers = list[tuple[str, bytes]]
 
@@ -52,9 +53,6 @@ class Group(Protocol):
 
     def poll(self, seconds: float) -> tuple[set[TopicPartition], Any] | None:
         """The assignment and a ticket that proves it, while the membership is stable."""
-
-    def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
-        """The group's offset, once no open transaction can change it. It may lack metadata."""
 
     def close(self) -> None: ...
 

@@ -2,7 +2,7 @@
 
 Several calls can wait for ever, so they run in a thread that can be abandoned. After any error
 the whole connection is discarded: a client that has failed once can skip records (a producer keeps
-offsets from an aborted transaction) or hang (a consumer).
+offsets from an aborted transaction) or hang (a consumer). Only a question is asked again first.
 """
 
 import threading
@@ -14,13 +14,15 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar, cast
 
-from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
+from kafka import OffsetSpec, TopicPartition
+from kafka.errors import RetriableError, UnknownBrokerIdError
 
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import kafka_python, options, wire
 from streamnb.kafka.app import App
 from streamnb.kafka.client import Committed, Consumer, Group, Producer
 from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
+from streamnb.kafka.seams import Admin
 from streamnb.kafka.stop import Stop
 
 T = TypeVar("T")
@@ -28,6 +30,7 @@ _Call = tuple[Callable[[], Any], Future[Any]]
 
 _CALL_SECONDS = 10
 _CLOSE_SECONDS = 1.5
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25  # seconds between two tries of a question
 
 _DEFAULTS = {
     "client_id": "streamnb",
@@ -47,7 +50,7 @@ class Cluster:
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
         self._idle: list[_Caller] = []
-        self.admin = self._connect(partial(kafka_python.connect, KafkaAdminClient))
+        self.admin: Admin = self._connect(partial(kafka_python.connect, Admin))
 
     def consumer(self) -> Consumer:
         return cast(Consumer, self._connect(self._library.Consumer, self.app.name))
@@ -69,11 +72,44 @@ class Cluster:
         """The end of all that was written: committed records may lie past an open transaction."""
         return self._offsets(partitions, OffsetSpec.LATEST, "read_uncommitted")
 
-    def committed(self, partitions: list[TopicPartition]) -> dict[TopicPartition, Committed]:
-        """The group's offsets as they now stand. One that it lacks is negative."""
-        ask = partial(self.admin.list_group_offsets, {self.app.name: partitions})
-        found = self.call("reading the group's offsets", ask)[self.app.name]
+    def first_since(
+        self, partitions: Iterable[TopicPartition], time_ms: int
+    ) -> dict[TopicPartition, int]:
+        """The first offset whose timestamp is that time or later, or else the high watermark."""
+        ends = self.high_watermarks(partitions)  # first, or it could pass a record that just came
+        found = self._offsets(ends, max(time_ms, 0), "read_uncommitted")
+        return {tp: found[tp] if found[tp] >= 0 else end for tp, end in ends.items()}
+
+    def committed(
+        self, partitions: list[TopicPartition], stable: bool = False
+    ) -> dict[TopicPartition, Committed]:
+        """The group's offsets as they now stand. One that it lacks is negative.
+
+        If `stable`, this waits for any open transaction that may change them.
+        """
+        read = partial(self.admin.group_offsets, self.app.name, partitions, stable)
+        seconds = self.longest_transaction if stable else _CALL_SECONDS
+        found = self.ask("reading the group's offsets", read, seconds)
         return {tp: Committed(each.offset, each.metadata or "") for tp, each in found.items()}
+
+    @property
+    def longest_transaction(self) -> float:
+        """Seconds: the timeout, and time for the broker, which looks every 10 s, to abort it."""
+        return float(self.settings["transaction_timeout_ms"] / 1000 + 12)
+
+    def ask(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
+        """A `call` to `admin` that is safe to repeat. It is, while leaders or coordinators move."""
+        deadline, pause = time.monotonic() + seconds, _FIRST_PAUSE
+        while True:
+            try:
+                return self.call(doing, function, max(deadline - time.monotonic(), 1))
+            except BrokerError as error:
+                passing = isinstance(error.__cause__, RetriableError | UnknownBrokerIdError)
+                if not passing or time.monotonic() > deadline or self.stop.overdue:
+                    raise
+            self.admin.forget_routes()
+            time.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
     def call(self, doing: str, function: Callable[[], T], seconds: float = _CALL_SECONDS) -> T:
         """Call the client, and wait only so long."""
@@ -102,10 +138,10 @@ class Cluster:
     def _offsets(
         self, partitions: Iterable[TopicPartition], which: Any, isolation: str
     ) -> dict[TopicPartition, int]:
-        ask = partial(
+        read = partial(
             self.admin.list_partition_offsets, dict.fromkeys(partitions, which), isolation
         )
-        return {tp: found.offset for tp, found in self.call("listing offsets", ask).items()}
+        return {tp: found.offset for tp, found in self.ask("listing offsets", read).items()}
 
     def _connect(self, make: Callable[..., Any], *arguments: object) -> Any:
         connect = partial(make, self.settings, *arguments)

@@ -15,7 +15,14 @@ from kafka import TopicPartition
 
 from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka.client import BATCH_RECORDS, Committed, Headers, failure, out_of_range
+from streamnb.kafka.client import (
+    BATCH_RECORDS,
+    METADATA_AGE_MS,
+    Committed,
+    Headers,
+    failure,
+    out_of_range,
+)
 from streamnb.kafka.options import kcat_settings
 
 _REFUSALS = {
@@ -106,7 +113,7 @@ class Consumer:
 
 class Group:
     def __init__(self, settings: Mapping[str, Any], name: str, topics: list[str]) -> None:
-        own = _CONSUMER | {"group.id": name}
+        own = _CONSUMER | {"group.id": name, "topic.metadata.refresh.interval.ms": METADATA_AGE_MS}
         self._consumer = _connect(rd.Consumer, settings, own, _PRODUCERS_ONLY)
         self._held: tuple[set[TopicPartition], bytes] | None = None
         self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
@@ -120,14 +127,6 @@ class Group:
                 raise _ours(event.error(), "keeping the group's membership")
             if event is None and (self._held or time.monotonic() >= deadline):
                 return self._held
-
-    def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
-        with _translated("reading the group's offsets"):
-            [found] = self._consumer.committed([_place(partition)], seconds)
-        if found.error:
-            raise _ours(found.error, "reading the group's offsets")
-        # The client takes metadata to end in a NUL, and reads past the end of any that does not.
-        return Committed(found.offset, "") if found.offset >= 0 else None
 
     def close(self) -> None:
         self._consumer.close()

@@ -16,7 +16,15 @@ from kafka.structs import MemberState
 from streamnb.engine.records import Records
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import wire
-from streamnb.kafka.client import BATCH_BYTES, Committed, Headers, describe, failure, out_of_range
+from streamnb.kafka.client import (
+    BATCH_BYTES,
+    METADATA_AGE_MS,
+    Committed,
+    Headers,
+    describe,
+    failure,
+    out_of_range,
+)
 from streamnb.kafka.fetched import HEADER_BYTES
 from streamnb.kafka.seams import BatchFetcher, BatchProducer
 
@@ -138,7 +146,11 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
     """The listener's methods run on the client's I/O thread, where nothing may wait."""
 
     def __init__(self, settings: Mapping[str, Any], name: str, topics: list[str]) -> None:
-        own = {"group_id": name, "partition_assignment_strategy": [RangePartitionAssignor]}
+        own = {
+            "group_id": name,
+            "partition_assignment_strategy": [RangePartitionAssignor],
+            "metadata_max_age_ms": METADATA_AGE_MS,
+        }
         self._consumer = connect(KafkaConsumer, {**settings, **own})
         self._assigned: set[TopicPartition] | None = None
         self._due_at = 0.0
@@ -164,10 +176,6 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
         is_member = ticket.generation_id > 0 and ticket.member_id
         stable = is_member and ticket.state == MemberState.STABLE
         return (assigned, ticket) if stable and assigned is not None else None
-
-    def committed(self, partition: TopicPartition, seconds: float) -> Committed | None:
-        found = self._consumer.committed(partition, metadata=True, timeout_ms=seconds * 1000)
-        return Committed(found.offset, found.metadata or "") if found else None
 
     def close(self) -> None:
         self._consumer.close(autocommit=False, timeout_ms=1000)

@@ -1,7 +1,6 @@
 """Membership of the app's consumer group, which says whose turn it is to write."""
 
 import time
-from functools import partial
 from typing import Any
 
 from kafka import TopicPartition
@@ -45,11 +44,7 @@ class Member:
         if not found or found[1] != self.ticket:
             raise RebalancedError
 
-    def committed(self, partition: TopicPartition) -> Committed | None:
-        seconds = 25 + self._cluster.settings["transaction_timeout_ms"] / 1000
-        ask = partial(self._group.committed, partition, seconds)
-        found = self._cluster.call("reading the group's offsets", ask, seconds)
-        if found and not found.metadata:
-            metadata = self._cluster.committed([partition])[partition].metadata
-            return Committed(found.offset, metadata)
-        return found
+    def committed(self, partitions: list[TopicPartition]) -> dict[TopicPartition, Committed]:
+        """The offsets that the group has, once no open transaction can change them."""
+        found = self._cluster.committed(partitions, stable=True)
+        return {partition: each for partition, each in found.items() if each.offset >= 0}

@@ -7,7 +7,7 @@ owns the connections, fetch sessions, leader epochs, sequence numbers, retries a
 import threading
 from typing import Any
 
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
@@ -18,6 +18,25 @@ from kafka.structs import ConsumerGroupMetadata
 from streamnb.engine.records import Records
 from streamnb.kafka.client import BATCH_RECORDS
 from streamnb.kafka.fetched import Fetched
+
+
+class Admin(KafkaAdminClient):  # type: ignore[misc]
+    def forget_routes(self) -> None:
+        """The client keeps a coordinator for ever, and is slow to learn that a broker is back."""
+        self._manager.cluster._coordinators.clear()
+        self._manager.cluster.request_update()
+
+    def group_offsets(
+        self, group: str, partitions: list[TopicPartition], stable: bool
+    ) -> dict[TopicPartition, Any]:
+        """If `stable`, it fails while an open transaction may change one of them."""
+        [(name, request)] = self._list_group_offsets_requests({group: partitions})
+        request.require_stable = stable
+        answer = self._send(request, self._manager.run(self._find_coordinator_id, group))
+        return dict(self._list_group_offsets_process_response(answer, name)[group])
+
+    def _send(self, request: Any, node: int) -> Any:
+        return self._manager.run(self._manager.send, request, node)
 
 
 class _PartitionRecords:

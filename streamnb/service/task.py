@@ -136,7 +136,7 @@ class Task:
         self.join.store.progress = Progress(step.offsets[self._messages], written)
 
     def _read_offsets(self) -> tuple[dict[TopicPartition, int], OffsetMetadata]:
-        found = {tp: self._context.member.committed(tp) for tp in (self._messages, self._labels)}
+        found = self._context.member.committed([self._messages, self._labels])
         metadata = next((each.metadata for each in found.values() if each and each.metadata), None)
         return {tp: each.offset for tp, each in found.items() if each}, OffsetMetadata.parse(
             metadata

@@ -5,11 +5,12 @@ import signal
 import threading
 import time
 from contextlib import closing
+from unittest.mock import Mock
 
 import confluent_kafka as rd
 import pytest
 from kafka import TopicPartition
-from kafka.errors import KafkaConnectionError
+from kafka.errors import KafkaConnectionError, UnknownBrokerIdError, UnknownError
 from kafka.future import Future
 from kafka.partitioner import murmur2
 
@@ -33,6 +34,12 @@ def transactional(cluster, batch_bytes=50_000):
     producer.start_transactions()
     producer.begin()
     return producer
+
+
+def joined(cluster):
+    member = Member(cluster, list(topics.ensure(cluster, ["messages"]).values()))
+    member.join()
+    return member
 
 
 def read(consumer, partition, end):
@@ -145,9 +152,7 @@ def test_a_partition_resumes_and_is_reassigned_at_the_right_record(job, partitio
 @on_both_clients
 def test_each_transaction_commits_its_offsets_unless_its_ticket_is_stale(job, partition):
     cluster = connect(job)
-    member = Member(cluster, list(topics.ensure(cluster, ["messages"]).values()))
-    member.join()
-    producer = transactional(cluster)
+    member, producer = joined(cluster), transactional(cluster)
 
     def send(offset, n_records):
         producer.send(partition, [b"a"] * n_records, [None] * n_records)
@@ -157,11 +162,52 @@ def test_each_transaction_commits_its_offsets_unless_its_ticket_is_stale(job, pa
     for offset, n_records in enumerate([1, 1, 0, 1, 1]):
         send(offset, n_records)
         producer.commit()
-        assert member.committed(partition).offset == offset
+        assert member.committed([partition])[partition].offset == offset
         producer.begin()
     member._group.close()
     with pytest.raises(BrokerError):
         cluster.call("committing", lambda: send(9, 1))
+
+
+@on_both_clients
+def test_many_offsets_are_read_with_their_metadata_once_their_transaction_has_ended(job):
+    job.create("messages", partitions=40)
+    cluster, partitions = connect(job), job.partitions("messages")
+    member, producer = joined(cluster), transactional(cluster)
+    sent = {tp: Committed(tp.partition, f"naïve {tp.partition}") for tp in partitions[:-1]}
+    producer.send_offsets(sent, member.ticket)
+    threading.Timer(1, producer.commit).start()
+    found = member.committed(partitions)
+    assert {tp: (at, text.rstrip("\0")) for tp, (at, text) in found.items()} == sent
+    assert member.committed([]) == {}
+
+
+@on_both_clients
+def test_a_partition_that_is_added_is_assigned(job, partition):
+    member = joined(connect(job))
+    job.admin.create_partitions({partition.topic: 4})
+    eventually(lambda: len(member.join()) == 4, 20)
+
+
+def test_the_first_offset_since_a_time(job, partition):
+    cluster, now = connect(job), int(time.time() * 1000)
+    for stamp in (now - 30, now - 10, now - 20):
+        job.send("messages", b"", partition=0, timestamp_ms=stamp)
+    empty = partition._replace(partition=1)
+    for since, offset in {-1: 0, now - 30: 0, now - 20: 1, now - 10: 1, now - 9: 3}.items():
+        assert cluster.first_since([partition, empty], since) == {partition: offset, empty: 0}
+
+
+def test_a_question_is_asked_again_only_while_that_may_help(job):
+    def ask(*errors):
+        return cluster.ask("asking", Mock(side_effect=[*errors, "answer"]), seconds=0.5)
+
+    cluster = connect(job)
+    assert ask(KafkaConnectionError(), UnknownBrokerIdError()) == "answer"
+    with pytest.raises(BrokerError, match="asking: KafkaConnectionError"):
+        ask(*[KafkaConnectionError()] * 20)
+    with pytest.raises(BrokerError, match="UnknownError"):
+        ask(UnknownError())
 
 
 def test_a_batch_that_is_sent_again_is_written_once(job, partition, broker):
@@ -180,14 +226,12 @@ def test_a_batch_that_is_sent_again_is_written_once(job, partition, broker):
 
 def test_offsets_are_committed_though_the_group_could_not_be_added_early(job, partition):
     cluster = connect(job)
-    member = Member(cluster, list(topics.ensure(cluster, ["messages"]).values()))
-    member.join()
-    producer = transactional(cluster)
+    member, producer = joined(cluster), transactional(cluster)
     producer._producer._group = job.name
     producer._producer._group_added = Future().failure(KafkaConnectionError())
     producer.send_offsets({partition: Committed(5, "")}, member.ticket)
     producer.commit()
-    assert member.committed(partition).offset == 5
+    assert member.committed([partition])[partition].offset == 5
 
 
 def test_no_kernel_is_left_to_compile_once_a_cluster_is_made(job, partition):

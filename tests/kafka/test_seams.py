@@ -7,6 +7,7 @@ import zlib
 import pytest
 
 REVIEWED = {
+    "kafka.admin._groups": 0xCEFB78B0,
     "kafka.consumer.fetcher": 0x49D4B824,
     "kafka.producer.future": 0x0FFCEF9F,
     "kafka.producer.kafka": 0x218BD94F,
