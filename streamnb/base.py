@@ -52,6 +52,11 @@ class Counts(abc.ABC, Generic[L]):
         """The oldest that can hold these counts. Journals record digests, which must not change."""
         return 1
 
+    @property
+    def choices(self) -> list[Any]:
+        """What was chosen by the lessons' order, as plain data in an order of its own."""
+        return []
+
     def apply(self, lesson: L) -> None:
         w = lesson.weight
         if w and self.clock.half_life:
@@ -114,6 +119,16 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     def n_lessons(self) -> int:
         """How many lessons the model holds: those applied, less those retracted."""
         return self._counts.n_lessons
+
+    @property
+    @locked
+    def decisions(self) -> bytes:
+        """A digest of the bins and structure that the lessons' order chose, or `b""` if none.
+
+        Models with equal decisions and the same lessons are alike, but for what a cap evicted.
+        """
+        choices = self._counts.choices
+        return hashlib.sha256(msgspec.msgpack.encode(choices)).digest()[:16] if choices else b""
 
     @property
     @abc.abstractmethod

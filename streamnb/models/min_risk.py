@@ -18,7 +18,7 @@ from streamnb.utils.locking import Guarded, all_locked, locked
 _PASSED_ON = {
     *("lesson", "relabel", "apply", "apply_many", "retract"),
     *("predict_learn", "predict_learn_many", "debug_one"),
-    *("classes", "class_counts", "n_lessons", "half_life"),
+    *("classes", "class_counts", "n_lessons", "half_life", "decisions"),
     *("joint_log_likelihood", "joint_log_likelihood_many"),
 }
 

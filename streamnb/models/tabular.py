@@ -127,6 +127,10 @@ class BinnedTable(Table):
         self.first = FirstLessons(settle_after, needed=setting is not None)
         self.settings |= {"bins": self.bins.setting, "settle_after": self.first.limit}
 
+    @property
+    def choices(self) -> list[Any]:
+        return self.first.with_stage(self.bins.choices) if self.bins.learns else []
+
     def count_at_once(self, x: Any, column: int, w: float) -> bool | None:
         return None
 

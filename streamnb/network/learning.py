@@ -54,12 +54,15 @@ class NetCounts(Variables, Counts[NetLesson]):
         Variables.__init__(self, list(listed), seed)
         self._lessons = 0
         self.seen: Counter[str] = Counter()  # how many observed each variable
-        learns_bins = any(isinstance(n.bins, int) for n in self.nodes.values())
-        self.first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER, needed=learns_bins)
+        self.first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER, needed=self.bins.learns)
 
     @property
     def n_lessons(self) -> int:
         return self._lessons
+
+    @property
+    def choices(self) -> list[Any]:
+        return self.first.with_stage(self.bins.choices)
 
     def joint(self, names: list[str], given: Evidence) -> Floats:
         """Flat, with the last variable varying fastest. Those that are observed are certain."""

@@ -55,6 +55,20 @@ class Bins:
         }
         self.fitted: dict[Any, Fitted] = dict(self._given)
 
+    @property
+    def learns(self) -> bool:
+        """Whether any feature's bins are left to the data."""
+        return self.others is not None or len(self._given) < len(self.named)
+
+    @property
+    def choices(self) -> list[Any]:
+        """The bins that were not given, with 0 in place of −0."""
+        return sorted(
+            (checks.order(name), [start + 0.0 for start in fitted.starts], fitted.room)
+            for name, fitted in self.fitted.items()
+            if name not in self._given
+        )
+
     def wanted(self, name: Any) -> int | None:
         """How many bins the feature should have, if it is to have any."""
         wanted = self.named.get(name, self.others)

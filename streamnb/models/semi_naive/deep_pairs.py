@@ -58,6 +58,14 @@ class DeepPairs(StructuredPairs):
     def parents(self) -> Structure:
         return self._parents
 
+    @property
+    def choices(self) -> list[Any]:
+        if self._given is not None:
+            return super().choices
+        families = ([name, *own] for name, own in self._parents.items())
+        structure = sorted([*map(checks.order, family)] for family in families)
+        return self.first.with_stage([*self.bins.choices, *structure])
+
     def count(self, features: Fields, column: int, w: float, sign: int) -> None:
         categories = self.categories(features)
         if sign < 0:  # while the values still have their codes
