@@ -164,7 +164,9 @@ class NetCounts(Variables, Counts[NetLesson]):
         self._lessons -= 1
         self.seen -= Counter(lesson.features.keys())
         self._drop_unmentioned()
-        self.bins.release(lesson.features, self.tables.codes)
+        guessed = ({name: s} for name, states in lesson.hidden.items() for s in states or ())
+        for values in (lesson.features, *guessed):
+            self.bins.release(values, self.tables.codes)
         if not self._lessons:
             self.tables.counts[:] = 0
             self.bins.keep(())

@@ -178,3 +178,14 @@ def test_settling_is_a_decision_even_with_no_number_yet():
     assert model.decisions == b""
     model.learn_one({"a": "x"}, "y")
     assert model.decisions != b""
+
+
+def test_a_bin_goes_with_the_last_lesson_that_guessed_at_it():
+    one, other = (streamnb.BayesNet([("n", "a")], bins={"n": 3}) for _ in range(2))
+    for net in (one, other):
+        net.learn_one({"n": 1, "a": "x"})
+    one.apply(seen := one.lesson({"n": 2, "a": "x"}))
+    one.apply(guess := one.lesson({"a": "x"}))
+    one.retract(seen)
+    one.retract(guess)
+    assert one.decisions == other.decisions
