@@ -11,7 +11,7 @@ import abc
 import copy
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
@@ -56,6 +56,9 @@ class Counts(abc.ABC, Generic[L]):
     def choices(self) -> list[Any]:
         """What was chosen by the lessons' order, as plain data in an order of its own."""
         return []
+
+    def check_change(self, before: Mapping[str, Any]) -> None:
+        """Refuse new settings that these counts cannot be made to fit, given their old values."""
 
     def apply(self, lesson: L) -> None:
         w = lesson.weight
@@ -102,6 +105,9 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     features_version: ClassVar[str] = "values-1"
     """Names the way that records become features. Counts made in another way do not fit."""
 
+    fixed: ClassVar[frozenset[str]] = frozenset({"half_life"})
+    """The settings that say what the counts mean. The others may change at any time."""
+
     lesson_type: type[L]
     _counts: Counts[L]
 
@@ -135,9 +141,28 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     def recipe(self) -> modelfile.Recipe:
         """How to make this model again, without its counts."""
 
+    @property
+    @abc.abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Every setting, as plain data, whether or not the recipe names it."""
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Those of `settings` that have a default, with that value."""
+        return self.from_settings({}).settings
+
+    @property
+    def adjustable(self) -> frozenset[str]:
+        """The settings that may change on a model that holds lessons."""
+        return frozenset(self.settings) - self.fixed
+
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         return cls(**settings)
+
+    def emptied(self, changes: Mapping[str, Any]) -> Self:
+        """A model that has learned nothing, with these changes to `settings`."""
+        return self.from_settings({**self.settings, **changes})
 
     @locked
     def apply(self, lesson: L) -> None:

@@ -1,5 +1,6 @@
-"""Models by name: making an empty one, and reading a saved one."""
+"""Models by name: making an empty one, reading a saved one, and changing its settings."""
 
+import copy
 import inspect
 import os
 from collections.abc import Mapping
@@ -72,20 +73,60 @@ def from_bytes(data: bytes, name: str) -> Any:
         raise ModelFileError(f"{name}: {error}") from None
 
 
+def settings_of(model: Any) -> dict[str, Any]:
+    """Every setting of a model, as plain data that `adjusted` takes."""
+    if model.kind == "minrisk":
+        return settings_of(model.model) | {"loss": copy.deepcopy(model.loss)}
+    return dict(model.settings)
+
+
+def defaults_of(model: Any) -> dict[str, Any]:
+    """Those of `settings_of` that have a default, with that value."""
+    return defaults_of(model.model) if model.kind == "minrisk" else dict(model.defaults)
+
+
 def adjusted(model: Any, settings: Mapping[str, Any]) -> Any:
-    """A model with the same counts and costs, and with new values for `adjustable` settings."""
+    """A model with the same counts and these settings: the model itself, if it has them already.
+
+    A lower cap evicts. Raises `InputError` for a change to a setting that is not `adjustable`.
+    """
     if not settings:
         return model
     if model.kind == "minrisk":
-        return streamnb.MinRisk(adjusted(model.model, settings), model.loss)
-    changed = model.clone(dict(settings))
+        inner = adjusted(model.model, {k: v for k, v in settings.items() if k != "loss"})
+        costed = streamnb.MinRisk(inner, settings.get("loss", model.loss))
+        same_costs = list(costed.loss.items()) == list(model.loss.items())  # ties go by order
+        return model if inner is model.model and same_costs else costed
+    if not (changes := _changes(model, settings)):
+        return model
+    changed, before = model.emptied(changes), model.settings
     changed.restore(modelfile.unpack(model.to_bytes()))
+    changed.counts.check_change({name: before[name] for name in changes})
+    if getattr(changed, "n_tokens", 0) < getattr(model, "n_tokens", 0):
+        return _opened(changed.to_bytes())  # which frees the memory of what was evicted
     return changed
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote. Raises `ModelFileError` if the file is not sound."""
-    return from_bytes(Path(path).read_bytes(), os.fspath(path))
+def load(path: str | os.PathLike[str], **settings: Any) -> Any:
+    """Read a model that `save` wrote, with new values for any of its `adjustable` settings.
+
+    Raises `ModelFileError` if the file is not sound, and `InputError` if a setting is not.
+    """
+    return adjusted(from_bytes(Path(path).read_bytes(), os.fspath(path)), settings)
+
+
+def _changes(model: Any, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that differ from the model's own once they are checked and spelled as it does."""
+    before, free = model.settings, f"these can change: {', '.join(sorted(model.adjustable))}"
+    if unknown := [name for name in settings if name not in before]:
+        raise InputError(f"the {model.kind} model has no setting {brief(unknown[0])}; {free}")
+    changes = {k: v for k, v in model.emptied(settings).settings.items() if v != before[k]}
+    if fixed := [name for name in changes if name in model.fixed]:
+        raise InputError(
+            f"the {model.kind} model counted with {fixed[0]}={brief(before[fixed[0]])}, "
+            f"which cannot change; {free}"
+        )
+    return changes
 
 
 def _opened(data: bytes) -> Any:

@@ -33,12 +33,12 @@ class FirstLessons(Generic[L]):
         return max(min(max(1 << n.bit_length(), _FIRST_FIT), self.limit) - n - 1, 0)
 
     def with_stage(self, chosen: list[Any]) -> list[Any]:
-        """What a model has chosen, and if it matters, how many lessons bring the next fit.
+        """What a model has chosen, with the number of lessons at its next fit, or `None` if past.
 
         So a fit shows even where it changes nothing: in another order, it might have.
         """
         if self.kept is None:
-            return [None, *chosen] if self._needed else chosen
+            return [None, *chosen]
         return [len(self.kept) + self.room, *chosen] if chosen else []
 
     def add(self, lesson: L) -> list[L] | None:

@@ -120,10 +120,9 @@ def _loaded(given: Given, settings: dict[str, Any]) -> Any:
     recipe, name = inner.recipe, (given["model"] or inner.kind).lower()
     both_networks = "." in name and "net" in inner.kind
     same_kind = name in (inner.kind, type(inner).__name__.lower()) or both_networks
-    free = {key: settings[key] for key in settings.keys() & getattr(inner, "adjustable", ())}
-    if not same_kind or recipe.settings | settings != recipe.settings | free:
-        raise InputError(f"{given['load']} holds {recipe}, which --model and --set cannot change")
-    return catalog.adjusted(model, free)
+    if not same_kind:
+        raise InputError(f"{given['load']} holds {recipe}, which --model cannot change")
+    return catalog.adjusted(model, settings)
 
 
 def _loss(costs: tuple[str, ...], model: AnyModel) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What a counting model has learned: its classes, and stores with a column for each."""
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol, Self
 
 import msgspec
@@ -11,7 +11,7 @@ from streamnb.errors import InputError
 from streamnb.features.batch import Batch, Reader
 from streamnb.first_lessons import FirstLessons
 from streamnb.stats import sums
-from streamnb.stats.classes import LESSONS, WEIGHT, Classes, count_class
+from streamnb.stats.classes import LESSONS, WEIGHT, Classes, as_label, count_class
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats
 
@@ -89,6 +89,10 @@ class ClassCounts(Counts[Any]):
         """
         return None
 
+    def check_change(self, before: Mapping[str, Any]) -> None:
+        if "prior" in before:
+            self.classes.check_prior(self.classes.sorted)
+
     def check_room(self, records: list[Any], n_classes: int) -> None:
         """Refuse records that would take the stores past a limit that eviction cannot keep."""
 
@@ -129,7 +133,7 @@ class ClassCounts(Counts[Any]):
 
     def load(self, data: bytes) -> Iterable[Any]:
         dump = msgspec.msgpack.decode(data, type=Dump)
-        distinct = len({*map(self.classes.checked, dump.classes)}) == len(dump.classes)
+        distinct = len({*map(as_label, dump.classes)}) == len(dump.classes)
         if not distinct or len(dump.lessons) != len(dump.classes):
             raise InputError("its classes are not distinct, each with a count")
         if len(dump.stores) != len(self.stores):

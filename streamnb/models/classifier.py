@@ -1,6 +1,7 @@
 """A classifier on the lesson contract, with River's verbs for one record and for mini-batches."""
 
 import abc
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -28,9 +29,6 @@ class Model(Learner[L], base.Classifier):
 
     has_reporters = False
     """Whether it heeds who gave a label. A model that believes every label does not."""
-
-    adjustable: frozenset[str] = frozenset()
-    """The settings that may change on a model that holds lessons."""
 
     @property
     @abc.abstractmethod
@@ -83,6 +81,10 @@ class Model(Learner[L], base.Classifier):
     def largest_lesson(self) -> int:
         """In bytes, for a record within a stream's limits."""
         return 65_000
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return copy.deepcopy(self._get_params())
 
     @property
     def recipe(self) -> modelfile.Recipe:

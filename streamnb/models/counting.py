@@ -20,7 +20,7 @@ from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import Explanation
 from streamnb.models.labels import Labels
 from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, PROBABILITIES, UNLABELLED, Job
-from streamnb.stats.classes import WEIGHT, count_class, to_posterior
+from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
@@ -193,7 +193,7 @@ class Counting(Model[Any], Generic[C]):
 
     def _is_sound(self, lesson: Any) -> bool:
         label, counts = lesson.label, self._counts
-        named = isinstance(label, checks.Value) and counts.classes.checked(label) is not None
+        named = isinstance(label, checks.Value) and as_label(label) is not None
         return named and counts.reader.is_sound(lesson.features)
 
     def _check_mergeable(self, other: Self, base: Self | None) -> None:

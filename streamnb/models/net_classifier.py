@@ -1,7 +1,7 @@
 """A network as a River classifier."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -58,6 +58,7 @@ class BayesNetClassifier(Model[NetLesson]):
 
     kind = "netclassifier"
     reads = "fields"
+    fixed = BayesNet.fixed | {"target"}
     lesson_type = NetLesson
     _wraps = "net"
 
@@ -83,6 +84,17 @@ class BayesNetClassifier(Model[NetLesson]):
     def recipe(self) -> modelfile.Recipe:
         settings = self.net.recipe.settings | {"target": self.target}
         return modelfile.Recipe(self.kind, settings, self.features_version)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.net.settings | {"target": self.target}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        return self.net.defaults
+
+    def emptied(self, changes: Mapping[str, Any]) -> Self:
+        return type(self)(self.net.emptied(changes), changes.get("target", self.target))
 
     @property
     @locked

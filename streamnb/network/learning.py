@@ -62,7 +62,7 @@ class NetCounts(Variables, Counts[NetLesson]):
 
     @property
     def choices(self) -> list[Any]:
-        return self.first.with_stage(self.bins.choices)
+        return self.first.with_stage(self.bins.choices) if self.bins.learns else []
 
     def joint(self, names: list[str], given: Evidence) -> Floats:
         """Flat, with the last variable varying fastest. Those that are observed are certain."""

@@ -1,5 +1,6 @@
 """The Bayesian network."""
 
+import copy
 import itertools
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -64,6 +65,7 @@ class BayesNet(Learner[NetLesson]):
     """
 
     kind = "net"
+    fixed = Learner.fixed | {"nodes"}
     lesson_type = NetLesson
     _counts: NetCounts
 
@@ -80,16 +82,14 @@ class BayesNet(Learner[NetLesson]):
         seed: int = 0,
     ) -> None:
         parents = graph.from_edges(edges)
-        for name, given in (("states", states), ("cpts", cpts), ("bins", bins)):
-            if not isinstance(given, Mapping | None):
-                raise InputError(f"{name} must be a dict by variable, got {brief(given)}")
-        states, bins, gaussian = states or {}, bins or {}, _listed(gaussian)
+        states, cpts = _by_variable("states", states), _by_variable("cpts", cpts)
+        bins, gaussian = _by_variable("bins", bins), _listed(gaussian)
         names = dict.fromkeys([*states, *parents, *bins, *gaussian])
         listed = [
             nodes.node(n, parents.get(n, ()), states.get(n), 1, bins.get(n), n in gaussian)
             for n in names
         ]
-        nodes.set_tables(by_name := nodes.checked(listed), cpts or {})
+        nodes.set_tables(by_name := nodes.checked(listed), cpts)
         nodes.set_ess(by_name, ess)
         super().__init__(NetCounts(listed, half_life, seed))
 
@@ -103,12 +103,7 @@ class BayesNet(Learner[NetLesson]):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
-        listed = msgspec.convert(settings["nodes"], list[Node], builtin_types=[bytes])
-        for n in listed:  # a file may come from anywhere
-            states = n.states if n.bins is None else None
-            if nodes.node(n.name, n.parents, states, n.ess, n.bins, n.gaussian).states != n.states:
-                raise InputError(f"the states of {brief(n.name)} do not match its bins")
-        return cls.from_nodes(listed, settings["half_life"], settings["seed"])
+        return cls.from_nodes(_nodes_in(settings), settings["half_life"], settings["seed"])
 
     @property
     @locked
@@ -116,6 +111,38 @@ class BayesNet(Learner[NetLesson]):
         listed = [msgspec.structs.asdict(node) for node in self._counts.nodes.values()]
         settings = {"nodes": listed, "half_life": self.half_life, "seed": self.seed}
         return modelfile.Recipe(self.kind, settings, self.features_version)
+
+    @property
+    @locked
+    def settings(self) -> dict[str, Any]:
+        """The recipe's, with the prior apart from the nodes: `ess`, and `cpts` as packed tables."""
+        settings = copy.deepcopy(self.recipe.settings)
+        ess = {each["name"]: each.pop("ess") for each in settings["nodes"]}
+        cpts = {each["name"]: each.pop("table") for each in settings["nodes"]}
+        distinct = set(ess.values())
+        return settings | {"ess": distinct.pop() if len(distinct) == 1 else ess, "cpts": cpts}
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        plain = BayesNet([("a", "b")]).settings
+        return {name: plain[name] for name in ("half_life", "seed", "ess")}
+
+    def emptied(self, changes: Mapping[str, Any]) -> Self:
+        """A variable that `cpts` leaves out keeps its table, and `None` takes one away."""
+        settings = self.settings
+        cpts = settings["cpts"] | _by_variable("cpts", changes.get("cpts"))
+        settings |= changes
+        try:
+            by_name = nodes.checked(_nodes_in(settings))
+        except msgspec.ValidationError as error:
+            raise InputError(f"nodes must be those of a network: {error}") from None
+        for name, table in cpts.items():
+            nodes.named(by_name, name).table = table if isinstance(table, bytes) else None
+        nodes.set_tables(
+            by_name, {n: t for n, t in cpts.items() if not isinstance(t, bytes | None)}
+        )
+        nodes.set_ess(by_name, settings["ess"])
+        return self.from_nodes(by_name.values(), settings["half_life"], settings["seed"])
 
     @property
     def seed(self) -> int:
@@ -329,6 +356,21 @@ class BayesNet(Learner[NetLesson]):
         ):
             raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
         return listed
+
+
+def _nodes_in(settings: Mapping[str, Any]) -> list[Node]:
+    listed = msgspec.convert(settings["nodes"], list[Node], builtin_types=[bytes])
+    for n in listed:  # a file may come from anywhere
+        states = n.states if n.bins is None else None
+        if nodes.node(n.name, n.parents, states, n.ess, n.bins, n.gaussian).states != n.states:
+            raise InputError(f"the states of {brief(n.name)} do not match its bins")
+    return listed
+
+
+def _by_variable(name: str, given: Mapping[str, Any] | None) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} must be a dict by variable, got {brief(given)}")
+    return dict(given or {})
 
 
 def _listed(names: Names) -> list[str]:

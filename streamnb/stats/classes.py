@@ -6,7 +6,7 @@ classes sorted, so that they do not depend on the lessons' order.
 
 import bisect
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from streamnb.wording import brief
 
 # A class's row. Its prior is proportional to (LEARNED·weight + BASE)^POWER.
 LESSONS, WEIGHT, LEARNED, BASE, POWER = range(5)
+
+_LEAST_PRIOR = 1e-300
 
 Prior = str | Mapping[Any, float]
 
@@ -57,20 +59,21 @@ class Classes:
         """The class that a label stands for, whether or not it is known yet."""
         if type(y) in (str, bool, int) and y in self.columns:
             return self.by_column[self.columns[y]]
-        label = checks.scalar(y, "a label")
-        if label is None or label == "" or len(str(label)) > 200:
-            raise InputError(f"a label must name a class in 1 to 200 characters, got {brief(y)}")
-        if isinstance(self.prior, dict) and label not in self.prior:
-            raise InputError(f"the class {brief(label)} is not in the given prior")
+        self.check_prior([label := as_label(y)])
         return label
 
+    def check_prior(self, labels: Iterable[Any]) -> None:
+        for y in labels:
+            if isinstance(self.prior, dict) and y not in self.prior:
+                raise InputError(f"the class {brief(y)} is not in the given prior")
+
     def add(self, y: Any) -> int:
-        """Give a new class its column."""
+        """Give a new class its column. A lesson made under another prior may bring any class."""
         column = len(self)
         bisect.insort(self.ranked, (y, column), key=lambda item: checks.order(item[0]))
         self.by_column.append(y)
         self.columns[y] = column
-        base = self.prior[y] if isinstance(self.prior, dict) else 1.0
+        base = self.prior.get(y, _LEAST_PRIOR) if isinstance(self.prior, dict) else 1.0
         prior = (1.0, self.alpha) if self.prior == "learned" else (0.0, base)
         self.rows = np.concatenate([self.rows, [(0.0, 0.0, *prior, self._power)]])
         return column
@@ -90,10 +93,18 @@ class Classes:
             return np.log(p[self.order])
 
 
+def as_label(y: object) -> Any:
+    """A label as plain data, whatever the prior."""
+    label = checks.scalar(y, "a label")
+    if label is None or label == "" or len(str(label)) > 200:
+        raise InputError(f"a label must name a class in 1 to 200 characters, got {brief(y)}")
+    return label
+
+
 def _checked(prior: Prior) -> str | dict[Any, float]:
     if isinstance(prior, Mapping) and prior:
         given = checks.fields(prior).items()
-        return {y: checks.number(f"the prior of {brief(y)}", p, 1e-300) for y, p in given}
+        return {y: checks.number(f"the prior of {brief(y)}", p, _LEAST_PRIOR) for y, p in given}
     if isinstance(prior, str) and prior in ("learned", "uniform"):
         return prior
     raise InputError(f"prior must be 'learned', 'uniform' or a dict by class, got {brief(prior)}")

@@ -189,3 +189,10 @@ def test_a_bin_goes_with_the_last_lesson_that_guessed_at_it():
     one.retract(seen)
     one.retract(guess)
     assert one.decisions == other.decisions
+
+
+def test_decisions_are_saved_for_a_node_that_was_added_later():
+    net = streamnb.BayesNet([("a", "b")])
+    net.add_node("n", "a", bins=3)
+    net.learn_one({"a": "x", "n": 1})
+    assert catalog.from_bytes(net.to_bytes(), "saved").decisions == net.decisions != b""

@@ -46,6 +46,7 @@ class BernoulliNB(Counting[Vocabulary]):
     kind = "bernoullinb"
     reads = "either"
     features_version = COUNTS_VERSION
+    fixed = Counting.fixed | {"true_threshold"}
 
     def __init__(
         self,

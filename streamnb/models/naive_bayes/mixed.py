@@ -43,6 +43,7 @@ class MixedNB(Counting[BinnedTable]):
 
     kind = "nb"
     reads = "fields"
+    fixed = Counting.fixed | {"bins"}
 
     def __init__(
         self,

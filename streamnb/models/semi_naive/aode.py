@@ -71,6 +71,7 @@ class AODE(Counting[Pairs]):
 
     kind = "aode"
     reads = "fields"
+    fixed = Counting.fixed | {"bins"}
 
     def __init__(
         self,

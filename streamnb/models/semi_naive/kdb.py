@@ -47,6 +47,7 @@ class KDB(Counting[DeepPairs]):
 
     kind = "kdb"
     reads = "fields"
+    fixed = Counting.fixed | {"bins", "k", "structure"}
 
     def __init__(
         self,

@@ -7,6 +7,7 @@ N counts the records that have those parents' values and any value of the featur
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import chain
 from typing import Any
 
@@ -57,6 +58,15 @@ class Pairs(BinnedTable):
 
     def contents(self) -> dict[str, Any]:
         return {"Features": self.values.sizes}
+
+    def check_change(self, before: Mapping[str, Any]) -> None:
+        super().check_change(before)
+        needed = _bytes(self._n_codes, len(self.classes))
+        if self._max_bytes < min(needed, before.get("max_bytes", 0)):
+            raise InputError(
+                f"max_bytes cannot be {self._max_bytes:,}: the counts of pairs already take "
+                f"{needed:,}, and only a lower max_values evicts any"
+            )
 
     def check_batch(self, batch: Batch, steps: Floats, n_classes: int) -> None:
         most = 1 + len({*self.values.features, *batch.names}) * (self.values.cap + 1)

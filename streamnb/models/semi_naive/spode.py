@@ -51,6 +51,7 @@ class SPODE(Counting[CreditedPairs]):
 
     kind = "spode"
     reads = "fields"
+    fixed = Counting.fixed | {"bins"}
     lesson_type = SpodeLesson
 
     def __init__(

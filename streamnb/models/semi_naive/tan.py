@@ -65,6 +65,7 @@ class TAN(Counting[_Tree]):
 
     kind = "tan"
     reads = "fields"
+    fixed = Counting.fixed | {"bins"}
 
     def __init__(
         self,

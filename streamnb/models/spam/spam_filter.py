@@ -36,7 +36,7 @@ _CLASSES: dict[object, bool] = {
     **dict.fromkeys([False, "ham", "false", "0", "0.0", "no"], False),
 }
 _LABEL_NOISE = 0.03
-_ADJUSTABLE = {"label_noise": _LABEL_NOISE, "categories": [], "tenant": None, "trusted": []}
+_UNSAID = {"label_noise": _LABEL_NOISE, "categories": [], "tenant": None, "trusted": []}
 _REPORTERS_SHOWN = 10
 _NOBODY = object()  # the reporter of a silent lesson
 
@@ -84,7 +84,6 @@ class SpamFilter(Model[SpamLesson]):
     features_version = tokens.VERSION
     lesson_type = SpamLesson
     has_reporters = True
-    adjustable = frozenset(_ADJUSTABLE)
     _counts: SpamCounts
 
     def __init__(
@@ -142,7 +141,7 @@ class SpamFilter(Model[SpamLesson]):
         settings = {
             name: value
             for name, value in self._get_params().items()
-            if name not in _ADJUSTABLE or value != _ADJUSTABLE[name]
+            if name not in _UNSAID or value != _UNSAID[name]
         }
         return modelfile.Recipe(self.kind, settings, self.features_version)
 

@@ -81,6 +81,7 @@ class CosineClassifier(Counting[Vocabulary]):
     kind = "cosine"
     reads = "text"
     features_version = tokens.VERSION
+    fixed = Counting.fixed | {"stop_words"}
 
     def __init__(
         self,
