@@ -33,7 +33,7 @@ class FirstLessons(Generic[L]):
         return max(min(max(1 << n.bit_length(), _FIRST_FIT), self.limit) - n - 1, 0)
 
     def with_stage(self, chosen: list[Any]) -> list[Any]:
-        """What a model has chosen, with the number of lessons at its next fit, or `None` if past.
+        """What a model has chosen, after a number that marks its next fit, or `None` if settled.
 
         So a fit shows even where it changes nothing: in another order, it might have.
         """

@@ -1,21 +1,19 @@
 """A worker's status over HTTP: Prometheus metrics, liveness and readiness."""
 
-import socket
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamnb.errors import SetupError
+from streamnb.service import probes
+from streamnb.service.companion import Companion
 from streamnb.service.status import Status
 
-STUCK_SECONDS = 180  # longer than any wait that the worker makes on purpose
+STUCK_SECONDS = 30  # without progress, or without an answer, after which a worker is not healthy
 
 # Each name is an attribute of `Status`, or of `PartitionStatus`.
 _COUNTERS = {
@@ -68,45 +66,16 @@ class _StatusCollector(Collector):
 
 @contextmanager
 def endpoints(status: Status, host: str, port: int) -> Iterator[None]:
+    """Serve them from another process, which answers even while this one holds the GIL."""
     registry = CollectorRegistry()
     registry.register(_StatusCollector(status))
     ProcessCollector(registry=registry)
 
-    def answer(path: str) -> tuple[HTTPStatus, bytes]:
-        checks = {"/healthz": time.monotonic() < status.alive_at + STUCK_SECONDS}
-        checks["/readyz"] = checks["/healthz"] and status.ready
-        if path == "/metrics":
-            return HTTPStatus.OK, generate_latest(registry)
-        if path not in checks:
-            return HTTPStatus.NOT_FOUND, b"try /metrics, /healthz or /readyz\n"
-        if checks[path]:
-            return HTTPStatus.OK, b"yes\n"
-        return HTTPStatus.SERVICE_UNAVAILABLE, b"no\n"
+    def answer(path: str) -> probes.Answer:
+        if path == probes.METRICS:
+            return HTTPStatus.OK, generate_latest(registry).decode()
+        healthy = time.monotonic() < status.alive_at + STUCK_SECONDS
+        return probes.YES if healthy and (path == probes.HEALTH or status.ready) else probes.NO
 
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            code, body = answer(self.path.partition("?")[0])
-            self.send_response(code)
-            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            """Probes come too often to be logged."""
-
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-
-    try:
-        server = Server((host, port), Handler)
-    except OSError as error:
-        raise SetupError(f"cannot serve metrics on {host}:{port}: {error.strerror}") from None
-    with server:
-        threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
-        try:
-            yield
-        finally:
-            server.shutdown()
+    with closing(Companion(answer, host, port, STUCK_SECONDS)):
+        yield
