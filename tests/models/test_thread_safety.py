@@ -225,15 +225,15 @@ def test_reading_ahead_does_not_wait_for_the_lock(case):
 NEED_NO_LOCK = {
     "Base": "clone mutate",
     "Guarded": "lock share_lock",
-    "Learner": "counts digest save",
-    "BayesNet": "counts seed",
+    "Learner": "adjustable counts defaults digest emptied save",
+    "BayesNet": "counts defaults emptied seed",
     "Model": "can_predict class_name facts features knows largest_lesson n_silent "
-    "predict_learn_many predict_one read_ahead read_label recipe trusts variables",
+    "predict_learn_many predict_one read_ahead read_label recipe settings trusts variables",
     "Counting": "warm_up",
     "SpamFilter": "as_class class_name classes facts fill largest_lesson recipe trusts warm_up",
     "TAN": "net",
     "KDB": "net",
-    "BayesNetClassifier": "knows recipe variables warm_up",
+    "BayesNetClassifier": "defaults emptied knows recipe settings variables warm_up",
     "MinRisk": "predict_many predict_one risks save to_bytes",
 }
 PUBLIC = [getattr(streamnb, name) for name in streamnb.__all__]
