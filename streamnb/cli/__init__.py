@@ -9,6 +9,7 @@ import click
 
 from streamnb.cli.export import export
 from streamnb.cli.networks import learn, query
+from streamnb.cli.repair import repair
 from streamnb.cli.replay import replay
 from streamnb.cli.run import demo, run
 from streamnb.cli.saved import explain, inspect, merge
@@ -36,7 +37,20 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[demo, run, serve, replay, watch, export, explain, inspect, merge, query, learn],
+    commands=[
+        demo,
+        run,
+        serve,
+        replay,
+        watch,
+        export,
+        repair,
+        explain,
+        inspect,
+        merge,
+        query,
+        learn,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="streamnb")

@@ -4,8 +4,10 @@ import time
 from typing import Any
 
 from kafka import TopicPartition
+from kafka.errors import UnstableOffsetCommitError
 
 from streamnb.errors import BrokerError
+from streamnb.kafka import transactions
 from streamnb.kafka.client import Committed
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.topics import Topic
@@ -33,6 +35,7 @@ class Member:
         while not self._cluster.stop.requested:
             if found := self._group.poll(_JOIN_POLL_SECONDS):
                 assigned, self.ticket = found
+                transactions.abort_abandoned(self._cluster)
                 return assigned
             if time.monotonic() > deadline:
                 raise BrokerError("the consumer group did not settle")
@@ -46,5 +49,11 @@ class Member:
 
     def committed(self, partitions: list[TopicPartition]) -> dict[TopicPartition, Committed]:
         """The offsets that the group has, once no open transaction can change them."""
-        found = self._cluster.committed(partitions, stable=True)
+        cluster = self._cluster
+        try:
+            found = cluster.committed(partitions, stable=True)
+        except BrokerError as error:
+            if isinstance(error.__cause__, UnstableOffsetCommitError) and not cluster.stop.overdue:
+                raise transactions.hanging_offsets(cluster) from error
+            raise
         return {partition: each for partition, each in found.items() if each.offset >= 0}

@@ -1,6 +1,5 @@
 """Reading committed records from chosen partitions."""
 
-import time
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 
@@ -9,17 +8,7 @@ from kafka import TopicPartition
 from streamnb.engine.records import Records
 from streamnb.errors import BrokerError
 from streamnb.kafka.cluster import Cluster
-
-_SILENCE_SECONDS = 3  # after which we ask whether the cluster is still there
-_HANGING_SECONDS = 30  # past its timeout, after which a transaction is not going to be aborted
-
-
-def _hanging(partition: TopicPartition, offset: int) -> BrokerError:
-    return BrokerError(
-        f"a transaction at offset {offset} of {partition.topic} partition {partition.partition} "
-        "is still open past its timeout, as a broker's crash can leave one: use "
-        "kafka-transactions.sh find-hanging, and abort it in each of the app's topics"
-    )
+from streamnb.kafka.transactions import TransactionWatch
 
 
 class Reader:
@@ -39,17 +28,11 @@ class Reader:
 
     def until(self, ends: Mapping[TopicPartition, int]) -> Iterator[Records]:
         """Poll until these offsets are reached. A batch may be empty, or reach past them."""
-        asked = moved = time.monotonic()
-        patience = _HANGING_SECONDS + self._cluster.settings["transaction_timeout_ms"] / 1000
-        before = None
-        while behind := {p: at for p, end in ends.items() if (at := self.position(p)) < end}:
-            now = time.monotonic()
-            if behind != before:
-                before, asked, moved = behind, now, now
-            elif now > asked + _SILENCE_SECONDS:
-                asked, stable = now, self._cluster.ends(behind)
-                if now > moved + patience and all(stable[p] <= at for p, at in behind.items()):
-                    raise _hanging(*next(iter(behind.items())))
+        watch = TransactionWatch(self._cluster)  # which also notices that the cluster is gone
+        while behind := [p for p, end in ends.items() if self.position(p) < end]:
+            for hanging in watch.check(behind):
+                if hanging.offset < ends[hanging.partition]:
+                    raise BrokerError(str(hanging))
             yield self.poll(0.05)
 
     def between(self, partition: TopicPartition, start: int, end: int) -> Iterator[Records]:

@@ -8,19 +8,27 @@ import threading
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import AbortTransactionSpec
 from kafka.consumer.fetcher import Fetcher
+from kafka.errors import KafkaConnectionError, for_code
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.transaction_manager import AddOffsetsToTxnHandler, TxnOffsetCommitHandler
+from kafka.protocol.consumer import FetchRequest
 from kafka.record.memory_records import MemoryRecordsBuilder
 from kafka.structs import ConsumerGroupMetadata
 
 from streamnb.engine.records import Records
-from streamnb.kafka.client import BATCH_RECORDS
+from streamnb.kafka.client import BATCH_BYTES, BATCH_RECORDS
 from streamnb.kafka.fetched import Fetched
 
 
 class Admin(KafkaAdminClient):  # type: ignore[misc]
+    @property
+    def version(self) -> tuple[int, ...]:
+        """The release of the first broker that answered, judged by the requests that it knows."""
+        return tuple(self._manager.broker_version)
+
     def forget_routes(self) -> None:
         """The client keeps a coordinator for ever, and is slow to learn that a broker is back."""
         self._manager.cluster._coordinators.clear()
@@ -32,11 +40,39 @@ class Admin(KafkaAdminClient):  # type: ignore[misc]
         """If `stable`, it fails while an open transaction may change one of them."""
         [(name, request)] = self._list_group_offsets_requests({group: partitions})
         request.require_stable = stable
-        answer = self._send(request, self._manager.run(self._find_coordinator_id, group))
+        answer = self.send(request, self.coordinator(group))
         return dict(self._list_group_offsets_process_response(answer, name)[group])
 
-    def _send(self, request: Any, node: int) -> Any:
+    def fetch(self, partition: TopicPartition, offset: int) -> bytes:
+        """Record batches from that offset on, committed or not."""
+        topic = FetchRequest.FetchTopic
+        wanted = topic.FetchPartition(
+            partition=partition.partition, fetch_offset=offset, partition_max_bytes=BATCH_BYTES
+        )
+        topics = [topic(topic=partition.topic, partitions=[wanted])]
+        request = FetchRequest(topics=topics, max_version=12)  # later ones name a topic by its id
+        [found] = self.send(request, self._leader(partition)).responses[0].partitions
+        if found.error_code:
+            raise for_code(found.error_code)(partition.topic)
+        return bytes(found.records or b"")
+
+    def write_marker(self, partition: TopicPartition, producer: Any, committed: bool) -> None:
+        """End a producer's open transaction in one partition. The client itself can only abort."""
+        epochs = producer.producer_epoch, max(producer.coordinator_epoch, 0)
+        spec = AbortTransactionSpec(partition, producer.producer_id, *epochs)
+        request = self._abort_transaction_request(spec)
+        request.markers[0].transaction_result = committed
+        self._abort_transaction_process_response(self.send(request, self._leader(partition)), spec)
+
+    def coordinator(self, group: str) -> int:
+        return int(self._manager.run(self._find_coordinator_id, group))
+
+    def send(self, request: Any, node: int) -> Any:
         return self._manager.run(self._manager.send, request, node)
+
+    def _leader(self, partition: TopicPartition) -> int:
+        [node] = self._manager.run(self._async_get_leader_for_partitions, [partition])
+        return int(node)
 
 
 class _PartitionRecords:
@@ -121,6 +157,8 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         self._group_added: Any = None  # the answer to adding it to this transaction
         self._produce_requests = self._sender._create_produce_requests
         self._sender._create_produce_requests = self._add_group_meanwhile
+        self._await_ready = self._sender._client.await_ready
+        self._sender._client.await_ready = self._is_reachable
 
     def begin_transaction(self) -> None:
         # The broker says to retry until it has written the last one's markers, which is quick.
@@ -166,6 +204,13 @@ class BatchProducer(KafkaProducer):  # type: ignore[misc]
         finally:
             self._sender.force_close()
             self._closed = True
+
+    def _is_reachable(self, node: Any, timeout_ms: int) -> bool:
+        """If this raises for a coordinator, the sender drops its request and nothing answers it."""
+        try:
+            return bool(self._await_ready(node, timeout_ms))
+        except KafkaConnectionError:
+            return False
 
     def _add_group_meanwhile(self, batches: dict[int, list[Any]]) -> Any:
         """On the sender's thread: add the group while the first records are on their way."""

@@ -5,7 +5,8 @@ import signal
 import threading
 import time
 from contextlib import closing
-from unittest.mock import Mock
+from itertools import chain, repeat
+from unittest.mock import DEFAULT, Mock
 
 import confluent_kafka as rd
 import pytest
@@ -232,6 +233,19 @@ def test_offsets_are_committed_though_the_group_could_not_be_added_early(job, pa
     producer.send_offsets({partition: Committed(5, "")}, member.ticket)
     producer.commit()
     assert member.committed([partition])[partition].offset == 5
+
+
+def test_a_commit_goes_on_though_its_coordinator_could_not_be_reached_at_first(job, partition):
+    cluster = connect(job)
+    producer = transactional(cluster)
+    producer.send(partition, [b"a"], [None])
+    producer.confirm()
+    failures = chain([KafkaConnectionError()], repeat(DEFAULT))
+    await_ready = Mock(wraps=producer._producer._await_ready, side_effect=failures)
+    producer._producer._await_ready = await_ready
+    cluster.call("committing", producer.commit)
+    assert await_ready.call_count > 1
+    assert len(job.read("messages")) == 1
 
 
 def test_no_kernel_is_left_to_compile_once_a_cluster_is_made(job, partition):

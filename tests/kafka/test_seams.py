@@ -8,6 +8,7 @@ import pytest
 
 REVIEWED = {
     "kafka.admin._groups": 0xCEFB78B0,
+    "kafka.admin._transactions": 0x83DECFF5,
     "kafka.consumer.fetcher": 0x49D4B824,
     "kafka.producer.future": 0x0FFCEF9F,
     "kafka.producer.kafka": 0x218BD94F,
