@@ -18,7 +18,7 @@ from kafka import OffsetSpec, TopicPartition
 from kafka.errors import RetriableError, UnknownBrokerIdError
 
 from streamnb.errors import BrokerError, SetupError
-from streamnb.kafka import kafka_python, options, wire
+from streamnb.kafka import kafka_python, options, tls, wire
 from streamnb.kafka.app import App
 from streamnb.kafka.client import Committed, Consumer, Group, Producer
 from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
@@ -28,6 +28,7 @@ from streamnb.kafka.stop import Stop
 T = TypeVar("T")
 _Call = tuple[Callable[[], Any], Future[Any]]
 
+_LEAST_VERSION = (2, 5)  # which checks a commit's generation, and can wait for stable offsets
 _CALL_SECONDS = 10
 _CLOSE_SECONDS = 1.5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25  # seconds between two tries of a question
@@ -47,10 +48,18 @@ class Cluster:
         given = options.translate(app.options)
         self.settings: dict[str, Any] = {**_DEFAULTS, **given, "bootstrap_servers": brokers}
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
+        if "SSL" in given.get("security_protocol", ""):
+            self.settings["ssl_context"] = tls.context(given)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
         self._idle: list[_Caller] = []
         self.admin: Admin = self._connect(partial(kafka_python.connect, Admin))
+        if self.admin.version < _LEAST_VERSION:
+            self.__exit__()
+            raise SetupError(
+                f"the broker at {app.brokers} seems to be Kafka {_dotted(self.admin.version)}, "
+                f"and exactly once needs {_dotted(_LEAST_VERSION)} or later"
+            )
 
     def consumer(self) -> Consumer:
         return cast(Consumer, self._connect(self._library.Consumer, self.app.name))
@@ -148,6 +157,10 @@ class Cluster:
         client = self.call("connecting", connect, CONNECT_SECONDS + 2)
         self._closers.append(client.close)
         return client
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
 def _library(name: str) -> Any:

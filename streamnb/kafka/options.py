@@ -5,6 +5,7 @@ may be a secret.
 """
 
 from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 from streamnb.errors import InputError
@@ -84,7 +85,10 @@ def translate(options: Mapping[str, object]) -> dict[str, Any]:
     for layer in ("SASL", "SSL"):
         if layer not in protocol and any(name.startswith(layer.lower()) for name in settings):
             raise InputError(f"{layer} settings were given, but security.protocol is {protocol}")
-    if "SASL" in protocol and settings.get("sasl_mechanism") != "GSSAPI":
+    if settings.get("sasl_mechanism") == "GSSAPI":
+        if not find_spec("gssapi"):
+            raise InputError("sasl.mechanism=GSSAPI needs the kerberos extra: pip install gssapi")
+    elif "SASL" in protocol:
         for key in ("sasl.mechanism", "sasl.username", "sasl.password"):
             if _NAMES[key] not in settings:
                 raise InputError(f"security.protocol={protocol} needs the client setting {key}")

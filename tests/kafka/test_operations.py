@@ -4,11 +4,13 @@ import json
 import shutil
 import socket
 import subprocess
+import sys
 
 import pytest
 
-from streamnb import InputError
-from streamnb.kafka import options
+from streamnb import InputError, SetupError
+from streamnb.kafka import kafka_python, options
+from streamnb.kafka.seams import Admin
 from tests.broker import Broker, free_port, quick_settings
 from tests.kafka.job import Job, eventually, on_both_clients
 from tests.kafka.traffic import Traffic
@@ -53,33 +55,60 @@ def test_metrics_and_watch_judge_the_first_predictions_by_the_last_labels(job):
     assert "\\x1b[2J" in view
 
 
-@pytest.fixture
-def guarded(java, tmp_path, client):
-    """A broker with a second listener, and the kcat settings that reach it."""
+@pytest.fixture(scope="module")
+def pki(tmp_path_factory):
+    """An authority, also in a folder; the broker's certificate; and two revocation lists."""
     require(shutil.which("openssl"), "openssl")
-    key, certificate, port, plain = tmp_path / "key", tmp_path / "crt", free_port(), free_port()
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
-    command = ["openssl", *request.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    (tmp_path / "both").write_text(key.read_text() + certificate.read_text())
+    folder = tmp_path_factory.mktemp("pki")
+    (folder / "authorities").mkdir()
+    (folder / "index").touch()
+    (folder / "conf").write_text("[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\n")
+    new, ca = "req -x509 -newkey rsa:2048 -nodes", "ca -config conf -cert ca -keyfile ca.key"
+    for command in (
+        f"{new} -subj /CN=ca -keyout ca.key -out ca",
+        f"{new} -subj /CN=a -addext subjectAltName=IP:127.0.0.1 "
+        "-CA ca -CAkey ca.key -keyout key -out crt",
+        "x509 -in ca -out authorities/ca.pem",
+        "rehash authorities",
+        f"{ca} -gencrl -crldays 9 -out empty.crl",
+        f"{ca} -revoke crt",
+        f"{ca} -gencrl -crldays 9 -out revoked.crl",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    (folder / "both").write_text((folder / "key").read_text() + (folder / "crt").read_text())
+    return folder
+
+
+@pytest.fixture(scope="module")
+def guarded_broker(java, kernels, pki):
+    """A broker with a second listener, and the file of kcat settings that reach it."""
+    port, plain = free_port(), free_port()
     settings = quick_settings(plain)
     settings["listeners"] += f",SASL_SSL://127.0.0.1:{port}"
     settings |= {
         "ssl.keystore.type": "PEM",
-        "ssl.keystore.location": tmp_path / "both",
+        "ssl.keystore.location": pki / "both",
+        "ssl.enabled.protocols": "TLSv1.2",  # the last whose ciphers a client can choose
         "sasl.enabled.mechanisms": "SCRAM-SHA-512",
         "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": (
             "org.apache.kafka.common.security.scram.ScramLoginModule required;"
         ),
     }
     user = ["--add-scram", f"SCRAM-SHA-512=[name=filter,password={PASSWORD}]"]
-    config = tmp_path / "kcat.conf"
+    config = pki / "kcat.conf"
     config.write_text(
         f"# for kcat too\nbootstrap.servers=127.0.0.1:{port}\nsecurity.protocol=sasl_ssl\n"
-        f"ssl.ca.location={certificate}\nsasl.mechanisms=SCRAM-SHA-512\n"
+        f"ssl.ca.location={pki / 'ca'}\nsasl.mechanisms=SCRAM-SHA-512\n"
         f"sasl.username=filter\nsasl.password={PASSWORD}\n"
     )
-    with Broker(tmp_path, plain, settings, user) as broker, Job(broker.address, tmp_path) as job:
+    with Broker(pki, plain, settings, user) as broker:
+        yield broker, config
+
+
+@pytest.fixture
+def guarded(guarded_broker, tmp_path, client):
+    broker, config = guarded_broker
+    with Job(broker.address, tmp_path) as job:
         job.flags = ["--app", job.name, "-F", config, "--client", client]
         yield job
 
@@ -99,6 +128,45 @@ def test_scram_over_tls_with_neither_secrets_nor_text_in_the_log(guarded):
     assert "wrong password" in line or "Authentication failed" in line
     for secret in (PASSWORD, "wrong-secret", "confidential"):
         assert secret not in worker.log + line
+
+
+@on_both_clients
+def test_a_folder_of_authorities_a_revocation_list_and_ciphers(guarded, pki):
+    settings = [f"ssl.ca.location={pki / 'authorities'}", f"ssl.crl.location={pki / 'empty.crl'}"]
+    settings.append("ssl.cipher.suites=ECDHE-RSA-AES128-GCM-SHA256")
+    guarded.flags += [f"-X{each}" for each in settings]
+    cli("replay", "-", *guarded.flags, input="text,label\nhello,ham\n")
+    assert len(guarded.read("messages")) == 1
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("ssl.crl.location=revoked.crl", "certificate revoked"),
+        ("ssl.cipher.suites=ECDHE-ECDSA-AES128-GCM-SHA256", "Handshake failed"),
+        ("ssl.ca.location=.", "certificate verify failed"),
+        ("ssl.ca.location=missing", "ssl.ca.location cannot be used: No such file"),
+        ("ssl.crl.location=key", "ssl.crl.location cannot be used"),
+        ("ssl.certificate.location=crt", "ssl.key.location or ssl.key.password cannot be used"),
+        ("ssl.cipher.suites=none-such", "ssl.cipher.suites cannot be used: No cipher"),
+    ],
+)
+def test_a_tls_setting_keeps_a_client_out(guarded, pki, monkeypatch, setting, cause):
+    monkeypatch.chdir(pki)
+    monkeypatch.setitem(kafka_python._DEFAULTS, "bootstrap_timeout_ms", 3000)
+    assert cause in cli("watch", "--once", *guarded.flags, "-X", setting, ok=False).output
+
+
+def test_kerberos_is_refused_without_its_package(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gssapi", None)
+    with pytest.raises(InputError, match="GSSAPI needs the kerberos extra"):
+        options.translate({"security.protocol": "SASL_SSL", "sasl.mechanism": "GSSAPI"})
+
+
+def test_a_broker_that_is_too_old_is_refused(job, monkeypatch):
+    monkeypatch.setattr(Admin, "version", (2, 4))
+    with pytest.raises(SetupError, match=r"Kafka 2\.4, and exactly once needs 2\.5"):
+        job.drain()
 
 
 @pytest.mark.parametrize(
