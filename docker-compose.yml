@@ -9,6 +9,7 @@ name: streamnb
 
 x-streamnb: &streamnb
   build: .
+  init: true
   environment:
     STREAMNB_BROKERS: kafka:19092
   depends_on:
@@ -17,7 +18,10 @@ x-streamnb: &streamnb
 
 services:
   kafka:
-    image: apache/kafka:4.3.1
+    # A crash of 4.3.0 to 4.4.0 can leave a transaction hanging. A volume that one of them made
+    # needs it still: set KAFKA_VERSION.
+    image: apache/kafka:${KAFKA_VERSION:-4.2.2}
+    init: true
     restart: unless-stopped
     ports:
       - "127.0.0.1:9092:9092"

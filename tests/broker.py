@@ -3,6 +3,7 @@
     python tests/broker.py PORT
 
 runs one in the foreground, with its data in a temporary folder. It needs Java 17 and Maven.
+The tests also make a cluster of three.
 """
 
 import fcntl
@@ -14,9 +15,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-VERSION = "4.3.1"
+# 4.3.0 to 4.4.0 write no transaction marker to a partition that has no leader at that moment.
+VERSION = "4.2.2"
 CLUSTER_ID = "c3RyZWFtbmItbG9jYWwtMQ"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamnb-broker"
 
@@ -68,9 +71,9 @@ def listens(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def quick_settings(port):
+def quick_settings(port, controller=None):
     """One node that forms groups and aborts dead transactions without delay."""
-    controller = free_port()
+    controller = controller or free_port()
     return {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -98,11 +101,11 @@ def quick_settings(port):
 class Broker:
     """A broker with its data and its log in `folder`. It can be stopped and started again."""
 
-    def __init__(self, folder, port=None, settings=None, format_options=()):
+    def __init__(self, folder, port=None, settings=None, format_options=(), heap="768m"):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = Path(folder) / "broker.log"
-        self.process = None
+        self.process, self._heap = None, heap
         self._properties = Path(folder) / "server.properties"
         settings = {**(settings or quick_settings(self.port)), "log.dirs": Path(folder) / "data"}
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
@@ -122,9 +125,15 @@ class Broker:
             time.sleep(0.1)
 
     def stop(self):
+        """As `kill -9` does."""
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def shut_down(self):
+        """Gracefully: it first hands its partitions to other brokers."""
+        self.process.terminate()
+        self.process.wait(timeout=120)
 
     def __enter__(self):
         try:
@@ -138,7 +147,7 @@ class Broker:
         self.stop()
 
     def _java(self, *arguments):
-        java = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java = ["java", f"-Xmx{self._heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         with self.log.open("ab") as log:
             command = [*java, "-cp", classpath(), *arguments]
             return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -148,6 +157,79 @@ class Broker:
 
     def _failure(self, what):
         return RuntimeError(f"Kafka {what}. Its log ends:\n{self._log_text()[-3000:]}")
+
+
+class Trio:
+    """Three brokers, which are also the controllers. Any one of them may be down."""
+
+    def __init__(self, folder):
+        ports = {node: (free_port(), free_port()) for node in (1, 2, 3)}
+        shared = {
+            "controller.quorum.voters": ",".join(f"{n}@127.0.0.1:{ports[n][1]}" for n in ports),
+            "default.replication.factor": 3,
+            "offsets.topic.replication.factor": 3,
+            "transaction.state.log.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "transaction.state.log.min.isr": 2,
+            "auto.leader.rebalance.enable": "false",
+            "broker.heartbeat.interval.ms": 300,
+            "broker.session.timeout.ms": 3000,
+            "replica.fetch.backoff.ms": 100,
+        }
+
+        def make(node):
+            (own := Path(folder) / str(node)).mkdir()
+            settings = quick_settings(*ports[node]) | shared | {"node.id": node}
+            return Broker(own, ports[node][0], settings, heap="384m")
+
+        self.nodes = dict(zip(ports, _at_once(make, ports), strict=True))
+        self.address = ",".join(broker.address for broker in self.nodes.values())
+
+    def __enter__(self):
+        try:
+            _at_once(Broker.start, self.nodes.values())  # none starts without a quorum
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *error):
+        for broker in self.nodes.values():
+            broker.stop()
+
+    def leader(self, topic, partition):
+        [found] = self._ask(lambda admin: admin.describe_topics([topic]))
+        leaders = {each["partition_index"]: each["leader_id"] for each in found["partitions"]}
+        return self.nodes[leaders[partition]]
+
+    def group_coordinator(self, group):
+        return self.nodes[self._ask(lambda admin: admin.coordinator(group))]
+
+    def transaction_coordinators(self, prefix):
+        """Those of the transactional ids that start so."""
+        listed = self._ask(lambda admin: admin.list_transactions())
+        return [
+            self.nodes[node]
+            for node, known in listed.items()
+            if any(each.transactional_id.startswith(prefix) for each in known)
+        ]
+
+    def in_sync(self):
+        """Whether every partition has all three replicas, so that another broker may go."""
+        topics = self._ask(lambda admin: admin.describe_topics())
+        return all(len(each["isr_nodes"]) == 3 for topic in topics for each in topic["partitions"])
+
+    def _ask(self, question):
+        from streamnb.kafka.app import App  # `make broker` needs no package
+        from streamnb.kafka.cluster import Cluster
+
+        with Cluster(App("trio", self.address)) as cluster:
+            return cluster.ask("describing the cluster", lambda: question(cluster.admin), 60)
+
+
+def _at_once(function, items):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(function, items))
 
 
 def main():

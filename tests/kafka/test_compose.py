@@ -1,16 +1,21 @@
 """docker-compose.yml, without a Docker engine: its own settings and commands, run natively."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import ExitStack
+from pathlib import Path
 
+import pytest
 import yaml
 
 import streamnb
 from tests.broker import VERSION, Broker, free_port
 from tests.kafka.job import Job, eventually
+from tests.kafka.traffic import Traffic
 from tests.support import REPO, STREAMNB, require
 
 SERVICES = yaml.safe_load((REPO / "docker-compose.yml").read_text())["services"]
@@ -37,7 +42,8 @@ def test_the_stack_runs(java, tmp_path):
         stack.callback(process.kill)
         return process
 
-    assert SERVICES["kafka"]["image"] == f"apache/kafka:{VERSION}"
+    assert SERVICES["kafka"]["image"] == f"apache/kafka:${{KAFKA_VERSION:-{VERSION}}}"
+    assert all(service["init"] for service in SERVICES.values())
     settings = {
         name.removeprefix("KAFKA_").lower().replace("_", "."): local(value)
         for name, value in SERVICES["kafka"]["environment"].items()
@@ -56,3 +62,33 @@ def test_the_stack_runs(java, tmp_path):
         assert streamnb.export(demo.app).n_lessons == len(demo.predictions()) == 320
         assert streamnb.export(spam.app).class_counts == {False: 1}
         assert "1 labelled" in start("watch", stdout=subprocess.PIPE, text=True).stdout.readline()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_image_leaves_no_kernel_for_the_spam_filter_to_compile(job, tmp_path):
+    def run(*arguments):
+        subprocess.run([*STREAMNB, *arguments, *job.flags], env=env, check=True)
+
+    cache, path = tmp_path / "kernels", f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    env = job.environment | {"NUMBA_CACHE_DIR": str(cache), "PATH": path}
+    step = (REPO / "Dockerfile").read_text().rpartition("\nRUN ")[2].partition("\n\n")[0]
+    subprocess.run(step, shell=True, env=env, check=True)
+    compiled = set(cache.rglob("*.nbc"))
+    mail = (
+        "From: a@b.example\nSubject: =?utf-8?q?h=C3=A9?=\nContent-Type: text/html\n\n<p>Buy</p>\n"
+    )
+    (tmp_path / "spam.mbox").write_text(f"From a Mon Jan  1 00:00:00 2024\n{mail}")
+    (tmp_path / "own.csv").write_text('text,label\n"hello, you",ham\n')
+    traffic = Traffic(job, seed=1)
+    traffic.send(3000)
+    job.send("messages", mail.encode(), {"text": mail, "label": "spam"})
+    run("replay", "--sample", "--label-delay", "5")
+    run("replay", tmp_path / "own.csv")
+    run("replay", "--spam", tmp_path / "spam.mbox")
+    for state in ("first", "first", "rebuilt"):
+        run("serve", "--exit-at-end", "--state-dir", tmp_path / state)
+        traffic.correct_all()
+    run("watch", "--once")
+    run("export", tmp_path / "model.snb")
+    assert sorted(each.name for each in set(cache.rglob("*.nbc")) - compiled) == []

@@ -9,8 +9,7 @@ import pytest
 from kafka import OffsetAndMetadata
 
 from streamnb import SetupError
-from tests.broker import Broker, free_port, quick_settings
-from tests.kafka.job import Job, eventually, on_both_clients
+from tests.kafka.job import eventually, on_both_clients
 from tests.kafka.saboteur import STEPS
 from tests.kafka.traffic import TableTraffic, Traffic
 
@@ -149,39 +148,6 @@ def test_expired_offsets_are_refused_and_the_remedy_works(job):
     job.admin.alter_group_offsets(job.name, offsets)
     job.drain(state="new")
     traffic.audit()
-
-
-@pytest.fixture
-def own_broker(java, kernels, tmp_path):
-    """Kafka leaves a transaction hanging if it times it out before its partitions have leaders."""
-    port, interval = free_port(), "transaction.abort.timed.out.transaction.cleanup.interval.ms"
-    with Broker(tmp_path, port, quick_settings(port) | {interval: 60_000}) as broker:
-        yield broker
-
-
-@on_both_clients
-def test_a_broker_restart(own_broker, tmp_path, request, client):
-    broker, job = own_broker, Job(own_broker.address, tmp_path, client=client)
-    request.addfinalizer(lambda: job.__exit__(None, None, None))
-    traffic, workers = Traffic(job, seed=8), [job.start("a"), job.start("b")]
-    feed_until(traffic, lambda: all(worker.ready() for worker in workers))
-    traffic.send(3000)
-    # Transactions may be open at the kill, but not half ended: a lone broker that finishes one as
-    # it starts up can skip the markers, which only an operator can repair (docs/guarantees.md).
-    for worker in workers:
-        worker.popen.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)
-    broker.stop()
-    for worker in workers:
-        worker.popen.send_signal(signal.SIGCONT)
-    try:
-        eventually(lambda: all("trying again in" in worker.log for worker in workers))
-        assert [workers[0].get(path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
-    finally:
-        broker.start()
-    job.reconnect()
-    traffic.send(500)
-    traffic.audit(*workers)
 
 
 def scribble(path, at):

@@ -1,0 +1,90 @@
+"""Exactly once while brokers fail, under load. A short form has a worker on each client."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
+
+import pytest
+
+from streamnb.kafka.app import CLIENTS
+from tests.broker import Broker, Trio
+from tests.kafka.job import Job, eventually
+from tests.kafka.traffic import Traffic
+
+LONG = [pytest.mark.long, pytest.mark.timeout(1800)]
+
+short_and_long = pytest.mark.parametrize(
+    ("clients", "rounds"),
+    [
+        pytest.param(CLIENTS, 1, id="short"),
+        *(pytest.param([client] * 2, 5, id=client, marks=LONG) for client in CLIENTS),
+    ],
+)
+
+
+@pytest.fixture(scope="module")
+def trio(java, kernels, tmp_path_factory):
+    with Trio(tmp_path_factory.mktemp("trio")) as running:
+        yield running
+
+
+def answered(worker):
+    return sum(worker.metric("streamnb_predictions_total"))
+
+
+def wait_for_answers(workers):
+    before = {worker: answered(worker) for worker in workers}
+    eventually(lambda: all(worker.ready() and answered(worker) > n for worker, n in before.items()))
+
+
+@contextmanager
+def under_load(address, folder, clients):
+    """An app's job and its workers, which are fed during the block and audited after it."""
+
+    def feed():
+        while not done.wait(0.02):
+            traffic.send(20)
+
+    with Job(address, folder) as job, ThreadPoolExecutor() as pool:
+        traffic, done = Traffic(job, seed=8), Event()
+        workers = [job.start(f"w{i}", "--client", client) for i, client in enumerate(clients)]
+        eventually(lambda: all(worker.ready() for worker in workers))
+        feeding = pool.submit(feed)
+        try:
+            wait_for_answers(workers)
+            yield job, workers
+        finally:
+            done.set()
+        feeding.result()
+        job.reconnect()
+        traffic.audit(*workers)
+
+
+@short_and_long
+def test_kill_9_of_a_leader_and_of_both_coordinators(trio, tmp_path, clients, rounds):
+    def roles():
+        leader = trio.leader(job.topic("journal"), 0)
+        return {leader, trio.group_coordinator(job.name), *trio.transaction_coordinators(job.name)}
+
+    with under_load(trio.address, tmp_path, clients) as (job, workers):
+        for _ in range(rounds):
+            for broker in roles():  # each keeps its roles until it is killed
+                broker.stop()
+                try:
+                    wait_for_answers(workers)
+                finally:
+                    broker.start()
+                eventually(trio.in_sync)
+
+
+@short_and_long
+def test_kill_9_of_a_lone_broker(java, kernels, tmp_path, clients, rounds):
+    with Broker(tmp_path) as broker, under_load(broker.address, tmp_path, clients) as (_, workers):
+        for _ in range(rounds):
+            broker.stop()
+            try:
+                eventually(lambda: not any(worker.ready() for worker in workers))
+                assert [worker.get("/healthz")[0] for worker in workers] == [200, 200]
+            finally:
+                broker.start()
+            wait_for_answers(workers)
