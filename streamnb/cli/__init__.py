@@ -14,6 +14,7 @@ from streamnb.cli.replay import replay
 from streamnb.cli.run import demo, run
 from streamnb.cli.saved import explain, inspect, merge
 from streamnb.cli.serve import serve
+from streamnb.cli.undo import undo
 from streamnb.cli.watch import watch
 from streamnb.errors import StreamnbError
 from streamnb.wording import printable
@@ -38,18 +39,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        demo,
-        run,
-        serve,
-        replay,
-        watch,
-        export,
-        repair,
-        explain,
-        inspect,
-        merge,
-        query,
-        learn,
+        *(demo, run, serve, replay, watch, export, undo, repair),
+        *(explain, inspect, merge, query, learn),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

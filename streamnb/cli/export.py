@@ -13,11 +13,13 @@ from streamnb.wording import counted
 @click.command()
 @click.argument("out")
 @options.app_options("journal")
-@option("--load", metavar="FILE", help="The saved model that the app was started from, if any.")
+@option(
+    "--load", metavar="FILE", help="Only for an app with no snapshot yet: the model it began with."
+)
 @option("--from-checkpoint", metavar="DIR",
         help="If the journal is lost: take the last checkpoint in this --state-dir.")  # fmt: skip
 def export(out: str, **given: Any) -> None:
-    """Write an app's current model to OUT, from its journal."""
+    """Write an app's current model to OUT, from its broker."""
     app = options.app_from(given)
 
     from streamnb import catalog

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,11 +23,17 @@ def settings_from(given: Given) -> dict[str, Any]:
     return {key: value_of(text) for key, text in pairs(given["settings"], "--set").items()}
 
 
-def model_from(given: Given) -> AnyModel | MinRisk:
+def model_from(given: Given, default: Callable[[], Any] = lambda: None) -> AnyModel | MinRisk:
+    """Where the options name no model, it is the one that `default` gives, or the spam filter."""
     _load_numba_without_blas()
     notice_compiling()
     settings = settings_from(given)
-    found = _loaded(given, settings) if given["load"] else _created(given, settings)
+    if given["load"]:
+        found = _loaded(given, settings)
+    elif not given["model"] and (found := default()):
+        found = catalog.adjusted(found, settings)
+    else:
+        found = _created(given, settings)
     model = with_facts(as_classifier(found, given["target"]), given)
     inner = model_and_costs(model)[0]
     if given["target"] not in (None, getattr(inner, "target", None)):

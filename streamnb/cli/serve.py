@@ -1,37 +1,25 @@
 """`streamnb serve`."""
 
 import logging
-import re
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from streamnb.cli import options
+from streamnb.cli.amounts import DURATION, SIZE
 from streamnb.cli.options import option
 from streamnb.engine.layout import Layout
-from streamnb.kafka.app import ROLES
+from streamnb.kafka.app import ROLES, App
 from streamnb.service.settings import Settings
 
-
-class _Amount(click.ParamType[int]):
-    """A number with a unit, such as `7d` or `500MB`."""
-
-    def __init__(self, name: str, units: dict[str, int]) -> None:
-        self.name, self._units = name, units
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        units = {unit.lower(): factor for unit, factor in self._units.items()}
-        found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([a-z]+)", str(value).lower())
-        if not found or found[2] not in units or not float(found[1]):
-            self.fail(
-                f"expected a number above 0 and a unit ({', '.join(self._units)})", param, ctx
-            )
-        return round(float(found[1]) * units[found[2]])
-
-
-_DURATION = _Amount("duration", {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000})
-_SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
+_OPTIONS = {  # by the names of the settings that they give, where those differ
+    "cache_size": "cache_bytes",
+    "no_silence": "silence",
+    "no_inline_labels": "inline_labels",
+}
 
 
 @click.command()
@@ -41,9 +29,9 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
 @options.cost_option
 @option("--state-dir", metavar="DIR", help="For the disk cache.  [default: ~/.cache/streamnb]")
 @option("--exit-at-end", is_flag=True, help="Stop once the inputs are read to their end.")
-@option("--label-window", type=_DURATION, default="7d", show_default=True,
+@option("--label-window", type=DURATION, default="7d", show_default=True,
         help="How long a message and its label wait for each other.")  # fmt: skip
-@option("--cache-size", type=_SIZE, default="1GB", show_default=True,
+@option("--cache-size", type=SIZE, default="1GB", show_default=True,
         help="The cap on messages kept for their labels.")  # fmt: skip
 @options.field_options
 @options.category_option
@@ -52,14 +40,22 @@ _SIZE = _Amount("size", {"kB": 10**3, "MB": 10**6, "GB": 10**9, "TB": 10**12})
         help="What a message's value is.")  # fmt: skip
 @option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
+@option("--keep-journal", is_flag=True, help="Never trim the journal.")
+@option("--reset-settings", is_flag=True,
+        help="Options that are left out take their defaults, not the app's values.")  # fmt: skip
 @option("--metrics-port", metavar="PORT", type=click.IntRange(1, 65535),
         help="Serve /metrics, /healthz and /readyz.")  # fmt: skip
 @option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True)
 def serve(**given: Any) -> None:
-    """Score a Kafka topic and learn from its labels. Start more workers to scale."""
-    from streamnb.cli.models import model_from, refuse_spam_options
+    """Score a Kafka topic and learn from its labels. Start more workers to scale.
 
-    app, model = options.app_from(given), model_from(given)
+    The app keeps its model and its settings. A later worker takes those that it is not given, and
+    changes those that it is.
+    """
+    from streamnb.cli.models import model_from, refuse_spam_options, settings_from
+
+    app = options.app_from(given)
+    model = model_from(given, default=partial(_first_model, app))
     refuse_spam_options(model, {"--category-field": given["categories"]})
     layout = Layout(
         id_field=given["id_field"] or Layout.id_field,
@@ -80,12 +76,26 @@ def serve(**given: Any) -> None:
         metrics_port=given["metrics_port"],
         metrics_host=given["metrics_host"],
         silence=not given["no_silence"],
+        keep_journal=given["keep_journal"],
+        reset=given["reset_settings"],
     )
+    source = click.get_current_context().get_parameter_source
+    named = [_OPTIONS.get(name, name) for name in given if source(name) != ParameterSource.DEFAULT]
+    named += [*settings_from(given), *["tenant"] * bool(given["tenant_field"])]
     _log_to_stderr()
 
-    from streamnb.service import worker
+    from streamnb.service.worker import Worker
 
-    worker.serve(model, app, settings)
+    Worker(model, app, settings, named).run()
+
+
+def _first_model(app: App) -> Any:
+    """An empty one with the settings that the app began with, if it has begun."""
+    from streamnb import catalog
+    from streamnb.service.export import stored_config
+
+    config = stored_config(app)
+    return config and catalog.from_recipe(config.header.recipe)
 
 
 def _log_to_stderr() -> None:

@@ -39,6 +39,12 @@ class LabelState(msgspec.Struct, array_like=True, frozen=True, gc=False):
     waiting: Record | None = None  # the label's record, until its message comes
     reporter: str | None = None
     silent: bool = False  # nobody gave this label: the message was passed, and never reported
+    given: int = 0  # the time of the label's own record, if it had one
+    alone: bool = False  # the lesson is of the label's own text, for want of its message
+
+    @property
+    def given_at(self) -> int:
+        return self.given or self.time
 
     @property
     def taught(self) -> bytes | None:
@@ -51,6 +57,22 @@ class LabelState(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.label is None and not self.from_topic
 
 
+class Erasure(msgspec.Struct, array_like=True, frozen=True):
+    """The messages with this id and key, before this offset, must go. `None` stands for any."""
+
+    id: str | None
+    key: bytes | None
+    before: int
+
+    def covers(self, name: Name) -> bool:
+        return self.id in (None, name.id) and self.key in (None, name.key)
+
+    @property
+    def clue(self) -> bytes:
+        """Whatever holds a name that it covers, holds this."""
+        return self.key or (self.id or "").encode()
+
+
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """A message's new label state, and the lesson that the model held for it until now."""
 
@@ -58,6 +80,7 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     state: LabelState
     before: bytes | None
     key: bytes = b""
+    erasure: Erasure | None = None  # then it has no id, and a blank state
 
     @property
     def name(self) -> Name:

@@ -24,13 +24,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.engine.batch import Batch
-from streamnb.engine.entries import Entry, LabelState, Name
+from streamnb.engine.entries import Entry, Erasure, LabelState, Name
 from streamnb.engine.inline_labels import refusal
 from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
 from streamnb.engine.silence import Silence, is_silent
 from streamnb.engine.store.join_store import JoinStore
-from streamnb.engine.store.messages import REFUSED, Arrivals, Cached, Found
+from streamnb.engine.store.messages import REFUSED, Cached, Found
 from streamnb.engine.teaching import Queue, Teaching, encode
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
@@ -49,6 +49,14 @@ ORPHANED = (
     "no message with this key and id was seen in the label's partition within the label window; "
     "a label needs the same key as its message"
 )
+CROWDED = (
+    "no message with this key and id has been seen, and too many labels wait for theirs already; "
+    "check the labels' keys and ids, or raise --cache-size"
+)
+DELETED = (
+    "no message with this key and id was found, and the messages topic has deleted records that "
+    "were inside the label window; raise its retention to the window"
+)
 
 
 class Join:
@@ -57,20 +65,23 @@ class Join:
     Given a `silence`, a spam filter learns from that too.
     """
 
-    _arrivals: Arrivals  # these two are of the batch in hand
-    _queue: Queue
-
     def __init__(
         self, model: AnyModel, costs: Costs | None, store: JoinStore,
         window: int, clock: int, tally: Tally, silence: Silence | None = None,
     ) -> None:  # fmt: skip
         self.store, self.window, self.clock, self.tally = store, window, clock, tally
-        self._model, self._costs = model, costs
+        self.model, self._costs = model, costs
+        self.lost_until = 0
+        """Until then, a label's message may be one that its topic deleted before a rebuild."""
+        self.notes_repeats = False
+        """Whether a label that comes again is journalled, for other partitions to see its time."""
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._silence = silence if isinstance(model, SpamFilter) else None
         self._messages, self._states = store.messages, store.states
         self._may_refuse = model.reads != "text"  # any text can be scored
         self._output = Output()
+        self._arrivals = self._messages.arrive(Batch.of([]), [])  # these two: of the batch in hand
+        self._queue = Queue(model, costs, self._arrivals)
 
     def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
         """Handle messages and labels in order, then move the clock on and expire what is past."""
@@ -79,7 +90,7 @@ class Join:
         if min(times, default=now) < now:
             times = [time if time > now else now for time in times]
         self._arrivals = arrivals = self._messages.arrive(batch, times)
-        self._queue = Queue(self._model, self._costs, arrivals)
+        self._queue = Queue(self.model, self._costs, arrivals)
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
         self._messages.prefetch(names)
         self._messages.prefetch(names if self._may_refuse else [], exact=False)
@@ -106,11 +117,63 @@ class Join:
         """Move the clock on. Labels that have waited for the whole window are rejected."""
         self.clock = max(self.clock, clock)
         self._messages.prune(self.clock - self.window)
-        for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES):
-            self._give_up(name, state, ORPHANED)
-        self._states.flush(self.clock)
+        for name, state in self._states.expire(self.clock - self.window, _MAX_EXPIRIES).items():
+            if state.waiting:
+                self._give_up(name, state, ORPHANED)
+            else:  # its message came again, so the journal may not let it go yet
+                self.record(name, state, state)
+        return self.flush()
+
+    def flush(self) -> Output:
+        """All that was recorded since the last time."""
+        self._states.flush(max(self.clock, self._messages.latest))
         output, self._output = self._output, Output()
         return output
+
+    def record(self, name: Name, old: LabelState | None, new: LabelState) -> None:
+        """Note a change of a label state. The model must hold the new one's lesson."""
+        self._states.put(name, new)
+        self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
+        if old:
+            self.tally.count(old, self.model, -1)
+        self.tally.count(new, self.model, 1)
+
+    def relabel(self, name: Name, old: LabelState, new: LabelState, message: Found = None) -> None:
+        """Retract the old label's lesson, and teach the new label on the same features."""
+        assert old.lesson
+        lesson = self._decode(old.lesson)
+        if new.label is not None:
+            self.model.relabel(lesson, new.label)  # if the model refuses, let that come first
+        self._retract(old)
+        if new.label is not None:
+            lesson = self.model.relabel(lesson, new.label, new.reporter)
+            self.model.apply(lesson)
+        if isinstance(message, Cached) and message.key == name.key:
+            self._hear(new.label, message.offset)
+        kept = replace(new, lesson=encode(lesson), verdict=old.verdict, alone=old.alone)
+        self.record(name, old, kept)
+
+    def teach(self, message: Cached, old: LabelState | None, new: LabelState) -> None:
+        """Between batches, give a cached message a label in place of any that it had."""
+        if new.label is not None:
+            lesson = self.model.lesson(message.x, new.label, reporter=new.reporter)
+            self.model.apply(lesson)
+            self._hear(new.label, message.offset)
+            new = replace(new, lesson=encode(lesson), verdict=message.verdict)
+        if old:
+            self._retract(old)
+        self.record(message.name, old, new)
+
+    def forget(self, name: Name, old: LabelState) -> None:
+        """Make it as if the message never had a label."""
+        self._retract(old)
+        self.record(name, old, LabelState(old.time))
+
+    def erase(self, erasure: Erasure) -> None:
+        """Journal an erasure. Its blank state keeps it there for as long as its messages last."""
+        blank = LabelState(max(self.clock, self._messages.latest))
+        self._states.put(Name("", b""), blank)
+        self._output.entries.append(Entry("", blank, None, erasure=erasure))
 
     def _with_labels(self, batch: Batch, labels: Sequence[Placed]) -> list[int]:
         """The messages that hold a label, or that one may wait for. No other is looked at."""
@@ -140,7 +203,7 @@ class Join:
         arrivals.n_visible = place
 
     def _learn_silence(self, silence: Silence) -> None:
-        model = self._model
+        model = self.model
         assert isinstance(model, SpamFilter)
         self._score_queue()
         due = self._messages.at(silence.due(silence.place, self._messages.oldest_offset or 0))
@@ -153,7 +216,7 @@ class Join:
         lessons = model.learn_silence([message.x for message in quiet.values()])
         for (name, message), lesson in zip(quiet.items(), map(encode, lessons), strict=True):
             new = LabelState(message.time, False, False, lesson, message.verdict, silent=True)
-            self._record(name, None, new)
+            self.record(name, None, new)
 
     def _hear(self, label: Any, about: int) -> None:
         """Tell the silence of a new label, on the message at that offset."""
@@ -166,17 +229,17 @@ class Join:
         label, reporter, found = batch.labels[i], batch.reporters[i], self._matching(name)
         if label is None:
             found = {other: state for other, state in found.items() if state.waiting}
-        old, new = self._claim(name, found, time), LabelState(time, label, reporter=reporter)
+        old, new = self.claim(name, found, time), LabelState(time, label, reporter=reporter)
         if old and old.waiting and time - old.time > self.window:
             self._give_up(name, old, ORPHANED)
             old = None
         if old and old.waiting:
-            new = LabelState(time, old.label, from_topic=True, reporter=old.reporter)
+            new = replace(old, time=time, waiting=None)
         if new.label is not None and (not old or old.waiting):
             self._queue.add(Teaching(name, old, new, i, batch.xs[i]))
             self._hear(new.label, batch.records.offsets[i])
         elif old and old.waiting:
-            self._record(name, old, LabelState(time, from_topic=True))
+            self.record(name, old, new)
         elif old and not old.from_topic and self._changes(old, new):
             self._correct_inline(i, name, old, new)
 
@@ -186,39 +249,41 @@ class Join:
         self._score_queue()
         self._arrivals.n_visible, batch = i + 1, self._arrivals.batch
         try:
-            self._model.relabel(self._decode(old.lesson), new.label)
+            self.model.relabel(self._decode(old.lesson), new.label)
         except InputError as error:
             batch.labels[i], batch.reporters[i] = None, None
             batch.label_faults[i] = refusal(str(error))
             return
         with suppress(InputError):  # the message is answered, so its label has no reject
-            self._relabel(name, old, new, self._messages.match(name, new.time - self.window))
+            self._score_queue()
+            self.relabel(name, old, new, self._messages.match(name, new.time - self.window))
 
     def _changes(self, old: LabelState, new: LabelState) -> bool:
         """Whether a label says something new, and comes from someone who may say it."""
-        was_trusted, is_trusted = map(self._model.trusts, (old.reporter, new.reporter))
+        was_trusted, is_trusted = map(self.model.trusts, (old.reporter, new.reporter))
         if old.label is not None and was_trusted != is_trusted:
             return is_trusted
         return old.silent or old.label != new.label
 
     def _on_label(self, name: Name, label: Label) -> None:
         time = max(label.record.time, self.clock)
-        new = LabelState(time, label.label, from_topic=True, reporter=label.reporter)
+        new = LabelState(time, label.label, True, reporter=label.reporter, given=label.record.time)
         if type(label.x) is dict and self._may_refuse and self._queue.may_introduce(label.x):
             self._score_queue()
         name, old, message = self._subject(name, label, time)
         repeats = old and old.label == new.label
         brings_message = repeats and old and old.waiting and None not in (label.x, new.label)
         if old and not self._changes(old, new) and not brings_message:
-            if repeats and not old.from_topic:
-                self._record(name, old, replace(old, time=time, from_topic=True))
+            if repeats and (self.notes_repeats or not old.from_topic):
+                self.record(name, old, replace(old, time=time, from_topic=True, given=new.given))
         elif old and old.lesson:
+            self._score_queue()
             try:
-                self._relabel(name, old, new, message)
+                self.relabel(name, old, new, message)
             except InputError as error:  # the model refused it, and nothing has changed
                 self._output.rejects.append(Reject(label.record, str(error)))
         elif old and new.label is None:
-            self._record(name, old, new)
+            self.record(name, old, new)
         else:
             self._first_label(
                 Teaching(name, old, new, self._arrivals.n_visible, label=label), message
@@ -239,7 +304,7 @@ class Join:
             unseen = name if name.key else next(iter(found), name)
             meant = Name(name.id, message.key) if message else unseen
         found = found if meant == name else self._matching(meant)
-        return meant, self._claim(meant, found, time), message
+        return meant, self.claim(meant, found, time), message
 
     def _message(self, name: Name, time: int, is_simple: bool = False) -> Found:
         """A queued message may yet be refused, which `_on_refusal` can mend for a simple label."""
@@ -256,7 +321,7 @@ class Join:
             self._score_queue()
         return self._states.matching(name)
 
-    def _claim(self, name: Name, found: dict[Name, LabelState], time: int) -> LabelState | None:
+    def claim(self, name: Name, found: dict[Name, LabelState], time: int) -> LabelState | None:
         """A message's own label state among those found, or else one that is no other message's.
 
         That one is moved to the message's name, so that no second message can take it too.
@@ -266,8 +331,8 @@ class Join:
         for other, state in found.items():
             owner = self._message(other, time)
             if not owner or owner.key == name.key:
-                self._record(other, None, LabelState(state.time))
-                self._record(name, state, state)
+                self.record(other, None, LabelState(state.time))
+                self.record(name, state, state)
                 return state
         return None
 
@@ -277,21 +342,28 @@ class Join:
         message = found if isinstance(found, Cached) else None
         in_time = message if message and message.time >= new.time - self.window else None
         if new.label is None and in_time:
-            self._record(name, old, new)
+            self.record(name, old, new)
         elif new.label is not None and (x := self._content(label, message, in_time)) is not None:
             teaching.x, teaching.message = x, message
+            if not in_time and (self.model.reads == "text" or type(x) is str):
+                teaching.new = replace(new, alone=True)
             self._queue.add(teaching)
             if message:
                 self._hear(new.label, message.offset)
         elif found:
             self._output.rejects.append(Reject(label.record, LATE if message else DROPPED))
+        elif not old and (cause := self._why_none_may_wait(new.time)):
+            self._output.rejects.append(Reject(label.record, cause))
         else:
             value = (label.record.value or b"")[:_MAX_WAITING_BYTES]
-            self._record(name, old, replace(new, waiting=replace(label.record, value=value)))
+            self.record(name, old, replace(new, waiting=replace(label.record, value=value)))
+
+    def _why_none_may_wait(self, time: int) -> str | None:
+        return DELETED if time < self.lost_until else CROWDED if self._states.is_full else None
 
     def _content(self, label: Label, message: Cached | None, in_time: Cached | None) -> Any:
         """What a label teaches on: its message, or its own text or fields, or else `None`."""
-        x, model = label.x, self._model
+        x, model = label.x, self.model
         if model.reads == "text" or (in_time and str in (type(x), type(in_time.x))):
             return in_time.x if in_time else x  # a label's own text may be only a comment
         if isinstance(x, dict) and label.id != position(label.record):
@@ -299,22 +371,10 @@ class Join:
             x = x if model.knows(x) or not (message or model.n_lessons) else None
         return in_time.x if x is None and in_time else x
 
-    def _relabel(self, name: Name, old: LabelState, new: LabelState, message: Found) -> None:
-        """Retract the old label's lesson, and teach the new label on the same features."""
-        assert old.lesson
-        self._score_queue()
-        lesson = self._decode(old.lesson)
-        if new.label is not None:
-            self._model.relabel(lesson, new.label)  # if the model refuses, let that come first
+    def _retract(self, old: LabelState) -> None:
         if old.taught:
-            self._model.retract(lesson)
-        if new.label is not None:
-            lesson = self._model.relabel(lesson, new.label, new.reporter)
-            self._model.apply(lesson)
-        if isinstance(message, Cached) and message.key == name.key:
-            self._hear(new.label, message.offset)
+            self.model.retract(self._decode(old.taught))
         self._output.silent_retracted += old.silent
-        self._record(name, old, replace(new, lesson=encode(lesson), verdict=old.verdict))
 
     def _score_queue(self) -> None:
         while self._queue:
@@ -323,7 +383,7 @@ class Join:
                 if isinstance(lesson, bytes):
                     verdict = None if verdict is REFUSED else verdict
                     new = replace(teaching.new, lesson=lesson, verdict=verdict)
-                    self._record(teaching.name, teaching.old, new)
+                    self.record(teaching.name, teaching.old, new)
                 else:
                     self._on_refusal(teaching, lesson, verdict is REFUSED)
 
@@ -340,11 +400,4 @@ class Join:
     def _give_up(self, name: Name, old: LabelState, cause: str) -> None:
         assert old.waiting
         self._output.rejects.append(Reject(old.waiting, cause))
-        self._record(name, old, LabelState(old.time))
-
-    def _record(self, name: Name, old: LabelState | None, new: LabelState) -> None:
-        self._states.put(name, new)
-        self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
-        if old:
-            self.tally.count(old, self._model, -1)
-        self.tally.count(new, self._model, 1)
+        self.forget(name, old)

@@ -45,7 +45,7 @@ class App:
             raise InputError(
                 f"client must be one of {', '.join(CLIENTS)}, got {brief(self.client)}"
             )
-        names = [self.topic(role) for role in ROLES]
+        names = [self.topic(role) for role in (*ROLES, "snapshots")]
         for name in [self.name, *names]:
             if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
                 raise InputError(
@@ -53,10 +53,13 @@ class App:
                     "use at most 249 letters, digits, dots, dashes and underscores"
                 )
         if len(set(names)) < len(names):
-            raise InputError("each of an app's five topics needs a name of its own")
+            raise InputError("each of an app's topics needs a name of its own")
         for broker in self.brokers.split(","):
             if not re.fullmatch(r"\s*([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?\s*", broker):
                 raise InputError(f"a broker's address is host:port, got {brief(broker)}")
 
     def topic(self, role: str) -> str:
+        """Besides the five, there is the topic of the journal's `snapshots`."""
+        if role == "snapshots":
+            return f"{self.topic('journal')}.snapshots"
         return self.topics.get(role, f"{self.name}.{role}")

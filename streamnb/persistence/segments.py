@@ -9,7 +9,7 @@ import os
 import struct
 import weakref
 from bisect import bisect, bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
@@ -22,6 +22,8 @@ from numpy.typing import NDArray
 
 # Every header opens with where its blob is among all the log's bytes, the blob's size, and its CRC.
 _PLACE, _PLACE_FIELDS = struct.Struct("<QII"), [("at", "<u8"), ("size", "<u4"), ("crc", "<u4")]
+_ERASED = b"\xc1"  # neither UTF-8 nor MessagePack has it, and a power cut leaves zeros
+_SCAN_ROWS = 5000
 
 
 class DamagedLogError(Exception):
@@ -94,12 +96,47 @@ class SegmentLog:
         extent.end, extent.n_bytes = extent.end + n, extent.n_bytes + len(data)
 
     def blob(self, row: int) -> bytes:
+        """It is empty if the row was erased."""
         segment = self.extent.segments[self._place_of(row)]
         at, size, crc = _PLACE.unpack_from(self._heads(segment, row, 1))
         blob = _file(self._stem, segment.row, "blobs").read(size, at - segment.at)
-        if crc32c(blob) != crc:
-            raise DamagedLogError(f"{self._stem}.{segment.row} is damaged")
-        return blob
+        return blob if crc32c(blob) == crc else self._erased(segment, blob)
+
+    def scan(
+        self, start: int, end: int, holding: Collection[bytes] = (b"",)
+    ) -> Iterator[list[tuple[int, bytes]]]:
+        """These rows with their blobs, some at a time. It may skip those `holding` none of that."""
+        for first, headers in self.headers(start, end):
+            segment = self.extent.segments[self._place_of(first)]
+            for i in range(0, len(headers), _SCAN_ROWS):
+                places = headers[["at", "size", "crc"]][i : i + _SCAN_ROWS]
+                low, high = int(places[0]["at"]), int(places[-1]["at"] + places[-1]["size"])
+                data = _file(self._stem, segment.row, "blobs").read(high - low, low - segment.at)
+                wanted = places.tolist() if any(part in data for part in holding) else []
+                yield [
+                    (row, blob)
+                    for row, (at, size, crc) in enumerate(wanted, first + i)
+                    if crc32c(blob := data[at - low : at - low + size]) == crc
+                    or self._erased(segment, blob)
+                ]
+
+    def erase(self, rows: Iterable[int]) -> None:
+        """Overwrite the blobs of those of these rows that are still on disk."""
+        for row in rows:
+            if self.first_on_disk <= row < self.extent.end:
+                segment = self.extent.segments[self._place_of(row)]
+                at, size, _ = _PLACE.unpack_from(self._heads(segment, row, 1))
+                _file(self._stem, segment.row, "blobs").write(_ERASED * size, at - segment.at)
+
+    def truncate(self) -> None:
+        """Cut off what was written after the last row, and then forgotten."""
+        for last in self.extent.segments[-1:]:
+            os.truncate(f"{self._stem}.{last.row}.blobs", self.extent.n_bytes - last.at)
+
+    @property
+    def first_on_disk(self) -> int:
+        """Rows that were dropped stay until their whole segment is."""
+        return self.extent.segments[0].row if self.extent.segments else self.extent.end
 
     def header(self, row: int) -> Any:
         segment = self.extent.segments[self._place_of(row)]
@@ -151,6 +188,12 @@ class SegmentLog:
             if path.name.split(".")[1] not in held:
                 path.unlink()
         _file.cache_clear()
+
+    def _erased(self, segment: Segment, blob: bytes) -> bytes:
+        """In place of a blob that fails its checksum."""
+        if blob.strip(_ERASED):
+            raise DamagedLogError(f"{self._stem}.{segment.row} is damaged")
+        return b""
 
     def _place_of(self, row: int) -> int:
         """Of the segment that holds it."""

@@ -4,6 +4,8 @@ Without this, a backlog of messages could run so far ahead of its labels that th
 cache would lose the messages before their labels were read.
 """
 
+import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,17 @@ import numpy as np
 from streamnb.engine.records import Records
 from streamnb.kafka.client import BATCH_BYTES, BATCH_RECORDS
 from streamnb.utils.kernel import Ints
+
+_IN_SECONDS = range(10**9, 10**10)  # from 2001 on; in milliseconds they would be early in 1970
+
+
+def in_milliseconds(records: Records) -> Records:
+    """Some producers give their timestamps in seconds."""
+    if min(records.times, default=_IN_SECONDS.stop) >= _IN_SECONDS.stop:
+        return records
+    now = int(time.time() * 1000)
+    times = [min(1000 * each, now) if each in _IN_SECONDS else each for each in records.times]
+    return replace(records, times=times)
 
 
 class InputBuffer:
@@ -23,7 +36,7 @@ class InputBuffer:
         self.sizes: Ints = np.zeros(0, np.int64)  # of the records in the queue
 
     def add(self, records: Records) -> None:
-        self.queue += records
+        self.queue += in_milliseconds(records)
         self.sizes = np.append(self.sizes, _sizes(records.keys) + _sizes(records.values))
 
     def take(self, n: int) -> Records:
@@ -56,9 +69,13 @@ class Taken(NamedTuple):
     places: list[int]  # for each label, how many of the messages come before it
 
 
-def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) -> Taken:
+def take(
+    messages: InputBuffer, labels: InputBuffer,
+    most: int = BATCH_RECORDS, last_label: int | None = None,
+) -> Taken:  # fmt: skip
     """The next batch, in time order. It stops where an unfetched record might come first.
 
+    It also stops after the label at the place `last_label` in its queue.
     No record passes another of its own topic, so each counts as no earlier than those before it.
     """
     sizes, places = messages.sizes[:most], np.zeros(0, np.int64)
@@ -74,6 +91,8 @@ def take(messages: InputBuffer, labels: InputBuffer, most: int = BATCH_RECORDS) 
         ends.append(n_messages + np.searchsorted(places, n_messages))
     if labels.position < labels.end:  # and likewise after the last label
         ends.append(turns[-1] + 1 if len(turns) else 0)
+    if last_label is not None and last_label < len(turns):
+        ends.append(turns[last_label] + 1)
     n_labels = int(np.searchsorted(turns, end := int(min(ends))))
     return Taken(messages.take(end - n_labels), labels.take(n_labels), places[:n_labels].tolist())
 

@@ -1,40 +1,52 @@
-"""An app's current model, rebuilt from its journal."""
+"""An app's current model, from its latest snapshot and its journal."""
 
-from copy import deepcopy
+from contextlib import suppress
 
-from streamnb import catalog
 from streamnb.errors import SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
+from streamnb.kafka.client import OutOfRangeError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.reader import Reader
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
-from streamnb.service.follower import JournalFollower, stored_header
-from streamnb.service.journal import Header
+from streamnb.service.config import Config, base_in
+from streamnb.service.follower import JournalFollower
+from streamnb.service.snapshots import Snapshots
+from streamnb.service.startup import starting_point
+
+_TRIES = 5
 
 
-def empty_model(app: App) -> AnyModel | None:
-    """A model of the kind that the app's workers run, if any has run."""
+def stored_config(app: App) -> Config | None:
+    """The app's settings, if any worker has run."""
     with Cluster(app) as cluster:
-        topic = topics.existing(cluster, ["journal"]).get("journal")
-        header = topic and stored_header(cluster, Reader(cluster), topic)
-        return catalog.from_recipe(header.recipe) if header else None
+        return Snapshots(cluster, Reader(cluster)).config_or_header()
 
 
 def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
-    """Every lesson committed so far, added to `base`, the model that the app was started with."""
+    """The app's model, with every lesson that is committed so far.
+
+    `base` is the model that the app began with. It is needed only if the app has no snapshot yet,
+    because the last release ran it.
+    """
+    given = model_and_costs(base)[0] if base else None
+    for _ in range(_TRIES - 1):
+        with suppress(OutOfRangeError):  # what it was reading has just been trimmed
+            return _export(app, given)
+    return _export(app, given)
+
+
+def _export(app: App, base: AnyModel | None) -> AnyModel:
     with Cluster(app) as cluster:
-        topic, reader = topics.require(cluster, "journal"), Reader(cluster)
-        header = stored_header(cluster, reader, topic)
-        if header is None:
+        topic, known = topics.require(cluster, "journal"), Snapshots(cluster, Reader(cluster))
+        if not (config := known.config_or_header()):
             raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
-        model, _ = model_and_costs(deepcopy(base) or catalog.from_recipe(header.recipe))
-        if Header.of(model) != header:
-            raise SetupError(
-                f"{topic.name} belongs to {header}: give the same --load as its workers"
-            )
-        follower = JournalFollower(reader, topic, header, model, offsets={})
-        for _ in follower.catch_up(cluster.high_watermarks(topic.partitions)):
+        if base and base.n_lessons and not base_in(base, config.header):
+            raise SetupError(f"{topic.name} belongs to {config.header}: leave out --load")
+        model, offsets = starting_point(cluster, topic, known, config, base)
+        follower = JournalFollower(Reader(cluster), topic, config.header, model, offsets)
+        follower.check(ends := cluster.high_watermarks(topic.partitions))
+        for _ in follower.catch_up(ends):
             pass
         return model

@@ -37,12 +37,8 @@ def stored_header(cluster: Cluster, reader: Reader, topic: Topic) -> journal.Hea
     return None
 
 
-def check_header(stored: journal.Header | None, ours: journal.Header, topic: Topic) -> None:
-    if stored and stored != ours:
-        raise SetupError(
-            f"{topic.name} belongs to {stored}, but this is {ours}: "
-            f"give the same --model, --set and --load as before; {journal.NEW_APP}"
-        )
+def unread(reader: Reader, ends: Mapping[TopicPartition, int]) -> int:
+    return sum(max(end - reader.position(partition), 0) for partition, end in ends.items())
 
 
 class JournalFollower:
@@ -56,10 +52,14 @@ class JournalFollower:
         model: AnyModel,
         offsets: Mapping[int, int],
     ) -> None:
-        self.model = model
-        self.offsets = {p: offsets.get(p, 0) for p in range(topic.n_partitions)}
         self._reader, self._topic, self._fingerprint = reader, topic, header.fingerprint
         self._unread: deque[Record] = deque()  # kept here, as a caller may leave `catch_up` early
+        self.start_from(model, offsets)
+
+    def start_from(self, model: AnyModel, offsets: Mapping[int, int]) -> None:
+        """It then reads every partition."""
+        self.model = model
+        self.offsets = {p: offsets.get(p, 0) for p in range(self._topic.n_partitions)}
         self.partitions: list[TopicPartition] = []  # those that it reads
         self.leave_out(())
 
@@ -95,13 +95,12 @@ class JournalFollower:
             yield
 
     def lag(self, ends: Mapping[TopicPartition, int]) -> int:
-        unfetched = sum(max(ends[tp] - self._reader.position(tp), 0) for tp in self.partitions)
-        return unfetched + len(self._unread)
+        return unread(self._reader, {tp: ends[tp] for tp in self.partitions}) + len(self._unread)
 
     def _apply_some(self) -> bool:
         if not self._unread:
             return False
-        entries, offsets = journal.next_entries(self._unread, self._fingerprint)
-        follow(self.model, entries)
-        self.offsets |= offsets
+        pages = journal.next_pages(self._unread, self._fingerprint)
+        follow(self.model, chain.from_iterable(page.entries for page in pages))
+        self.offsets |= {page.partition: page.offset + 1 for page in pages}
         return True

@@ -8,6 +8,7 @@ import hashlib
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,7 +18,7 @@ from streamnb.errors import SetupError
 from streamnb.models.classifier import AnyModel
 from streamnb.persistence.modelfile import Recipe
 
-VERSION = 2  # it adds fields with defaults to entries and lessons, so version 1 reads as it is
+VERSION = 3  # each has only added fields with defaults, so the earlier ones read as they are
 
 _PAGE_OVERHEAD = 1000  # bytes, for the header and for Kafka's own framing
 _BATCH_ENTRIES, _BATCH_SECONDS = 500, 0.1
@@ -49,6 +50,12 @@ class Header(msgspec.Struct, frozen=True):
 class _Page(msgspec.Struct, array_like=True):
     fingerprint: bytes
     header: Header | None
+    entries: list[Entry]
+
+
+class Page(NamedTuple):
+    partition: int
+    offset: int
     entries: list[Entry]
 
 
@@ -85,37 +92,41 @@ def entries_in(record: Record, fingerprint: bytes) -> list[Entry]:
     page = _page(record)
     if page.fingerprint != fingerprint:
         raise SetupError(
-            f"{_place(record)} was written for another model: give every worker the same --model, "
-            "--set and --load, under a new --app"
+            f"{_place(record)} was written for another model, by a worker of an earlier release; "
+            + NEW_APP
         )
     return page.entries
 
 
-def next_entries(unread: deque[Record], fingerprint: bytes) -> tuple[list[Entry], dict[int, int]]:
-    """Take a batch of entries from the first pages. Also gives each partition's offset after them.
-
-    A batch is small enough that a worker can show the group that it is alive between two.
-    """
-    entries: list[Entry] = []
-    offsets, deadline = {}, time.monotonic() + _BATCH_SECONDS
-    while unread and len(entries) < _BATCH_ENTRIES and time.monotonic() < deadline:
-        entries += entries_in(page := unread.popleft(), fingerprint)
-        offsets[page.partition] = page.offset + 1
-    return entries, offsets
+def next_pages(unread: deque[Record], fingerprint: bytes) -> list[Page]:
+    """Take the first pages: so few that a worker can show the group that it is alive in between."""
+    taken, n_entries, deadline = list[Page](), 0, time.monotonic() + _BATCH_SECONDS
+    while unread and n_entries < _BATCH_ENTRIES and (time.monotonic() < deadline or not taken):
+        record = unread.popleft()
+        taken.append(Page(record.partition, record.offset, entries_in(record, fingerprint)))
+        n_entries += len(taken[-1].entries)
+    return taken
 
 
-def _page(record: Record) -> _Page:
+T = TypeVar("T")
+
+
+def versioned(record: Record, shape: type[T], version: int, what: str) -> T:
+    """Read a version byte and then MessagePack."""
     value = record.value or b""
     try:
-        if value and 1 <= value[0] <= VERSION:
-            return msgspec.msgpack.decode(memoryview(value)[1:], type=_Page)
+        if value and 1 <= value[0] <= version:
+            return msgspec.msgpack.decode(memoryview(value)[1:], type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         pass
     raise SetupError(
-        f"{_place(record)} is not a journal page of version {VERSION} or below: either a newer "
-        "streamnb wrote it,"
-        " and this one must be upgraded, or another program writes to the journal"
+        f"{_place(record)} is not {what} of version {version} or below: either a newer streamnb "
+        "wrote it, and this one must be upgraded, or another program writes to that topic"
     )
+
+
+def _page(record: Record) -> _Page:
+    return versioned(record, _Page, VERSION, "a journal page")
 
 
 def _in_order(value: object) -> object:

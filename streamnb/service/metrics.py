@@ -25,11 +25,14 @@ _COUNTERS = {
     "silent_retracted": "Silent lessons that this worker retracted, since a label came after all",
     "commits": "Transactions committed",
     "recoveries": "Times that the worker started over after a fault",
+    "snapshots": "Snapshots that this worker wrote and read back",
+    "snapshot_failures": "Times that it could not write or check a snapshot, or trim the journal",
 }
 _GAUGES = {
     "ready": "1 while the worker is in the group, with its partitions restored",
     "lessons": "Lessons that the model holds, from all partitions",
     "table_fill": "How near the model is to its cap, from 0 to 1",
+    "snapshot_age_seconds": "Time since the app's latest snapshot, or else since it began",
     "journal_lag": "Journal offsets that the model has yet to read",
 }
 _PARTITION_GAUGES = {

@@ -5,6 +5,8 @@ import msgspec
 from streamnb.engine.output import Tally
 from streamnb.engine.silence import Silence
 
+MOST_SKIPPED = 100  # a broker takes 4,096 characters of metadata
+
 
 class OffsetMetadata(msgspec.Struct, tag_field="streamnb", tag=1):
     clock: int = 0
@@ -12,6 +14,11 @@ class OffsetMetadata(msgspec.Struct, tag_field="streamnb", tag=1):
     journal: int = 0  # the offset after the partition's last page
     tally: Tally = msgspec.field(default_factory=Tally)
     silence: Silence = msgspec.field(default_factory=Silence)
+    needed: int = 0  # the first page that a label state still needs
+    topic_ids: list[int] = []  # checksums of those of the two inputs
+    skipped: list[int] = []  # harmful messages from `oldest` on, which a rebuild must not read
+    renewed_at: int = 0  # the first page since the messages topic was made again
+    lost_until: int = 0  # as in `Join`
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()

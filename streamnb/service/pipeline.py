@@ -5,35 +5,59 @@ stores are then ahead of Kafka, and nothing may be saved until `finish` has retu
 """
 
 import time
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Generator
+from contextlib import nullcontext
 
+from streamnb.engine.output import Output
+from streamnb.errors import StreamnbError
 from streamnb.kafka.client import BATCH_RECORDS, Consumer
 from streamnb.kafka.member import RebalancedError
+from streamnb.service import quarantine
 from streamnb.service.bad_label_log import BadLabelLog
+from streamnb.service.context import Context
+from streamnb.service.repartition import Repartition
 from streamnb.service.status import Status
-from streamnb.service.task import Context, Task
+from streamnb.service.task import Task
+from streamnb.service.watchdog import StalledError, watchdog
 from streamnb.service.writer import Step, Writer
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _SCREENING_POLL_SECONDS = 0.1, 0.005
 _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
+_CHORE_SECONDS = 0.1  # and on join stores
 _BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
+_FIRST_RECORDS = 16  # which even a very slow model handles before the watchdog takes it for stalled
 _PROBABILITIES = 500_000  # in the predictions of one batch
+
+
+class BatchError(Exception):
+    """A batch stalled or failed, perhaps for one of its records. The next session finds out."""
 
 
 class Pipeline:
     def __init__(self, context: Context, writer: Writer, status: Status) -> None:
         self._context, self._writer, self._status = context, writer, status
         self._inputs: Consumer = context.cluster.consumer()
-        self._bad_label_log, self._batch_records = BadLabelLog(), 200
+        self._bad_label_log, self._batch_records = BadLabelLog(), _FIRST_RECORDS
         self.tasks: dict[int, Task] = {}
+        self.repartition: Repartition | None = None
         self._awake: dict[int, Task] = {}  # those that may have work: no other is looked at
         self._committing: tuple[dict[Task, Step], Callable[[], None]] | None = None
+        self._screening: Generator[None] | None = None
+        self._busy: Task | None = None  # whose chore is begun
         self._has_work = True
 
     def assign(self, tasks: dict[int, Task]) -> None:
-        self.tasks, self._awake = tasks, {}
+        self.close()
+        self.tasks, self.repartition, self._busy = tasks, None, None
         buffers = (each for task in tasks.values() for each in task.buffers.items())
         self._inputs.assign({partition: buffer.position for partition, buffer in buffers})
+        self.wake_all()
+
+    def close(self) -> None:
+        if self._screening:
+            self._screening.close()
+        self._screening = None
 
     def wake_all(self) -> None:
         """Give every task a turn, in which its clock moves on even if nothing has come."""
@@ -45,29 +69,36 @@ class Pipeline:
 
     def turn(self, asked_at: int) -> bool:
         """Score a batch and start to commit it. Returns whether more records are waiting."""
-        self._fetch(0 if self._has_work else _POLL_SECONDS)
+        idle = _SCREENING_POLL_SECONDS if self._screening else _POLL_SECONDS
+        self._fetch(0 if self._has_work else idle)
         try:
             self._context.member.check()
         except RebalancedError:
             self.finish()
             raise
-        deadline = time.monotonic() + _FOLLOW_SECONDS
-        while self._context.follower.poll() and time.monotonic() < deadline:
-            pass
+        has_chores = self._follow() | self._do_chores()
+        self._screen()
         n_classes = max(len(self._context.follower.model.classes), 1)
         started, most = time.monotonic(), min(self._batch_records, _PROBABILITIES // n_classes)
-        outputs = {task: task.process(asked_at, most) for task in self._awake.values()}
+        free = [task for task in self._awake.values() if not task.is_held]
+        outputs = {task: self._process(task, asked_at, most) for task in free}
         is_slow = time.monotonic() > started + _BATCH_SECONDS
         self.finish()
         if steps := {task: step for task in outputs if (step := task.to_commit(outputs[task]))}:
             ticket = self._context.member.ticket
             self._committing = steps, self._writer.start(list(steps.values()), ticket)
-        self._has_work = bool(steps) or any(task.is_behind for task in outputs)
-        self._awake = {t.partition: t for t in outputs if t.has_records or t.is_behind}
+        has_chores |= any(task.is_behind for task in free)
+        self._has_work = bool(steps) or has_chores
+        if has_chores or self._screening:
+            self._status.note_progress()
+        self._awake = {
+            p: t for p, t in self._awake.items() if t.is_held or t.has_records or t.is_behind
+        }
         if is_slow:
             self._batch_records = max(most // 2, 1)
-        elif self._awake and steps:
-            self._batch_records = min(2 * most, BATCH_RECORDS)
+        elif any(task.has_records for task in steps):
+            is_quick = time.monotonic() < started + _BATCH_SECONDS / 20
+            self._batch_records = min((8 if is_quick else 2) * most, BATCH_RECORDS)
         return any(task.has_records or task.lag for task in steps)
 
     def finish(self) -> None:
@@ -76,10 +107,64 @@ class Pipeline:
             (steps, wait), self._committing = self._committing, None
             wait()
             self._status.commits += 1
+            self._status.note_progress(is_sure=True)
             for task, step in steps.items():
                 task.committed(step)
                 self._status.count(step.output)
                 self._bad_label_log.add(step.output.bad_labels)
+
+    def _process(self, task: Task, asked_at: int, most: int) -> Output:
+        try:
+            with watchdog(exit_after=45) if task.has_records else nullcontext():
+                output = task.process(asked_at, most)
+        except (StreamnbError, *quarantine.NOT_A_RECORDS_FAULT):
+            raise
+        except (StalledError, Exception) as error:  # its message may quote a record
+            *_, frame = traceback.extract_tb(error.__traceback__)
+            where = f"with {type(error).__name__} at {frame.filename}:{frame.lineno}"
+            what = "stalled" if isinstance(error, StalledError) else f"failed {where}"
+            raise BatchError(f"a batch of partition {task.partition} {what}") from error
+        if self.repartition:
+            self.repartition.settle(task, output)
+        return output
+
+    def _follow(self) -> bool:
+        """Returns whether more of the journal is to be read at once."""
+        deadline = time.monotonic() + _FOLLOW_SECONDS
+        while self._context.follower.poll() and time.monotonic() < deadline:
+            pass
+        if not self.repartition:
+            return False
+        had_any = self.repartition.poll()
+        self._awake |= {
+            p: task for p, task in self.tasks.items() if self.repartition.has_work(task)
+        }
+        return had_any
+
+    def _do_chores(self) -> bool:
+        """One task's at a time, since they share a reader. Returns whether any are left."""
+        busy = [task for task in self._awake.values() if task.chore]
+        deadline = time.monotonic() + _CHORE_SECONDS
+        while time.monotonic() < deadline and (task := self._busy or next(iter(busy), None)):
+            self._busy = task
+            if not task.chore or next(task.chore, True):
+                task.chore = self._busy = None
+                busy.remove(task)
+        return bool(busy)
+
+    def _screen(self) -> None:
+        """A task is screened once it holds all that its last owner can have had in hand."""
+        if not self._screening:
+            suspects = [
+                task
+                for task in self._awake.values()
+                if task.is_suspect
+                and not task.chore
+                and all(b.full or b.position >= b.end for b in task.buffers.values())
+            ]
+            self._screening = quarantine.screen(suspects) if suspects else None
+        if self._screening and next(self._screening, True):
+            self._screening = None
 
     def _fetch(self, seconds: float) -> None:
         """A buffer that is full fetches no more, which bounds the memory."""

@@ -9,7 +9,11 @@ from streamnb.engine.layout import Layout
 
 @dataclass(frozen=True)
 class Settings:
-    """A worker's settings. The workers of an app should agree on the first three and the last.
+    """A worker's settings.
+
+    The app keeps `layout`, `label_window`, `cache_bytes`, `silence` and `keep_journal` for all its
+    workers. One of those that is left at its default takes the app's value, and any other changes
+    the app's.
 
     Parameters
     ----------
@@ -27,6 +31,10 @@ class Settings:
         Where to serve `/metrics`, `/healthz` and `/readyz`. Without a port, they are off.
     silence
         Whether a spam filter learns unreported messages as ham, while its labels are all spam.
+    keep_journal
+        Never trim the journal.
+    reset
+        Give the app these settings and this model's just as they are, defaults included.
     """
 
     layout: Layout = field(default_factory=Layout)
@@ -37,6 +45,8 @@ class Settings:
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
     silence: bool = True
+    keep_journal: bool = False
+    reset: bool = False
 
     @property
     def window_ms(self) -> int:

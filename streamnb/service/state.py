@@ -11,8 +11,9 @@ import itertools
 import logging
 import os
 import shutil
+import time
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
@@ -77,6 +78,24 @@ class State:
             store.save()
             if keeping is not None and partition not in keeping:
                 del self._stores[partition]
+                os.utime(self._joins / str(partition))
+
+    def discard(self, partition: int) -> None:
+        del self._stores[partition]
+        shutil.rmtree(self._joins / str(partition))
+
+    def delete_unused(self, seconds: float) -> None:
+        """Delete the join stores that no worker has held for so long, since nothing expires them.
+
+        Those are of partitions that have moved, and of workers beside this one that have ended.
+        """
+        held, since = {self._joins / str(p) for p in self._stores}, time.time() - seconds
+        for path in set(self.folder.parent.glob("*/joins-*/*")) - held:
+            with suppress(BlockingIOError, FileNotFoundError):  # another worker is at it
+                if path.stat().st_mtime < since:
+                    folder = path.parents[1]
+                    with nullcontext() if folder == self.folder else _locked(folder):
+                        shutil.rmtree(path)
 
     def restore(self) -> tuple[AnyModel, dict[int, int]] | None:
         found = read_checkpoint(self.folder)
@@ -125,15 +144,22 @@ def _locked_folder(root: Path) -> Iterator[tuple[Path, int]]:
     for number in itertools.count():
         folder = root / str(number)
         folder.mkdir(mode=0o700, exist_ok=True)  # the join stores hold messages' text
-        with (folder / "lock").open("w") as lock:
+        with ExitStack() as stack:
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                lock = stack.enter_context(_locked(folder))
             except BlockingIOError:
                 continue
             for draft in folder.glob(".*.tmp"):
                 draft.unlink()
-            yield folder, lock.fileno()
+            yield folder, lock
             return
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[int]:
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield lock.fileno()
 
 
 def _delete_caches(folder: Path, but: Path) -> None:

@@ -1,5 +1,6 @@
 """A worker's figures, for its log and its metrics. None of them holds any text of a message."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ class Status:
     """Written by the worker's thread. Other threads only read it."""
 
     ready: bool = False
-    alive_at: float = field(default_factory=time.monotonic)
+    alive_at: float = math.inf  # when it last made progress, or had nothing to do
     predictions: Counter[str] = field(default_factory=Counter)
     rejects: int = 0
     bad_labels: int = 0
@@ -35,10 +36,22 @@ class Status:
     silent_retracted: int = 0
     commits: int = 0
     recoveries: int = 0
+    is_blocked: bool = False  # by a transaction that hangs
+    setbacks: int = 0  # sessions in a row that failed, though the broker answered
+    snapshots: int = 0
+    snapshot_failures: int = 0
+    snapshot_age_seconds: float = 0.0
     lessons: int = 0
     table_fill: float = 0.0
     journal_lag: int = 0
     partitions: dict[int, PartitionStatus] = field(default_factory=dict)
+
+    def note_progress(self, is_sure: bool = False) -> None:
+        """A worker that keeps failing restores each time, which is no progress."""
+        if not self.is_blocked and (is_sure or self.setbacks < 2):
+            self.alive_at = time.monotonic()
+        if is_sure:
+            self.setbacks = 0
 
     def count(self, output: Output) -> None:
         """Count what was committed."""

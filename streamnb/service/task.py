@@ -1,85 +1,51 @@
-"""One owned partition: its two inputs, its label join, and how both are restored."""
+"""One owned partition: its two inputs, its label join, and what is to be committed of them."""
 
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
 from operator import itemgetter
 
 from kafka import TopicPartition
+from msgspec.structs import replace
 
+from streamnb.engine import undo
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.join import Join, Placed
 from streamnb.engine.output import Output
+from streamnb.engine.records import Records, Reject
 from streamnb.engine.store.join_store import Progress
-from streamnb.errors import SetupError
-from streamnb.kafka.client import out_of_range
-from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.member import Member
-from streamnb.kafka.reader import Reader
-from streamnb.kafka.topics import Topic
-from streamnb.models.risk import Costs
-from streamnb.service import buffers, journal
-from streamnb.service.buffers import InputBuffer
-from streamnb.service.follower import JournalFollower, gone
-from streamnb.service.offset_metadata import OffsetMetadata
-from streamnb.service.settings import Settings
-from streamnb.service.state import State
+from streamnb.service import buffers
+from streamnb.service.buffers import Taken
+from streamnb.service.context import Context
+from streamnb.service.offset_metadata import MOST_SKIPPED
+from streamnb.service.rebuild import open_store, rebuild
+from streamnb.service.status import PartitionStatus
+from streamnb.service.takeover import Place
 from streamnb.service.writer import Step
 
 _PART = 3000  # messages that are handled at once: their objects fit in the processor's cache
 
 
-@dataclass
-class Context:
-    """What the tasks of one worker share."""
-
-    cluster: Cluster
-    topics: dict[str, Topic]
-    member: Member
-    reader: Reader
-    follower: JournalFollower
-    state: State
-    header: journal.Header
-    settings: Settings
-    costs: Costs | None
-
-
 class Task:
-    def __init__(self, partition: int, context: Context) -> None:
-        self.partition, self._context = partition, context
-        topics, settings, model = context.topics, context.settings, context.follower.model
-        self._messages, self._labels, self._journal = (
-            topics[role][partition] for role in ("messages", "labels", "journal")
-        )
+    def __init__(self, partition: int, context: Context, place: Place) -> None:
+        self.partition, self.buffers, self._context = partition, place.buffers, context
+        self._messages, self._labels = place.buffers
+        self._committed, self._metadata = place.committed, place.metadata
+        settings, model, metadata = context.settings, context.follower.model, place.metadata
         self._decoder = Decoder(settings.layout, model)
-        self._committed, self._metadata = self._read_offsets()
-        self.buffers = self._open_buffers()
-        share = settings.cache_bytes // topics["messages"].n_partitions
-        store = context.state.join_store(partition, share, settings.window_ms)
-        clock, tally = self._metadata.clock, self._metadata.tally
-        silence = self._metadata.silence if settings.silence else None
-        self.join = Join(model, context.costs, store, settings.window_ms, clock, tally, silence)
-
-    def restore(self) -> Iterator[None]:
-        """Bring the model and the join store up to the committed state, yielding between steps.
-
-        The group's offsets were read first. From then on no former owner can commit, so the end
-        of the journal that is read here is final.
-        """
-        context, partition = self._context, self.partition
-        ends = context.cluster.high_watermarks([self._journal])
-        context.follower.check(ends)
-        yield from context.follower.catch_up(ends)
-        written = context.follower.offsets[partition]
-        if written < max(self._metadata.journal, self.join.store.progress.journal):
-            raise gone(context.topics["journal"], partition)
-        if written and self._messages not in self._committed:
-            raise self._offsets_expired()
-        self._metadata.journal = written
-        yield from self._restore_messages()
-        yield from self._restore_states(written)
+        self.join = Join(
+            model, context.costs, open_store(context, partition, place), settings.window_ms,
+            metadata.clock, metadata.tally, metadata.silence if settings.silence else None,
+        )  # fmt: skip
+        self.join.lost_until = metadata.lost_until
+        self.chore = rebuild(context, partition, place, self.join, self._decoder)
+        """Work on the join store, which must end before any more is processed."""
+        self.is_suspect = any(buffer.lag for buffer in place.buffers.values())
+        """Whether its next records may be what ended the last owner."""
+        self.harmful: dict[tuple[str, int], str] = {}
+        """Records that must be rejected unread, by topic and offset, with the cause."""
+        self._undoing: tuple[int, Iterator[Output]] | None = None  # with the request's offset
+        self._is_erasing = False
 
     @property
     def has_records(self) -> bool:
@@ -87,26 +53,70 @@ class Task:
 
     @property
     def lag(self) -> int:
-        return sum(buffer.lag for buffer in self.buffers.values())
+        return sum(buffer.lag for buffer in self.buffers.values()) + self.is_behind
+
+    @property
+    def is_undoing(self) -> bool:
+        return self._undoing is not None
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it must not be given a turn."""
+        return bool(self.chore) or self.is_suspect or self._is_erasing
 
     @property
     def is_behind(self) -> bool:
-        """Whether label states are still due to expire."""
-        return self.join.store.states.is_behind
+        """Whether it has work that needs no record."""
+        return self.join.store.states.is_behind or self.is_undoing
+
+    @property
+    def status(self) -> PartitionStatus:
+        join, cache = self.join, self.join.store.messages
+        messages, labels = self.buffers.values()
+        held = join.window
+        if cache.has_dropped:
+            held = min(held, max(join.clock - (cache.oldest_time or join.clock), 0))
+        return PartitionStatus(
+            messages.lag, labels.lag, join.store.states.n_waiting, cache.n_bytes, held / 1000,
+            join.tally.judged, join.tally.errors,
+        )  # fmt: skip
 
     def process(self, asked_at: int, most: int) -> Output:
         """Decode the next batch, and put it through the join."""
-        inputs = self.buffers[self._messages], self.buffers[self._labels]
+        self.join.store.states.next_page = self._metadata.journal
+        if self._undoing:
+            if output := next(self._undoing[1], None):
+                self._is_erasing = any(entry.erasure for entry in output.entries[-1:])
+                return output
+            self._undoing = None
         if not self.has_records:
-            return self.join.expire(buffers.clock(*inputs, [], asked_at))
-        messages, labels, places = buffers.take(*inputs, most)
-        clock = buffers.clock(*inputs, messages.times + labels.times, asked_at)
+            messages, labels = self.buffers.values()
+            return self.join.expire(buffers.clock(messages, labels, [], asked_at))
+        return self.handle(self.take(most), asked_at)
+
+    def take(self, most: int) -> Taken:
+        """A request to undo ends the batch, and is carried out before the next."""
+        messages, labels = self.buffers.values()
+        place, request = undo.first_request(labels.queue) or (None, None)
+        taken = buffers.take(messages, labels, most, last_label=place)
+        if request and len(taken.labels) - 1 == place:
+            record = taken.labels.at(place)
+            parts = undo.carry_out(request, self.join, record.time, messages.next_offset)
+            self._undoing = record.offset, parts
+            return Taken(taken.messages, taken.labels[:-1], taken.places[:-1])
+        return taken
+
+    def handle(self, taken: Taken, asked_at: int) -> Output:
+        (messages, labels, places), (coming, coming_labels) = taken, self.buffers.values()
+        clock = buffers.clock(coming, coming_labels, messages.times + labels.times, asked_at)
         output, placed = Output(), list[Placed]()
         if labels:
-            decoded, output.rejects = self._decoder.labels(labels)
-            offsets = [*messages.offsets, inputs[0].next_offset]
+            decoded, rejects = self._decoder.labels(self._harmless(labels, output))
+            output.rejects += rejects
+            offsets = [*messages.offsets, coming.next_offset]
             place_of = dict(zip(labels.offsets, places, strict=True))
             placed = [(offsets[place_of[label.record.offset]], label) for label in decoded]
+        messages = self._harmless(messages, output)
         for start in range(0, len(messages) or 1, _PART):
             batch, rejects = self._decoder.messages(messages[start : start + _PART])
             output.rejects += rejects
@@ -114,83 +124,47 @@ class Task:
                 n = bisect_left(placed, messages.offsets[start + _PART], key=itemgetter(0))
                 output.extend(self.join.process(batch, placed[:n], clock=0))
                 del placed[:n]
-            else:
-                output.extend(self.join.process(batch, placed, clock))
+            else:  # an undo must still find what was in the window when it was asked for
+                output.extend(self.join.process(batch, placed, 0 if self._undoing else clock))
         return output
 
     def to_commit(self, output: Output) -> Step | None:
         """What must be committed for the latest output, if anything. The one before must be in."""
-        offsets = {partition: buffer.next_offset for partition, buffer in self.buffers.items()}
-        if offsets == self._committed and self._metadata.journal and not output.entries:
+        offsets: dict[TopicPartition, int] = {p: b.next_offset for p, b in self.buffers.items()}
+        if self._undoing:
+            offsets[self._labels] = self._undoing[0]
+        join, ours = self.join, self._metadata
+        first_page = join.store.states.first_page
+        needed = max(ours.needed, ours.journal if first_page is None else first_page)
+        is_same = offsets == self._committed and needed == ours.needed
+        if is_same and ours.journal and not output.entries:
             return None
-        oldest, ours = self.join.store.messages.oldest_name, self._metadata
-        metadata = OffsetMetadata(
-            self.join.clock, offsets[self._messages] if oldest is None else oldest,
-            ours.journal, copy(ours.tally), copy(ours.silence),
+        oldest = join.store.messages.oldest_name
+        oldest = offsets[self._messages] if oldest is None else oldest
+        if len(ours.skipped) > MOST_SKIPPED:  # then a rebuild must begin after those left out
+            oldest = max(oldest, ours.skipped[-MOST_SKIPPED - 1] + 1)
+        ours.oldest = max(oldest, min(ours.oldest, offsets[self._messages]))
+        ours.skipped = [at for at in ours.skipped if at >= ours.oldest]
+        metadata = replace(
+            ours, clock=join.clock, tally=copy(ours.tally), silence=copy(ours.silence),
+            needed=needed, skipped=ours.skipped.copy(), lost_until=join.lost_until,
         )  # fmt: skip
         return Step(self.partition, output, offsets, metadata)
 
     def committed(self, step: Step) -> None:
-        self._committed, written = step.offsets, step.metadata.journal
+        self._committed, written, store = step.offsets, step.metadata.journal, self.join.store
         self._context.follower.offsets[self.partition] = self._metadata.journal = written
-        self.join.store.progress = Progress(step.offsets[self._messages], written)
+        self._metadata.needed = step.metadata.needed
+        store.progress = Progress(step.offsets[self._messages], written)
+        if step.output.entries and (erasure := step.output.entries[-1].erasure):
+            store.note(erasure)
+            self.chore, self._is_erasing = store.scrub(), False
 
-    def _read_offsets(self) -> tuple[dict[TopicPartition, int], OffsetMetadata]:
-        found = self._context.member.committed([self._messages, self._labels])
-        metadata = next((each.metadata for each in found.values() if each and each.metadata), None)
-        return {tp: each.offset for tp, each in found.items() if each}, OffsetMetadata.parse(
-            metadata
-        )
-
-    def _open_buffers(self) -> dict[TopicPartition, InputBuffer]:
-        cluster, inputs = self._context.cluster, [self._messages, self._labels]
-        starts, ends = cluster.starts(inputs), cluster.ends(inputs)
-        high_watermarks = cluster.high_watermarks(inputs)
-        opened = {}
-        for partition in inputs:
-            offset = self._committed.get(partition, starts[partition])
-            if not starts[partition] <= offset <= high_watermarks[partition]:
-                raise out_of_range(partition, offset)
-            opened[partition] = InputBuffer(offset, ends[partition])
-        return opened
-
-    def _restore_messages(self) -> Iterator[None]:
-        """Cache the committed messages that the store lacks. Their first verdicts are unknown."""
-        context, join, store = self._context, self.join, self.join.store
-        end = self.buffers[self._messages].position
-        store.messages.rewind(end)
-        store.progress = store.progress._replace(messages=min(store.progress.messages, end))
-        first = context.cluster.starts([self._messages])[self._messages]
-        start = max(store.progress.messages, self._metadata.oldest, first)
-        horizon = join.clock - join.window
-        for records in context.reader.between(self._messages, start, end):
-            if records:
-                batch, _ = self._decoder.messages(records)
-                # One that is older than the window was held because it arrived late.
-                times = [time if time >= horizon else join.clock for time in batch.records.times]
-                store.messages.arrive(batch, times)
-                store.messages.flush()
-                store.messages.prune(horizon)
-                store.progress = store.progress._replace(messages=records.offsets[-1] + 1)
-            yield
-        store.progress = store.progress._replace(messages=end)
-
-    def _restore_states(self, end: int) -> Iterator[None]:
-        context, join, store = self._context, self.join, self.join.store
-        for records in context.reader.between(self._journal, store.progress.journal, end):
-            unread = deque(records)
-            while unread:
-                entries, offsets = journal.next_entries(unread, context.header.fingerprint)
-                store.states.restore(entries, horizon=join.clock - join.window)
-                store.progress = store.progress._replace(journal=offsets[self.partition])
-                yield
-            yield
-
-    def _offsets_expired(self) -> SetupError:
-        app = self._context.cluster.app
-        return SetupError(
-            f"the group {app.name} has no offset for {self._messages.topic} partition "
-            f"{self.partition}, though its journal has entries (Kafka expires an idle group's "
-            "offsets). Say where to go on with kafka-consumer-groups.sh --reset-offsets: one past "
-            "the source.offset of the partition's last prediction repeats nothing"
-        )
+    def _harmless(self, records: Records, output: Output) -> Records:
+        places = zip(records.topics, records.offsets, strict=True) if self.harmful else ()
+        found = {i: self.harmful.pop(at) for i, at in enumerate(places) if at in self.harmful}
+        for i, cause in found.items():
+            output.rejects.append(Reject(records.at(i), cause))
+            if records.topics[i] == self._messages.topic:
+                self._metadata.skipped.append(records.offsets[i])
+        return records.without(found)

@@ -2,30 +2,34 @@
 
 import logging
 import random
-import time
 import uuid
+from collections.abc import Collection
 from contextlib import ExitStack
-from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.store import named_log
-from streamnb.errors import BrokerError
+from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import topics, wire
-from streamnb.kafka.app import ROLES, App
+from streamnb.kafka.app import App
+from streamnb.kafka.client import OutOfRangeError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member
 from streamnb.kafka.reader import Reader
 from streamnb.kafka.stop import Stop
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
-from streamnb.service import journal
-from streamnb.service.follower import JournalFollower, check_header, stored_header
+from streamnb.service.config import Request
+from streamnb.service.context import Context
+from streamnb.service.follower import JournalFollower
+from streamnb.service.pipeline import BatchError
 from streamnb.service.session import Session
 from streamnb.service.settings import Settings
+from streamnb.service.snapshotter import Snapshotter
+from streamnb.service.startup import Enrolment, ReconfiguredError, starting_point
 from streamnb.service.state import StaleStateError, default_root, open_state
 from streamnb.service.status import Status
-from streamnb.service.task import Context
 from streamnb.service.writer import Writer
 from streamnb.utils import templates
 
@@ -34,13 +38,13 @@ log = logging.getLogger("streamnb")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0  # seconds between sessions
 
 
-def serve(model: AnyModel | MinRisk, app: App, settings: Settings | None = None) -> None:
+def serve(model: AnyModel | MinRisk | None, app: App, settings: Settings | None = None) -> None:
     """Score an app's messages and learn from its labels, exactly once, until SIGTERM or Ctrl-C.
 
-    `model` is the app's starting point, and stays as it is: give every worker the same one, on
-    every start. A `MinRisk` adds its decision to each prediction; its costs may change between
-    starts. Raises `BrokerError` if the cluster cannot be reached at the start, and
-    `SetupError` if an operator must act.
+    `model` is a new app's starting point, and stays as it is. The app keeps its model and its
+    settings, so later workers may give `None`. Any setting that is given, other than a default,
+    changes the app's. A `MinRisk` adds its decision to each prediction. Raises `BrokerError` if
+    the cluster cannot be reached at the start, and `SetupError` if an operator must act.
     """
     Worker(model, app, settings or Settings()).run()
 
@@ -53,14 +57,20 @@ def compile_kernels() -> None:
 
 
 class Worker:
-    def __init__(self, model: AnyModel | MinRisk, app: App, settings: Settings) -> None:
-        self.status, self.stop = Status(), Stop()
-        self._app, self._settings = app, settings
-        self._base, self._costs = model_and_costs(model)
-        Decoder(settings.layout, self._base)  # which refuses a layout that the model cannot read
-        self._header = journal.Header.of(self._base)
+    """The settings that are `named` change the app's even where they are at their defaults."""
+
+    def __init__(
+        self, model: AnyModel | MinRisk | None, app: App, settings: Settings,
+        named: Collection[str] = (),
+    ) -> None:  # fmt: skip
+        self.status, self.stop, self._settings = Status(), Stop(), settings
+        base, costs = (None, None) if model is None else model_and_costs(model)
+        if base:
+            Decoder(settings.layout, base)  # which refuses a layout that the model cannot read
+        self._request = Request(app, base, costs, settings, named)
+        self._snapshotter = Snapshotter(self.status)
         self._writer_id = f"{app.name}-{uuid.uuid4().hex}"
-        self._has_connected = False
+        self._has_connected = self._is_connected = False
 
     def run(self) -> None:
         with ExitStack() as stack:
@@ -76,40 +86,72 @@ class Worker:
         log.info("stopped: %s", self.status)
 
     def _until_stopped(self) -> None:
-        pause = _FIRST_PAUSE
+        pause, status = _FIRST_PAUSE, self.status
         while not self.stop.requested:
             try:
                 self._session()
                 return
-            except (BrokerError, StaleStateError) as error:
-                if not (self._has_connected or self.stop.requested):
+            except ReconfiguredError as change:
+                status.ready = False
+                log.info("%s", change)
+            except (BrokerError, StaleStateError, BatchError, OutOfRangeError) as error:
+                is_trimmed = isinstance(error, OutOfRangeError)  # a new session tells for sure
+                if not (self._has_connected or is_trimmed or self.stop.requested):
                     raise
-                pause = _FIRST_PAUSE if self.status.ready else min(2 * pause, _LONGEST_PAUSE)
-                self.status.ready, self.status.alive_at = False, time.monotonic()
+                pause = _FIRST_PAUSE if status.ready else min(2 * pause, _LONGEST_PAUSE)
+                status.ready, status.setbacks = False, status.setbacks + 1
+                if not self._is_connected:  # then a restart would not help
+                    status.is_blocked = False
+                    status.note_progress(is_sure=True)
                 if not self.stop.requested:
-                    self.status.recoveries += 1
-                    log.warning("%s; trying again in %.1f s", error, pause)
+                    status.recoveries += 1
+                    cause = "records were deleted while they were read" if is_trimmed else error
+                    log.warning("%s; trying again in %.1f s", cause, pause)
                     self.stop.sleep(pause * random.uniform(0.8, 1.0))
 
     def _session(self) -> None:
-        app, settings, header = self._app, self._settings, self._header
-        with Cluster(app, self.stop) as cluster:
-            found = topics.ensure(cluster, ROLES)
-            self._has_connected = True
-            writer = Writer(cluster, found, header, self._writer_id, self._base.largest_lesson)
-            reader = Reader(cluster)
-            check_header(stored_header(cluster, reader, found["journal"]), header, found["journal"])
-            ids = [found[role].id for role in ("messages", "labels", "journal")]
-            identity = f"{ids} {header.fingerprint.hex()}"
-            root = Path(settings.state_dir or default_root()) / app.name
-            with open_state(root, identity, str(settings.layout)) as state:
-                model, offsets = state.restore() or (deepcopy(self._base), {})
+        request, self._is_connected = self._request, False
+        with Cluster(request.app, self.stop) as cluster:
+            self._is_connected, reader = True, Reader(cluster)
+            app = Enrolment(cluster, reader, request, is_first=not self._has_connected)
+            self._has_connected, found, config, settings = (
+                True,
+                app.topics,
+                app.config,
+                app.settings,
+            )
+            largest_lesson = config.empty_model().largest_lesson
+            writer = Writer(cluster, found, config.header, self._writer_id, largest_lesson)
+            ids = [found[role].id for role in topics.ALIGNED]
+            identity = f"{ids} {config.header.fingerprint.hex()}"
+            root = Path(settings.state_dir or default_root()) / config.app
+            with open_state(
+                root, identity, f"{settings.layout} {config.empty_model().facts}"
+            ) as state:
+                start = starting_point(
+                    cluster, found["journal"], app.snapshots, config, request.model, state.restore()
+                )
+                app.publish(start, self._writer_id)
+                self._request = replace(request, is_granted=True)
+                _grow(cluster, found)
+                model, offsets = start
                 model.warm_up()  # before joining, as the group would not wait for it
                 follower = JournalFollower(
-                    Reader(cluster), found["journal"], header, model, offsets
+                    Reader(cluster), found["journal"], config.header, model, offsets
                 )
                 member = Member(cluster, [found["messages"], found["labels"]])
                 context = Context(
-                    cluster, found, member, reader, follower, state, header, settings, self._costs
-                )
-                Session(context, writer, self.status).run()
+                    cluster, found, member, reader, follower, app.snapshots, state,
+                    config, settings, config.costs_for(model), self._writer_id,
+                )  # fmt: skip
+                del start, model  # the follower may exchange it for a snapshot's
+                Session(context, writer, self._snapshotter, self.status).run()
+
+
+def _grow(cluster: Cluster, found: dict[str, topics.Topic]) -> None:
+    try:
+        if topics.grow(cluster, found):
+            n = found["messages"].n_partitions
+            raise ReconfiguredError(f"the labels topic and the journal now have {n} partitions too")
+    except SetupError as error:
+        log.warning("%s; allow Alter on that topic", error)

@@ -17,7 +17,6 @@ from streamnb.kafka.topics import Topic, largest_record
 from streamnb.service import journal
 from streamnb.service.offset_metadata import OffsetMetadata
 
-_MAX_RECORD_BYTES = 1 << 20
 _MAX_PAGE_BYTES = 200_000  # a larger one is slower to read, as it outgrows the processor's cache
 _REJECT_OVERHEAD = MAX_KEY_BYTES + 4000  # the key, the headers and Kafka's framing
 _ENTRY_OVERHEAD = _REJECT_OVERHEAD + MAX_KEY_BYTES  # an id can be as large as a key
@@ -39,8 +38,10 @@ class Writer:
         writer_id: str, largest_lesson: int = 0,
     ) -> None:  # fmt: skip
         self._cluster, self._topics, self._header = cluster, topics, header
-        outputs = {role: topics[role] for role in ("predictions", "rejected", "journal")}
-        self._max_bytes = min(largest_record(cluster, outputs), _MAX_RECORD_BYTES)
+        outputs = {
+            role: topics[role] for role in ("predictions", "rejected", "journal", "snapshots")
+        }
+        self._max_bytes = largest_record(cluster, outputs)
         if (needed := 2 * largest_lesson + _ENTRY_OVERHEAD) > self._max_bytes:
             raise SetupError(
                 f"a correction to this model can take {needed:,} bytes in the journal, and the "

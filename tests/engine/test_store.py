@@ -87,7 +87,7 @@ def test_a_rebuild_holds_no_memory_for_the_entries_that_are_over(tmp_path):
     def rebuild():
         for start in range(0, 10_000, 2000):
             entries = [Entry(str(i), over, None, b"key") for i in range(start, start + 2000)]
-            states.restore(entries, horizon=10**6)
+            states.restore(entries, [0] * len(entries), horizon=10**6)
 
     assert memory_held_after(rebuild) < 300_000
 

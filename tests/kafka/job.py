@@ -142,6 +142,16 @@ class Job(ExitStack):
         found = self.admin.list_partition_offsets(latest, "read_uncommitted")
         return {partition: each.offset for partition, each in found.items()}
 
+    def starts(self, role):
+        earliest = dict.fromkeys(self.partitions(role), OffsetSpec.EARLIEST)
+        return {tp: each.offset for tp, each in self.admin.list_partition_offsets(earliest).items()}
+
+    def grow(self, role, n):
+        """Add partitions. The producer is a new one, so its keys hash anew."""
+        self.admin.create_partitions({self.topic(role): n})
+        eventually(lambda: len(self.partitions(role)) == n)
+        self.reconnect()
+
     def read(self, role):
         """Every committed record, once the transactions that are open now have ended."""
         ends, records = self.ends(role), []
@@ -172,7 +182,7 @@ class Job(ExitStack):
     def drain(self, model=None, state="state", **settings):
         """Serve in this process until the inputs end."""
         settings = streamnb.Settings(state_dir=self.folder / state, exit_at_end=True, **settings)
-        streamnb.serve(model or streamnb.SpamFilter(), self.app, settings)
+        streamnb.serve(model, self.app, settings)
 
     def start(self, name="state", *flags, sabotage=()):
         self.processes.append(Process(self, name, flags, sabotage))

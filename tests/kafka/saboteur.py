@@ -3,16 +3,32 @@
 python -m tests.kafka.saboteur "kill:flush:2 no_fencing" serve --app ...
 """
 
+import ctypes
 import itertools
 import os
+import re
 import resource
 import signal
 import sys
 import time
 
 from streamnb.cli import main
-from streamnb.kafka import confluent, kafka_python
-from streamnb.service import session, state, status, task, writer
+from streamnb.engine import decoder, join, reconcile
+from streamnb.engine.store import join_store, messages
+from streamnb.kafka import confluent, kafka_python, topics
+from streamnb.kafka.seams import Admin
+from streamnb.service import (
+    journal,
+    rebuild,
+    session,
+    snapshots,
+    snapshotter,
+    state,
+    status,
+    task,
+    watchdog,
+    writer,
+)
 
 CLIENT = confluent if "confluent" in sys.argv else kafka_python
 
@@ -25,6 +41,27 @@ STEPS = {
     "store": (task.Task, "committed"),
     "after": (status.Status, "count"),
     "checkpoint": (state.os, "fsync"),
+}
+
+# The steps of a snapshot and a trim, of an undo, and of a change of partitions.
+SNAPSHOT_STEPS = {
+    "chunks": (snapshots, "_send_chunks"),
+    "head": (snapshots, "encoded"),
+    "read_back": (snapshotter, "_read_back"),
+    "trim": (topics, "delete_before"),
+    "half_trimmed": (Admin, "delete_records"),
+}
+UNDO_STEPS = {
+    "withdraw": (join.Join, "forget"),
+    "erasure": (join.Join, "erase"),
+    "note": (join_store.JoinStore, "note"),
+    "scrub": (messages.MessageCache, "erase"),
+}
+GROWTH_STEPS = {
+    "publish": (snapshots, "write"),
+    "grow": (Admin, "create_partitions"),
+    "grown": (topics, "_awaited"),
+    "settle": (reconcile, "_settle"),
 }
 
 
@@ -56,6 +93,57 @@ def kill(step, nth):
     _signal_at(step, nth, signal.SIGKILL)
 
 
+def kill_in(step, nth):
+    """Die just before the nth time of that step, or if `nth` is 0, in the commit after it."""
+    calls, commit = itertools.count(1), []
+
+    def strike():
+        if next(calls) == int(nth):
+            os.kill(os.getpid(), signal.SIGKILL)
+        commit.append(nth == "0")
+
+    _before(*(SNAPSHOT_STEPS | UNDO_STEPS | GROWTH_STEPS)[step], strike)
+    _before(*STEPS["store"], lambda: any(commit) and os.kill(os.getpid(), signal.SIGKILL))
+
+
+def freeze_in(step):
+    calls = itertools.count()
+
+    def strike():
+        if not next(calls):
+            print("struck", flush=True)
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+    _before(*SNAPSHOT_STEPS[step], strike)
+
+
+def garbled_snapshots():
+    send = snapshots._send_chunks
+    snapshots._send_chunks = lambda *to: send(*to[:3], to[3][::-1], to[4])
+
+
+HARMS = {
+    b"RAISE": lambda: [][0],
+    b"CRASH": lambda: ctypes.string_at(0),
+    b"SPIN": lambda: re.match(r"(a+)+b", "a" * 99),
+    b"WEDGE": lambda: ctypes.PyDLL(None).system(b"sleep 20"),  # which no signal interrupts
+}
+
+
+def poison(seconds):
+    """A record that holds one of these words does that to whoever reads it."""
+    watchdog.STALL_SECONDS, parsed = float(seconds), decoder.Decoder._parsed
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    def harmed(self, records, parse):
+        for word, harm in HARMS.items():
+            if any(word in value for value in records.values):
+                harm()
+        return parsed(self, records, parse)
+
+    decoder.Decoder._parsed = harmed
+
+
 def freeze(step, nth):
     _signal_at(step, nth, signal.SIGSTOP)
 
@@ -65,7 +153,7 @@ def checkpoint_often():
 
 
 def slow_restore(seconds):
-    _before(task.journal, "entries_in", lambda: time.sleep(float(seconds)))
+    _before(journal, "entries_in", lambda: time.sleep(float(seconds)))
 
 
 def disk_holds(size):
@@ -81,7 +169,7 @@ def no_fencing():
 
 
 def no_inherited_ids():
-    task.Task._restore_states = lambda self, end: iter(())
+    rebuild._states = lambda *_: iter(())
 
 
 if __name__ == "__main__":

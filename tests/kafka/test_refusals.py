@@ -69,8 +69,8 @@ def test_a_journal_that_was_deleted(job):
 
 def test_a_foreign_record_in_the_journal(job):
     serve_sample(job)
-    job.send("journal", b"\x03from a later release")
-    with pytest.raises(SetupError, match="not a journal page of version 2 or below"):
+    job.send("journal", b"\x04from a later release")
+    with pytest.raises(SetupError, match="not a journal page of version 3 or below"):
         job.drain()
 
 

@@ -62,10 +62,11 @@ def test_an_app_keeps_the_model_that_it_started_from(job):
     job.create("messages")
     job.send("messages", *ROWS[100:])
     job.drain(streamnb.load(base))
-    for other in (SpamFilter(), trained(slice(99)), trained(slice(100), max_tokens=10**6)):
-        with pytest.raises(SetupError, match="give the same --model, --set and --load"):
+    for other in (SpamFilter(half_life=9), trained(slice(99)), streamnb.TextClassifier()):
+        with pytest.raises(SetupError, match="Leave out --model, --set and --load"):
             job.drain(other)
-    assert "give the same --load" in cli("export", out, *job.flags, ok=False).stderr
+    cli("export", out, *job.flags)
+    assert "leave out --load" in cli("export", out, *job.flags, "--load", out, ok=False).stderr
     cli("export", out, *job.flags, "--load", base)
     assert out.read_bytes() == trained().to_bytes()
 

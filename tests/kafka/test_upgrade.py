@@ -3,14 +3,16 @@
 import hashlib
 import json
 from contextlib import suppress
+from datetime import timedelta
 
 import msgspec
 import pytest
-from kafka import OffsetAndMetadata
+from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
 import streamnb
 from streamnb.engine.records import Record
 from streamnb.service import journal, state
+from tests.engine.test_reconcile import tokens
 from tests.kafka.job import JUST_STARTED, eventually
 from tests.test_stored_formats import STORED, check, expected_beside
 
@@ -31,14 +33,76 @@ def leave_as_version_1_did(job, pages):
     fields = {"streamnb": 1, "clock": 0, "oldest": 0, "journal": len(pages)}
     metadata = json.dumps(fields | {"tally": {"judged": 2, "errors": 1}})
     ends = job.ends("messages") | job.ends("labels")
-    offsets = {tp: OffsetAndMetadata(end, metadata, -1) for tp, end in ends.items()}
+    commit(job, {tp: OffsetAndMetadata(end, metadata, -1) for tp, end in ends.items()})
 
+
+def commit(job, offsets):
     def committed():
         with suppress(*JUST_STARTED):
             job.admin.alter_group_offsets(job.name, offsets)
-        return not job.lag()
+            found = job.admin.list_group_offsets({job.name: list(offsets)})[job.name]
+            return all(found[tp].offset == each.offset for tp, each in offsets.items())
 
     eventually(committed)
+
+
+def restore(job, folder):
+    """All the records and offsets of a stored app, as its release left them on a broker."""
+    records, offsets = (
+        list(map(json.loads, (folder / f"{name}.jsonl").read_text().splitlines()))
+        for name in ("records", "offsets")
+    )
+    job.create("messages", "labels", "journal", partitions=2, configs={"retention.ms": "-1"})
+    pages = job.client(KafkaProducer, transactional_id=job.name)
+    pages.init_transactions()
+    for role, partition, offset, time, key, value in records:
+        record = job.topic(role), bytes.fromhex(value), bytes.fromhex(key) or None
+        producer = pages if role == "journal" else job.producer
+        if producer is pages:
+            pages.begin_transaction()
+        assert (
+            producer.send(*record, partition=partition, timestamp_ms=time).get(60).offset == offset
+        )
+        if producer is pages:
+            pages.commit_transaction()
+    commit(
+        job,
+        {
+            TopicPartition(job.topic(role), partition): OffsetAndMetadata(offset, metadata, -1)
+            for role, partition, offset, metadata in offsets
+        },
+    )
+
+
+def test_a_stored_app_goes_on_with_its_waiting_labels_and_takes_corrections(job):
+    """It has spam m0 and m2, ham m1 and m3, and m4 withdrawn. Labels wait for w1, w2 and w3.
+
+    The message u1, and a label of ham for m5, are not yet read.
+    """
+    restore(job, STORED / "version-1-app")
+    assert streamnb.export(job.app).class_counts == {False: 2, True: 2}
+    job.send("messages", {"id": "w1", "text": "free cash"}, {"id": "w2", "text": "hello again"})
+    job.send("messages", {"id": "m0", "text": "win a free prize now", "label": "spam"})
+    labels = {"m2": "ham", "m3": None, "m4": "spam", "m6": "spam", "w3": "spam"}
+    job.send("labels", *({"id": id_, "label": label} for id_, label in labels.items()))
+    job.drain(label_window=timedelta(days=36500))  # the records stay as old as they are
+    job.grow("messages", 3)
+    job.drain(state="another")
+    job.reconnect()
+    job.send("messages", {"id": "w3", "text": "last call"})
+    job.send("labels", {"id": "m1", "label": "spam"}, {"id": "m7", "label": "ham"})
+    job.drain(state="another")
+    spam = "win a free prize now", "lunch at noon tomorrow", "claim your reward today"
+    spam += "urgent loan offer", "free cash", "last call"
+    ham = "cheap pills for sale", "the meeting has moved", "hello again", "happy birthday to you"
+    expected, exported = streamnb.SpamFilter(), streamnb.export(job.app)
+    expected.predict_learn_many([*spam, *ham], [True] * len(spam) + [False] * len(ham))
+    found, wanted = (dict(zip(*tokens(model), strict=True)) for model in (exported, expected))
+    assert exported.class_counts == expected.class_counts
+    assert found == {token: wanted[token] for token in found}
+    assert len(wanted) - len(found) <= 3  # the fingerprints, which old lessons do not have
+    assert sorted(each["id"] for each in job.predictions()) == ["m0", "u1", "w1", "w2", "w3"]
+    assert job.causes() == []
 
 
 def test_old_lessons_can_be_corrected_beside_new_ones(job):
@@ -61,8 +125,12 @@ def test_an_app_that_began_with_a_saved_model_goes_on(job, name):
         job, [b"\x01" + msgspec.msgpack.encode([header.fingerprint, header, []])]
     )
     job.send("labels", {"id": 1, "label": model.class_names[0]})
+    with pytest.raises(streamnb.SetupError, match=r"same --load .* once more"):
+        job.drain()
+    assert streamnb.export(job.app, model).to_bytes() == saved
     job.drain(model)
-    assert streamnb.export(job.app, model).n_lessons == model.n_lessons + 1
+    job.drain(state="another")
+    assert streamnb.export(job.app).n_lessons == model.n_lessons + 1
 
 
 def test_the_old_checkpoint_is_used(job):

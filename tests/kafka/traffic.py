@@ -3,6 +3,7 @@
 import copy
 import random
 import time
+from bisect import bisect
 from collections import Counter
 
 import numpy as np
@@ -18,8 +19,12 @@ from tests.support import IS_SPAM, TEXTS, UNSPACED, scores
 class Traffic:
     flags = ()
 
-    def __init__(self, job, seed, partitions=4):
-        self._job, self._random = job, random.Random(seed)
+    def __init__(self, job, seed, partitions=4, window=None):
+        """With a `window` in seconds, only messages that are well inside it are named again."""
+        self._job, self._random, self._window = job, random.Random(seed), window
+        self._sent_at = []
+        if window:  # the audit could not find silent lessons in a trimmed journal
+            self.flags += ("--label-window", f"{window}s", "--no-silence")
         self._xs, self._inline, self._from_topic = [], {}, {}
         job.create("messages", "labels", partitions=partitions)
 
@@ -31,18 +36,20 @@ class Traffic:
     def send(self, n):
         """New messages, some sent again, some broken; labels inside, early, late and changed."""
         rng, first, messages, labels = self._random, len(self._xs), [], []
+        recent = bisect(self._sent_at, time.time() - self._window / 3) if self._window else 0
+        self._sent_at += [time.time()] * n
         for id_ in range(first, first + n):
             row = rng.choice(UNSPACED)
             self._xs.append(self._record(row, id_))
             if rng.random() < 0.3:
                 self._inline[id_] = "spam" if IS_SPAM[row] else "ham"
-            for each in [id_] + [rng.randint(0, id_)] * (rng.random() < 0.05):
+            for each in [id_] + [rng.randint(recent, id_)] * (rng.random() < 0.05):
                 label = self._inline.get(each)
                 messages.append({"id": each, "label": label, **self._xs[each]})
             if rng.random() < 0.02:
                 messages.append(b"not JSON")
         for _ in range(n // 2):
-            id_ = rng.randrange(rng.choice([0, first]), first + n)
+            id_ = rng.randrange(rng.choice([recent, first]), first + n)
             self._from_topic[id_] = rng.choice(["spam", "ham", "ham", None])
             labels.append({"id": str(id_), "label": self._from_topic[id_]})
         self._job.send("labels", *labels[: n // 4])
@@ -57,15 +64,20 @@ class Traffic:
             "labels", *({"id": i, "label": label} for i, label in self._from_topic.items())
         )
 
+    def undone(self):
+        """All labels so far have been undone, so their messages are named no more."""
+        self._inline, self._from_topic, self._sent_at = {}, {}, [0] * len(self._xs)
+
     def settle(self, *workers):
         """Wait until the workers have read everything, and stop them."""
         eventually(lambda: all(worker.ready() for worker in workers) and not self._job.lag(), 600)
-        time.sleep(1.5)  # a worker measures its lag once a second
-        deadline = time.monotonic() + 10
-        while any(w.metric("streamnb_journal_lag") != [0] for w in workers):
-            if time.monotonic() > deadline:
-                break  # the audit says what is wrong
-            time.sleep(0.1)
+        deadline, ends = time.monotonic() + 20, None
+        while time.monotonic() < deadline:  # after which the audit says what is wrong
+            before, ends = ends, self._job.ends("journal")
+            is_read = all(w.metric("streamnb_journal_lag") == [0] for w in workers)
+            if is_read and ends == before:
+                break
+            time.sleep(1.5)  # a worker measures its lag once a second
         for worker in workers:
             worker.popen.terminate()
         for worker in workers:
@@ -93,7 +105,7 @@ class Traffic:
     def _audit_counts(self, exported):
         expected = self._taught(streamnb.SpamFilter())
         labelled = copy.deepcopy(exported)  # a run of spam labels can start the silence by chance
-        silent = silent_lessons(self._job).values()
+        silent = () if self._window else silent_lessons(self._job).values()
         follow(labelled, (Entry("", LabelState(0), each) for each in silent))
         assert exported.class_counts == expected.class_counts, "a label did not count once"
         for found, wanted in zip(_counts(labelled), _counts(expected), strict=True):

@@ -45,7 +45,7 @@ def send(paths: list[str], app: App, given: Given) -> None:
         if given["model"] or given["load"] or given["target"] or given["settings"]:
             model = model_and_costs(model_from(given))[0]
         else:
-            known = export.empty_model(app)
+            known = (config := export.stored_config(app)) and config.empty_model()
             model = _reading_facts(known, given) if known else _likeliest_model(opened, given)
         inputs = Inputs(opened, given, model, given["keep_ids"])
         _read_through(inputs, model, rejects, bad_labels)

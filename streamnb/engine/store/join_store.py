@@ -2,20 +2,24 @@
 
 import secrets
 import zlib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from streamnb.engine.store.label_states import LabelStates
+from streamnb.engine.entries import Entry, Erasure, Name
+from streamnb.engine.store.label_states import LabelStates, Waiting
 from streamnb.engine.store.messages import MessageCache
-from streamnb.engine.store.named_log import NamedLog
+from streamnb.engine.store.named_log import NamedLog, name_bytes
 from streamnb.persistence.segments import DamagedLogError, Extent, SegmentLog
+from streamnb.utils.kernel import Mask
 
-VERSION = 3  # of the files and of what they hold: a store of another is discarded and rebuilt
+VERSION = 4  # of the files and of what they hold: a store of another is discarded and rebuilt
 
 _SEGMENTS = 16  # in a full cache, and in a window: so about this share is kept for too long
 _LEAST_SEGMENT_BYTES, _MOST_SEGMENT_BYTES = 1 << 16, 1 << 26
+_WAITING_SHARE, _LEAST_WAITING_BYTES = 4, 1 << 18  # waiting labels get a quarter of the cap besides
 
 
 class Progress(NamedTuple):
@@ -29,7 +33,8 @@ class _Manifest(msgspec.Struct):
     salt: int
     extents: tuple[Extent, Extent, Extent]
     progress: Progress = Progress()
-    n_waiting: int = 0
+    waiting: Waiting = msgspec.field(default_factory=Waiting)
+    erasures: list[tuple[Erasure, int]] = []  # still to be done, with the states' rows up to each
 
 
 class JoinStore:
@@ -47,11 +52,49 @@ class JoinStore:
         states = NamedLog(folder / "states", extents[2], _MOST_SEGMENT_BYTES, span, salt)
         self._logs, self.progress = (names, contents, states), manifest.progress
         self.messages = MessageCache(names, contents, max_bytes)
-        self.states = LabelStates(states, self.messages, manifest.n_waiting)
+        room = max(max_bytes // _WAITING_SHARE, _LEAST_WAITING_BYTES)
+        self.states = LabelStates(states, self.messages, manifest.waiting, room)
+
+    def may_know(self, names: list[Name]) -> Mask:
+        """For each name, whether a message or a label state seems to match it."""
+        messages, _, states = self._logs
+        hashes = messages.hashes(name_bytes([n.id for n in names], [n.key for n in names]))
+        return messages.may_match(hashes) | states.may_match(hashes)
+
+    def restore(self, pages: Iterable[tuple[int, list[Entry]]], horizon: int) -> None:
+        """Put in journal pages, each given with its offset. Their erasures are left to `scrub`."""
+        entries, offsets = list[Entry](), list[int]()
+        for offset, page in pages:
+            entries += page
+            offsets += [offset] * len(page)
+            if page and (erasure := page[-1].erasure):  # which ends its transaction
+                self.states.restore(entries, offsets, horizon)
+                self.note(erasure)
+                entries, offsets = [], []
+        self.states.restore(entries, offsets, horizon)
+
+    def note(self, erasure: Erasure) -> None:
+        """It must be committed, and the store must hold nothing that came after it."""
+        self._manifest.erasures.append((erasure, self.states.n_rows))
+
+    @property
+    def has_erasures(self) -> bool:
+        return bool(self._manifest.erasures)
+
+    def scrub(self) -> Iterator[None]:
+        """Overwrite what the noted erasures cover. If that is cut short, it is done again."""
+        if erasures := self._manifest.erasures:
+            self.save()
+            yield from self.states.erase(erasures)
+            yield from self.messages.erase([erasure for erasure, _ in erasures])
+            for log in self._logs:
+                log.truncate()
+            erasures.clear()
+            self.save()
 
     def save(self) -> None:
         """All that the store holds must be committed. After a power cut it may need rebuilding."""
-        self._manifest.progress, self._manifest.n_waiting = self.progress, self.states.n_waiting
+        self._manifest.progress = self.progress
         data = msgspec.msgpack.encode(self._manifest)
         if (data := data + zlib.crc32(data).to_bytes(4)) != self._saved:
             (draft := self._path.with_suffix(".new")).write_bytes(data)

@@ -1,7 +1,7 @@
 """The message cache: what a label can still join, under a cap in bytes."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from streamnb.engine.batch import Batch
-from streamnb.engine.entries import Name
+from streamnb.engine.entries import Erasure, Name
 from streamnb.engine.store.named_log import NamedLog, Words, name_bytes, name_in
 from streamnb.persistence.segments import SegmentLog
 from streamnb.utils.kernel import Mask
@@ -136,6 +136,21 @@ class MessageCache:
         self._names.drop_from(row)
         self._contents.drop_from(row)
 
+    def erase(self, erasures: list[Erasure]) -> Iterator[None]:
+        """Overwrite the messages that these cover, and the expired ones whose names are gone."""
+        names, contents = self._names, self._contents
+        contents.erase(range(contents.first_on_disk, names.first_on_disk))
+        clues = [erasure.clue for erasure in erasures]
+        for rows in names.scan(names.first_on_disk, names.extent.end, clues):
+            covered = [
+                row
+                for row, name in ((row, name_in(blob)) for row, blob in rows)
+                if any(e.covers(name) and names.header(row)["mark"] < e.before for e in erasures)
+            ]
+            contents.erase(covered)  # first, as it is the names that lead to them
+            names.erase(covered)
+            yield
+
     @property
     def latest(self) -> int:
         return self._names.latest
@@ -181,9 +196,9 @@ class MessageCache:
 
     def _cached(self, row: int) -> Cached | None:
         arrivals, i = self._arrivals, row - self._contents.extent.end
-        if i < 0:
-            cached = _decode(self._contents.blob(row))
-        elif arrivals and i < arrivals.n_visible:
+        if i < 0 and (blob := self._contents.blob(row)):
+            cached = _decode(blob)
+        elif arrivals and 0 <= i < arrivals.n_visible:
             cached = Cached(*[column[i] for column in arrivals.columns])
         else:
             return None

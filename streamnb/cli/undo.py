@@ -1,0 +1,56 @@
+"""`streamnb undo`."""
+
+import os
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+
+from streamnb.cli import options
+from streamnb.cli.amounts import DURATION
+from streamnb.cli.options import option
+
+
+class _Time(click.ParamType[datetime]):
+    name = "time"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        try:
+            if value[-1:].lower() in DURATION.units:
+                ago = timedelta(milliseconds=DURATION.convert(value, param, ctx))
+                return datetime.now().astimezone() - ago
+            return datetime.fromisoformat(value).astimezone()
+        except (ValueError, OverflowError, click.BadParameter):
+            self.fail(
+                "expected a time such as 2027-01-31T14:00Z, or how long ago, as in 90m", param, ctx
+            )
+
+
+@click.command()
+@options.app_options("journal")
+@option("--reporter", metavar="NAME", help="The labels that this reporter gave.")
+@option("--key", metavar="KEY", help="The messages with this key. They are erased too.")
+@option("--id", metavar="ID", help="The messages with this id. They are erased too.")
+@option("--since", type=_Time(), help="The labels given from then on: 2027-01-31T14:00Z, or 90m.")
+@option("--until", type=_Time(), help="With --since: and before then.")
+@option("--yes", is_flag=True, help="Withdraw them. Without this, they are only shown.")
+def undo(**given: Any) -> None:
+    """Withdraw an app's labels in bulk, inside the label window."""
+    chosen = {name for name in ("reporter", "key", "id", "since") if given[name] is not None}
+    since, until = given["since"], given["until"]
+    if (len(chosen) != 1 and chosen != {"key", "id"}) or (until and not since):
+        raise click.UsageError("give one of --reporter, --key, --id, or --since [--until]")
+    if empty := [name for name in chosen if given[name] == ""]:
+        raise click.UsageError(f"--{empty[0]} is empty")
+    if until and until <= since:
+        raise click.UsageError("--until must be later than --since")
+    app = options.app_from(given)
+
+    from streamnb.cli.work import undo as work
+    from streamnb.engine.undo import Undo
+
+    key = given["key"] and os.fsencode(given["key"])
+    times = (time and round(time.timestamp() * 1000) for time in (since, until))
+    work.undo(app, Undo(given["reporter"], key, given["id"], *times), given["yes"])

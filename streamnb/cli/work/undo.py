@@ -1,0 +1,78 @@
+"""What `streamnb undo` does and says."""
+
+import time
+from collections import Counter
+from datetime import datetime, timedelta
+
+import click
+from msgspec.structs import replace
+
+from streamnb.engine.entries import LabelState, Name
+from streamnb.engine.records import id_text
+from streamnb.engine.undo import Undo
+from streamnb.errors import InputError
+from streamnb.kafka.app import App
+from streamnb.models.classifier import AnyModel
+from streamnb.service.undo import connect
+from streamnb.stats.reporters import reporter_name
+from streamnb.wording import brief, counted, listing, printable
+
+_SHOWN = 20
+
+
+def undo(app: App, request: Undo, is_confirmed: bool) -> None:
+    request = _checked(request)
+    with connect(app) as undoer:
+        model = undoer.model
+        if request.reporter and not model.has_reporters:
+            raise InputError(f"the {model.kind} model keeps no reporters: undo by key, id or time")
+        found, unread = undoer.standing(request), undoer.unread()
+        _show(found, model)
+        if request.since is not None and request.since < time.time() * 1000 - undoer.window:
+            window = timedelta(milliseconds=undoer.window)
+            click.echo(f"Labels from before the label window of {window} stay learned.")
+        if unread:
+            click.echo("The workers have yet to read some labels. Those that fit will go too.")
+        erasure = " and erase the cached messages" if request.erases else ""
+        if not is_confirmed:
+            click.echo(f"Nothing was changed. Give --yes to withdraw the labels{erasure}.")
+        elif undoer.wait(undoer.send(request)):
+            erased = ", and erased the cached messages" if request.erases else ""
+            click.echo(f"Withdrew {counted(len(found), 'label')}{erased}.")
+        else:
+            click.echo(
+                f"The request is in the labels topic. When a worker gets there, it will withdraw "
+                f"the labels{erasure}."
+            )
+
+
+def _checked(request: Undo) -> Undo:
+    """With its names as the workers store them."""
+    for text in (request.reporter, request.id):
+        if text and text != text.encode(errors="replace").decode():
+            raise InputError(f"{brief(text)} is not UTF-8")
+    id_ = request.id and id_text(request.id)
+    if request.reporter and not reporter_name(request.reporter):
+        raise InputError("--reporter is empty")
+    return replace(request, id=id_, reporter=reporter_name(request.reporter))
+
+
+def _show(found: list[tuple[Name, LabelState]], model: AnyModel) -> None:
+    def kind(state: LabelState) -> str:
+        note = " from silence" if state.silent else " waiting" if state.waiting else ""
+        return model.class_name(state.label) + note
+
+    for name, state in found[:_SHOWN]:
+        given = datetime.fromtimestamp(state.given_at // 1000).astimezone().isoformat()
+        key = f", key {brief(name.key.decode(errors='backslashreplace'))}" if name.key else ""
+        by = f", by {brief(state.reporter)}" if state.reporter else ""
+        click.echo(printable(f"{given}  {kind(state)}: id {brief(name.id)}{key}{by}"))
+    if found[_SHOWN:]:
+        click.echo(f"... and {len(found) - _SHOWN:,} more")
+    kinds = Counter(kind(state) for _, state in found).most_common()
+    counts = listing(f"{n:,} {name}" for name, n in kinds)
+    click.echo(
+        printable(
+            f"{counted(len(found), 'label')} to withdraw" + (f": {counts}." if found else ".")
+        )
+    )

@@ -1,0 +1,29 @@
+"""What the parts of one session share."""
+
+from dataclasses import dataclass
+
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.member import Member
+from streamnb.kafka.reader import Reader
+from streamnb.kafka.topics import Topic
+from streamnb.models.risk import Costs
+from streamnb.service.config import Config
+from streamnb.service.follower import JournalFollower
+from streamnb.service.settings import Settings
+from streamnb.service.snapshots import Snapshots
+from streamnb.service.state import State
+
+
+@dataclass
+class Context:
+    cluster: Cluster
+    topics: dict[str, Topic]
+    member: Member
+    reader: Reader  # for rebuilding join stores, one at a time
+    follower: JournalFollower
+    snapshots: Snapshots
+    state: State
+    config: Config
+    settings: Settings
+    costs: Costs | None
+    writer_id: str

@@ -1,0 +1,143 @@
+"""Finding a record that stalls or kills a worker.
+
+A worker cannot know why a partition's last owner ended. So it first tries the waiting records in a
+forked copy of itself, which commits and saves nothing, while its other partitions go on. If the
+copy fails, a second one takes the records in question one by one. A record is rejected only if that
+one fails too, on it alone.
+"""
+
+import logging
+import mmap
+import os
+import signal
+import time
+import warnings
+from collections.abc import Generator, Sequence
+from ctypes import Structure, c_char, c_int64
+from typing import NoReturn, Self
+
+from streamnb.persistence.segments import DamagedLogError
+from streamnb.service.task import Task
+from streamnb.service.watchdog import StalledError, watchdog
+
+log = logging.getLogger("streamnb")
+
+NOT_A_RECORDS_FAULT = OSError, ImportError, DamagedLogError
+
+_PASSED, _STALLED, _RAISED, _INCONCLUSIVE = range(80, 84)  # exit codes that nothing else gives
+_MOST_RECORDS, _STEP_SECONDS = 3000, 0.25
+
+
+class _Step(Structure):
+    """What the copy has in hand, in memory that the worker shares."""
+
+    _fields_ = (
+        *((name, c_int64) for name in ("task", "n_done", "n_records", "is_label", "offset")),
+        ("error", c_char * 100),
+    )
+
+
+def screen(tasks: Sequence[Task]) -> Generator[None]:
+    """Clear each task of suspicion, with its harmful records marked. Yields while it waits."""
+    careful = range(0)
+    while tasks:
+        with _Trial(tasks, careful) as trial:
+            while trial.is_running:
+                _clear(tasks[: trial.step.task])
+                yield
+        step = trial.step
+        if trial.code in (_PASSED, _INCONCLUSIVE) or not step.n_records:
+            break
+        _clear(tasks[: step.task])
+        tasks, is_alone = tasks[step.task :], not step.task and step.n_done in careful
+        careful = range(0) if is_alone else range(step.n_done, step.n_done + step.n_records)
+        if is_alone:
+            topic, partition = list(tasks[0].buffers)[step.is_label]
+            tasks[0].harmful[topic, step.offset] = cause = f"the record {trial.failure}"
+            log.error("%s:%d:%d is rejected: %s", topic, partition, step.offset, cause)
+    _clear(tasks)
+
+
+def _clear(tasks: Sequence[Task]) -> None:
+    for task in tasks:
+        task.is_suspect = False
+
+
+class _Trial:
+    """A copy that handles the tasks' records. Those of the first in `careful` go one by one."""
+
+    def __init__(self, tasks: Sequence[Task], careful: range) -> None:
+        self.step = _Step.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))
+        self.code: int | None = None
+        self._worker, self._most = os.getpid(), 1
+        try:
+            # The copy takes no lock that the Kafka clients' threads may hold.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                self._copy = os.fork()
+        except OSError as error:
+            log.warning("the first records are not tried out beforehand: %s", error.strerror)
+            self.code = _INCONCLUSIVE
+        if self.code is None and not self._copy:
+            self._run(tasks, careful)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.is_running:
+            os.kill(self._copy, signal.SIGKILL)
+            os.waitpid(self._copy, 0)
+
+    @property
+    def is_running(self) -> bool:
+        if self.code is None and (ended := os.waitpid(self._copy, os.WNOHANG))[0]:
+            self.code = os.waitstatus_to_exitcode(ended[1])
+        return self.code is None
+
+    @property
+    def failure(self) -> str:
+        if self.code == _RAISED:
+            return f"makes a worker fail with {self.step.error.decode(errors='replace')}"
+        if self.code and self.code < 0:
+            return f"kills a worker ({signal.strsignal(-self.code)})"
+        return (
+            "stalls a worker" if self.code == _STALLED else "ends a worker, or stalls it for good"
+        )
+
+    def _run(self, tasks: Sequence[Task], careful: range) -> NoReturn:
+        code = _RAISED
+        try:
+            for self.step.task, task in enumerate(tasks):
+                self._try(task, careful if task is tasks[0] else range(0))
+            code = _PASSED
+        except StalledError:
+            code = _STALLED
+        except NOT_A_RECORDS_FAULT:
+            code = _INCONCLUSIVE
+        except BaseException as error:  # its message may quote the record
+            self.step.error = type(error).__name__.encode()[:99]
+        finally:
+            os._exit(code)
+
+    def _try(self, task: Task, careful: range) -> None:
+        """The first step takes nothing. If even that fails, no record is to blame."""
+        step, most = self.step, 0
+        step.n_done = step.n_records = 0
+        while not task.is_undoing and os.getppid() == self._worker:
+            taken, started = task.take(most), time.monotonic()
+            step.n_records, step.is_label = (
+                len(taken.messages) + len(taken.labels),
+                len(taken.labels),
+            )
+            if most and not step.n_records:
+                return
+            step.offset = next(iter(taken.labels.offsets or taken.messages.offsets), 0)
+            with watchdog(exit_after=5):
+                for scored in task.handle(taken, asked_at=0).scored:
+                    scored.encoded()
+            step.n_done += step.n_records
+            if step.n_records == self._most and time.monotonic() < started + _STEP_SECONDS:
+                self._most = min(4 * self._most, _MOST_RECORDS)
+            most = self._most
+            if step.n_done < careful.stop:
+                most = min(most, max(careful.start - step.n_done, 1))

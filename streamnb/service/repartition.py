@@ -1,0 +1,74 @@
+"""The time after partitions were added, in which each join reads the whole journal."""
+
+import time
+from collections import deque
+from collections.abc import Mapping
+from itertools import chain
+
+from kafka import TopicPartition
+
+from streamnb.engine.output import Output
+from streamnb.engine.reconcile import Reconciler
+from streamnb.engine.records import Record
+from streamnb.kafka.reader import Reader
+from streamnb.service import journal
+from streamnb.service.context import Context
+from streamnb.service.follower import unread
+from streamnb.service.task import Task
+
+_WINDOWS = 2  # one in which a label may come, and one in which it may be corrected
+_PRODUCERS_MS = 600_000  # twice the time for which a producer goes by old metadata by default
+_POLL_SECONDS = 0.5
+
+
+def is_recent(context: Context, clock: int) -> bool:
+    """Whether, at this record time, a label and its message may be in different partitions."""
+    config, window = context.snapshots.config or context.config, context.settings.window_ms
+    is_uneven = context.topics["messages"].n_partitions != context.topics["labels"].n_partitions
+    ends_at = config.grown_at + _WINDOWS * window + _PRODUCERS_MS
+    return is_uneven or bool(config.grown_at and clock < ends_at)
+
+
+class Repartition:
+    """The tasks' join stores must be whole."""
+
+    def __init__(self, context: Context, reader: Reader, tasks: Mapping[int, Task]) -> None:
+        self._context, self._reader = context, reader
+        self._reconciler = Reconciler({partition: task.join for partition, task in tasks.items()})
+        partitions = context.topics["journal"].partitions
+        self._history = context.cluster.high_watermarks(partitions)  # which later states replace
+        self._unread: deque[Record] = deque()
+        reader.start(context.cluster.starts(partitions))
+
+    def poll(self) -> bool:
+        """Hear some of the journal, and return whether there was any."""
+        if not self._unread:
+            self._unread += self._reader.poll(0)
+        had_any, deadline = bool(self._unread), time.monotonic() + _POLL_SECONDS
+        while self._unread and time.monotonic() < deadline:
+            pages = journal.next_pages(self._unread, self._context.config.header.fingerprint)
+            for partition in {page.partition for page in pages}:
+                entries = (page.entries for page in pages if page.partition == partition)
+                self._reconciler.hear(partition, list(chain.from_iterable(entries)))
+        if self._history and not self._unheard(self._history):
+            self._history = {}
+        return had_any
+
+    def has_work(self, task: Task) -> bool:
+        return not self._history and self._reconciler.has_work(task.partition)
+
+    def settle(self, task: Task, output: Output) -> None:
+        """Add to the output of the task's turn."""
+        ids = chain.from_iterable(scored.batch.ids for scored in output.scored)
+        self._reconciler.on_messages(task.partition, ids)
+        if self.has_work(task) and not task.is_undoing:
+            output.extend(self._reconciler.settle(task.partition))
+
+    def lag(self, ends: Mapping[TopicPartition, int]) -> int:
+        """The stable end moves only a moment after a commit, so what was written counts too."""
+        topic, known = self._context.topics["journal"], self._context.follower.offsets
+        unheard = self._unheard({tp: max(ends[tp], known[tp.partition]) for tp in topic.partitions})
+        return unheard + self._reconciler.n_due
+
+    def _unheard(self, ends: Mapping[TopicPartition, int]) -> int:
+        return unread(self._reader, ends) + len(self._unread)

@@ -1,0 +1,96 @@
+"""An operator's side of an undo: what it would take, sending it, and waiting for it."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from kafka import TopicPartition
+from msgspec.structs import replace
+
+from streamnb.engine import undo
+from streamnb.engine.entries import LabelState, Name
+from streamnb.engine.undo import Undo
+from streamnb.errors import SetupError
+from streamnb.kafka import topics
+from streamnb.kafka.app import App
+from streamnb.kafka.cluster import Cluster
+from streamnb.kafka.reader import Reader
+from streamnb.service import journal
+from streamnb.service.offset_metadata import OffsetMetadata
+from streamnb.service.settings import Settings
+from streamnb.service.snapshots import Snapshots
+
+_PATIENCE_SECONDS = 30  # for which it waits while the workers get no nearer
+
+
+class Undoer:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._reader, app = cluster, Reader(cluster), cluster.app
+        self._journal = topics.require(cluster, "journal")
+        config = Snapshots(cluster, self._reader).config
+        if not config:
+            raise SetupError(f"no worker of this release has served {app.name} yet: start one")
+        config.check_owner(app)
+        cluster.app, self._fingerprint = config.app_on(app), config.header.fingerprint
+        self._labels = topics.require(cluster, "labels")
+        self.model = config.empty_model()
+        self.window = config.settings_on(Settings()).window_ms
+
+    def standing(self, request: Undo) -> list[tuple[Name, LabelState]]:
+        """The labels in the window that the request takes, in order of time, without lessons."""
+        cluster, partitions = self._cluster, self._journal.partitions
+        committed = cluster.committed([self._labels[tp.partition] for tp in partitions])
+        known = {tp.partition: OffsetMetadata.parse(c.metadata) for tp, c in committed.items()}
+        ends, starts = cluster.high_watermarks(partitions), cluster.starts(partitions)
+        self._reader.start({tp: max(at, known[tp.partition].needed) for tp, at in starts.items()})
+        found: dict[tuple[int, Name], LabelState] = {}
+        for unread in map(deque, self._reader.until(ends)):
+            while unread:
+                for partition, _, entries in journal.next_pages(unread, self._fingerprint):
+                    horizon = known[partition].clock - self.window
+                    for entry in entries:
+                        name, state = entry.name, entry.state
+                        lasts = state.time >= horizon or state.waiting or entry.before
+                        if lasts and state.label is not None and request.takes(name, state):
+                            found[partition, name] = replace(state, lesson=None)
+                        else:
+                            found.pop((partition, name), None)
+        return sorted(((n, s) for (_, n), s in found.items()), key=lambda each: each[1].given_at)
+
+    def unread(self) -> int:
+        """How many offsets of the labels topic the workers have yet to handle."""
+        return self._before(self._cluster.ends(self._labels.partitions))
+
+    def send(self, request: Undo) -> dict[TopicPartition, int]:
+        """Returns the offsets that the workers will have committed once they are done."""
+        producer = self._cluster.producer(None, batch_bytes=64 << 10)
+        for partition in self._labels.partitions:
+            producer.send(partition, [request.encoded()], [undo.KEY])
+        return self._cluster.call("writing the request", producer.confirm)
+
+    def wait(self, ends: dict[TopicPartition, int]) -> bool:
+        """Whether the workers have carried it out. It gives up if there is none, or they stall."""
+        cluster, name = self._cluster, self._cluster.app.name
+        describe = partial(cluster.admin.describe_groups, [name])
+        progress, deadline = None, 0.0
+        while self._before(ends):
+            written = cluster.high_watermarks(self._journal.partitions)
+            if progress != (progress := (self._before(ends), written)):
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+            has_workers = cluster.ask("describing the group", describe)[name]["members"]
+            if not has_workers or time.monotonic() > deadline:
+                return not self._before(ends)
+            time.sleep(0.1)
+        return True
+
+    def _before(self, ends: dict[TopicPartition, int]) -> int:
+        committed, starts = self._cluster.committed(list(ends)), self._cluster.starts(ends)
+        return sum(max(end - max(committed[tp].offset, starts[tp]), 0) for tp, end in ends.items())
+
+
+@contextmanager
+def connect(app: App) -> Iterator[Undoer]:
+    with Cluster(app) as cluster:
+        yield Undoer(cluster)
