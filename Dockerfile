@@ -12,6 +12,8 @@ RUN pip install --no-cache-dir /src \
     && install --directory --owner streamnb "$NUMBA_CACHE_DIR" "$STREAMNB_STATE_DIR"
 
 USER 10001
-RUN streamnb demo && python -c "from streamnb.service import worker; worker.compile_kernels()"
+RUN streamnb demo \
+    && python -c "from streamnb.service import worker; worker.compile_kernels()" \
+    && python -c "import streamnb; streamnb.SpamFilter(max_tokens=2).learn_one('evict some of these', True)"
 
 ENTRYPOINT ["streamnb"]

@@ -169,6 +169,7 @@ class Trio:
             "default.replication.factor": 3,
             "offsets.topic.replication.factor": 3,
             "transaction.state.log.replication.factor": 3,
+            "transaction.state.log.num.partitions": 1,  # so all producers have one coordinator
             "min.insync.replicas": 2,
             "transaction.state.log.min.isr": 2,
             "auto.leader.rebalance.enable": "false",
@@ -205,19 +206,17 @@ class Trio:
     def group_coordinator(self, group):
         return self.nodes[self._ask(lambda admin: admin.coordinator(group))]
 
-    def transaction_coordinators(self, prefix):
-        """Those of the transactional ids that start so."""
-        listed = self._ask(lambda admin: admin.list_transactions())
-        return [
-            self.nodes[node]
-            for node, known in listed.items()
-            if any(each.transactional_id.startswith(prefix) for each in known)
-        ]
+    def transaction_coordinator(self):
+        return self.leader("__transaction_state", 0)
 
-    def in_sync(self):
-        """Whether every partition has all three replicas, so that another broker may go."""
-        topics = self._ask(lambda admin: admin.describe_topics())
-        return all(len(each["isr_nodes"]) == 3 for topic in topics for each in topic["partitions"])
+    def wait_until_in_sync(self):
+        """Until every partition has all three replicas, so that another broker may go."""
+        for _ in range(300):
+            topics = self._ask(lambda admin: admin.describe_topics())
+            if all(len(each["isr_nodes"]) == 3 for topic in topics for each in topic["partitions"]):
+                return
+            time.sleep(0.4)
+        raise RuntimeError("a broker did not catch up")
 
     def _ask(self, question):
         from streamnb.kafka.app import App  # `make broker` needs no package

@@ -28,7 +28,7 @@ from streamnb.kafka.stop import Stop
 T = TypeVar("T")
 _Call = tuple[Callable[[], Any], Future[Any]]
 
-_LEAST_VERSION = (2, 5)  # which checks a commit's generation, and can wait for stable offsets
+_LEAST_VERSION = (2, 8)  # for topic ids; 2.5 brought stable offsets and fencing by generation
 _CALL_SECONDS = 10
 _CLOSE_SECONDS = 1.5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.25  # seconds between two tries of a question

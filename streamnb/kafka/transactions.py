@@ -97,7 +97,7 @@ def abort_abandoned(cluster: Cluster) -> None:
         for name, before in call(partial(admin.describe_transactions, ours)).items():
             if before.state != "Ongoing" or _seconds_left(before) > _leeway(before):
                 continue
-            cluster.stop.sleep(_seconds_left(before))
+            cluster.stop.sleep(max(_seconds_left(before), 1))  # in case our clock is ahead
             after = call(partial(admin.describe_transactions, [name]))[name]
             if after == before and not cluster.stop.requested:
                 fence = InitProducerIdRequest(

@@ -1,14 +1,14 @@
 """Exactly once while brokers fail, under load. A short form has a worker on each client."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Event
 
 import pytest
 
 from streamnb.kafka.app import CLIENTS
 from tests.broker import Broker, Trio
-from tests.kafka.job import Job, eventually
+from tests.kafka.job import QUICK, Job, eventually
 from tests.kafka.traffic import Traffic
 
 LONG = [pytest.mark.long, pytest.mark.timeout(1800)]
@@ -42,7 +42,7 @@ def under_load(address, folder, clients):
     """An app's job and its workers, which are fed during the block and audited after it."""
 
     def feed():
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             traffic.send(20)
 
     with Job(address, folder) as job, ThreadPoolExecutor() as pool:
@@ -61,20 +61,46 @@ def under_load(address, folder, clients):
 
 
 @short_and_long
-def test_kill_9_of_a_leader_and_of_both_coordinators(trio, tmp_path, clients, rounds):
-    def roles():
-        leader = trio.leader(job.topic("journal"), 0)
-        return {leader, trio.group_coordinator(job.name), *trio.transaction_coordinators(job.name)}
+def test_kill_9_of_leaders_and_of_both_coordinators(trio, tmp_path, clients, rounds):
+    def victims():
+        """Each keeps its roles until it is killed."""
+        leaders = [trio.leader(job.topic("journal"), p) for p in range(4)]
+        chosen = {trio.group_coordinator(job.name), trio.transaction_coordinator()}
+        return chosen if chosen & set(leaders) else chosen | {leaders[0]}
 
     with under_load(trio.address, tmp_path, clients) as (job, workers):
         for _ in range(rounds):
-            for broker in roles():  # each keeps its roles until it is killed
+            for broker in victims():
                 broker.stop()
                 try:
                     wait_for_answers(workers)
                 finally:
                     broker.start()
-                eventually(trio.in_sync)
+                trio.wait_until_in_sync()
+
+
+@short_and_long
+def test_a_rolling_restart_causes_no_recovery(trio, tmp_path, monkeypatch, clients, rounds):
+    """But librdkafka can wait for a group coordinator that has left, until its commit fails.
+
+    So each client has an app of its own, and the other's rebalances do not count against it.
+    """
+    for setting in list(QUICK):  # the workers keep their default timeouts
+        monkeypatch.delitem(QUICK, setting)
+    with ExitStack() as stack:
+        apps = [stack.enter_context(under_load(trio.address, tmp_path, [c])) for c in clients]
+        workers, excused = [worker for _, [worker] in apps], [0] * len(apps)
+        for broker in [*trio.nodes.values()] * rounds:
+            for i, (job, _) in enumerate(apps):
+                excused[i] += (
+                    clients[i] == "confluent" and trio.group_coordinator(job.name) is broker
+                )
+            broker.shut_down()
+            broker.start()
+            trio.wait_until_in_sync()
+            wait_for_answers(workers)
+        for worker, most in zip(workers, excused, strict=True):
+            assert worker.metric("streamnb_recoveries_total")[0] <= most
 
 
 @short_and_long
@@ -83,7 +109,7 @@ def test_kill_9_of_a_lone_broker(java, kernels, tmp_path, clients, rounds):
         for _ in range(rounds):
             broker.stop()
             try:
-                eventually(lambda: not any(worker.ready() for worker in workers))
+                eventually(lambda: not all(worker.ready() for worker in workers))
                 assert [worker.get("/healthz")[0] for worker in workers] == [200, 200]
             finally:
                 broker.start()

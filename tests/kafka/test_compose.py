@@ -67,8 +67,8 @@ def test_the_stack_runs(java, tmp_path):
 @pytest.mark.long
 @pytest.mark.timeout(900)
 def test_the_image_leaves_no_kernel_for_the_spam_filter_to_compile(job, tmp_path):
-    def run(*arguments):
-        subprocess.run([*STREAMNB, *arguments, *job.flags], env=env, check=True)
+    def run(command, *arguments):
+        subprocess.run([*STREAMNB, command, *job.flags, *arguments], env=env, check=True)
 
     cache, path = tmp_path / "kernels", f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     env = job.environment | {"NUMBA_CACHE_DIR": str(cache), "PATH": path}
@@ -90,5 +90,14 @@ def test_the_image_leaves_no_kernel_for_the_spam_filter_to_compile(job, tmp_path
         run("serve", "--exit-at-end", "--state-dir", tmp_path / state)
         traffic.correct_all()
     run("watch", "--once")
+    small = [
+        "--app",
+        f"{job.name}-2",
+        "--messages-topic",
+        job.topic("messages"),
+        "--set",
+        "max_tokens=99",
+    ]
+    run("serve", "--exit-at-end", *small)
     run("export", tmp_path / "model.snb")
     assert sorted(each.name for each in set(cache.rglob("*.nbc")) - compiled) == []

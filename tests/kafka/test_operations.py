@@ -164,8 +164,8 @@ def test_kerberos_is_refused_without_its_package(monkeypatch):
 
 
 def test_a_broker_that_is_too_old_is_refused(job, monkeypatch):
-    monkeypatch.setattr(Admin, "version", (2, 4))
-    with pytest.raises(SetupError, match=r"Kafka 2\.4, and exactly once needs 2\.5"):
+    monkeypatch.setattr(Admin, "version", (2, 7))
+    with pytest.raises(SetupError, match=r"Kafka 2\.7, and exactly once needs 2\.8"):
         job.drain()
 
 
