@@ -23,7 +23,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks
 
 faults: .venv/installed-dev
-	$(BIN)/pytest -m long -s
+	$(BIN)/pytest -m long -n 4 --dist worksteal
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

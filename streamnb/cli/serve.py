@@ -42,7 +42,7 @@ _OPTIONS = {  # by the names of the settings that they give, where those differ
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
 @option("--keep-journal", is_flag=True, help="Never trim the journal.")
 @option("--reset-settings", is_flag=True,
-        help="Options that are left out take their defaults, not the app's values.")  # fmt: skip
+        help="Undo earlier workers' options and --set, but for those given here.")  # fmt: skip
 @option("--metrics-port", metavar="PORT", type=click.IntRange(1, 65535),
         help="Serve /metrics, /healthz and /readyz.")  # fmt: skip
 @option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True)

@@ -49,7 +49,7 @@ def undo(**given: Any) -> None:
     app = options.app_from(given)
 
     from streamnb.cli.work import undo as work
-    from streamnb.engine.undo import Undo
+    from streamnb.engine.entries import Undo
 
     key = given["key"] and os.fsencode(given["key"])
     times = (time and round(time.timestamp() * 1000) for time in (since, until))

@@ -57,20 +57,36 @@ class LabelState(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return self.label is None and not self.from_topic
 
 
-class Erasure(msgspec.Struct, array_like=True, frozen=True):
-    """The messages with this id and key, before this offset, must go. `None` stands for any."""
+class Undo(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A request for the labels that fit every field that is given. Times are in milliseconds."""
 
-    id: str | None
-    key: bytes | None
-    before: int
+    reporter: str | None = None
+    key: bytes | None = None
+    id: str | None = None
+    since: int | None = None
+    until: int | None = None
+    before: int = 0  # once it is carried out: the offset of the first message after it
+
+    @property
+    def erases(self) -> bool:
+        """Whether the messages go too."""
+        return self.key is not None or self.id is not None
+
+    @property
+    def clue(self) -> bytes:
+        """Whatever it takes holds these bytes."""
+        return self.key or (self.id or self.reporter or "").encode()
 
     def covers(self, name: Name) -> bool:
         return self.id in (None, name.id) and self.key in (None, name.key)
 
-    @property
-    def clue(self) -> bytes:
-        """Whatever holds a name that it covers, holds this."""
-        return self.key or (self.id or "").encode()
+    def takes(self, name: Name, state: LabelState) -> bool:
+        return (
+            (self.covers(name) and not state.is_blank if self.erases else state.label is not None)
+            and self.reporter in (None, state.reporter)
+            and (self.since is None or state.given_at >= self.since)
+            and (self.until is None or state.given_at < self.until)
+        )
 
 
 class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -80,7 +96,11 @@ class Entry(msgspec.Struct, array_like=True, frozen=True, gc=False):
     state: LabelState
     before: bytes | None
     key: bytes = b""
-    erasure: Erasure | None = None  # then it has no id, and a blank state
+    undo: Undo | None = None  # one that is now carried out; then the entry has no id
+
+    @property
+    def erasure(self) -> Undo | None:
+        return self.undo if self.undo and self.undo.erases else None
 
     @property
     def name(self) -> Name:

@@ -24,7 +24,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamnb.engine.batch import Batch
-from streamnb.engine.entries import Entry, Erasure, LabelState, Name
+from streamnb.engine.entries import Entry, LabelState, Name, Undo
 from streamnb.engine.inline_labels import refusal
 from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
@@ -73,8 +73,8 @@ class Join:
         self.model, self._costs = model, costs
         self.lost_until = 0
         """Until then, a label's message may be one that its topic deleted before a rebuild."""
-        self.notes_repeats = False
-        """Whether a label that comes again is journalled, for other partitions to see its time."""
+        self.has_rivals = False
+        """Whether other partitions may hold its messages. They must then hear of every label."""
         self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
         self._silence = silence if isinstance(model, SpamFilter) else None
         self._messages, self._states = store.messages, store.states
@@ -169,11 +169,11 @@ class Join:
         self._retract(old)
         self.record(name, old, LabelState(old.time))
 
-    def erase(self, erasure: Erasure) -> None:
-        """Journal an erasure. Its blank state keeps it there for as long as its messages last."""
-        blank = LabelState(max(self.clock, self._messages.latest))
+    def note(self, undo: Undo, time: int) -> None:
+        """Journal an undo. Its blank state keeps it there for as long as its messages last."""
+        blank = LabelState(max(self.clock, self._messages.latest), given=time)
         self._states.put(Name("", b""), blank)
-        self._output.entries.append(Entry("", blank, None, erasure=erasure))
+        self._output.entries.append(Entry("", blank, None, undo=undo))
 
     def _with_labels(self, batch: Batch, labels: Sequence[Placed]) -> list[int]:
         """The messages that hold a label, or that one may wait for. No other is looked at."""
@@ -274,7 +274,7 @@ class Join:
         repeats = old and old.label == new.label
         brings_message = repeats and old and old.waiting and None not in (label.x, new.label)
         if old and not self._changes(old, new) and not brings_message:
-            if repeats and (self.notes_repeats or not old.from_topic):
+            if repeats and (self.has_rivals or not old.from_topic):
                 self.record(name, old, replace(old, time=time, from_topic=True, given=new.given))
         elif old and old.lesson:
             self._score_queue()

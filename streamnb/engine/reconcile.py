@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streamnb.engine.entries import Entry, LabelState, Name
+from streamnb.engine.entries import Entry, LabelState, Name, Undo
 from streamnb.engine.join import Join
 from streamnb.engine.output import Output
 from streamnb.engine.store.messages import Cached
@@ -62,8 +62,10 @@ class Reconciler:
         self._joins = joins
         self._waiting: dict[str, _Claims] = {}  # by id: their messages may yet come to any join
         self._due: dict[int, _Claims] = {partition: {} for partition in joins}
+        self._undone: set[Undo] = set()
 
     def hear(self, partition: int, entries: list[Entry]) -> None:
+        self.hear_undos(entries)
         latest = {entry.name: entry.state for entry in entries}
         for name, state in latest.items():
             if state.waiting:
@@ -83,6 +85,13 @@ class Reconciler:
                     if not latest[name].is_blank:
                         due[partition, name] = replace(latest[name], lesson=None)
 
+    def hear_undos(self, entries: list[Entry]) -> None:
+        """A partition that is behind may yet offer labels from before one. Those are left to it."""
+        for entry in entries:
+            if entry.undo:
+                until = min(entry.undo.until or 0, entry.state.given_at + 1)
+                self._undone.add(replace(entry.undo, until=until, before=0))
+
     def on_messages(self, partition: int, ids: Iterable[str]) -> None:
         """These have come to one of the joins."""
         for id_ in self._waiting.keys() & ids if self._waiting else ():
@@ -101,8 +110,10 @@ class Reconciler:
         join, due = self._joins[partition], self._due[partition]
         ripe = (at for at, state in due.items() if state.given_at <= join.clock)
         for other, name in list(islice(ripe, _MOST_SETTLED)):
-            with suppress(InputError):  # the model refuses the label, which goes on waiting
-                _settle(join, partition, name, Claim(other, due.pop((other, name))))
+            state = due.pop((other, name))
+            if not any(undo.takes(name, state) for undo in self._undone):
+                with suppress(InputError):  # the model refuses the label, which goes on waiting
+                    _settle(join, partition, name, Claim(other, state))
         return join.flush()
 
 

@@ -7,43 +7,16 @@ and it counts once, as they do.
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
-from streamnb.engine.entries import Erasure, LabelState, Name
+from streamnb.engine.entries import LabelState, Undo
 from streamnb.engine.join import Join
 from streamnb.engine.output import Output
 from streamnb.engine.records import Records
 
 KEY = b"streamnb.undo"
 
-
-class Undo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The labels that fit every field that is given. Times are in milliseconds."""
-
-    reporter: str | None = None
-    key: bytes | None = None
-    id: str | None = None
-    since: int | None = None
-    until: int | None = None
-
-    @property
-    def erases(self) -> bool:
-        """Whether the messages go too."""
-        return self.key is not None or self.id is not None
-
-    def erasure(self, before: int = 0) -> Erasure:
-        return Erasure(self.id, self.key, before)
-
-    def takes(self, name: Name, state: LabelState) -> bool:
-        return (
-            (self.erasure().covers(name) if self.erases else state.label is not None)
-            and not state.is_blank
-            and self.reporter in (None, state.reporter)
-            and (self.since is None or state.given_at >= self.since)
-            and (self.until is None or state.given_at < self.until)
-        )
-
-    def encoded(self) -> bytes:
-        return msgspec.json.encode(self)
+_SKEW_MS = 600_000  # by which a producer's clock may be ahead of the operator's
 
 
 def first_request(labels: Records) -> tuple[int, Undo] | None:
@@ -55,7 +28,7 @@ def first_request(labels: Records) -> tuple[int, Undo] | None:
             )
         except (msgspec.DecodeError, UnicodeError):
             continue
-        if request and request != Undo():
+        if request and request != Undo(before=request.before):
             return i, request
     return None
 
@@ -66,15 +39,15 @@ def carry_out(request: Undo, join: Join, time: int, next_message: int) -> Iterat
     A label from the labels topic gives way to a withdrawal. Any other leaves no trace, so that its
     message can be sent again with the right label.
     """
-    clue = request.erasure().clue or (request.reporter or "").encode()
+    # Offsets that were reset can bring an old request again.
+    request = replace(request, until=request.until or time + _SKEW_MS, before=next_message)
     withdrawal = LabelState(max(time, join.clock), from_topic=True, given=time)
-    for states in join.store.states.select(request.takes, clue):
+    for states in join.store.states.select(request.takes, request.clue):
         for name, old in states.items():
             if old.taught and old.from_topic and not request.erases:
                 join.relabel(name, old, withdrawal)
             else:
                 join.forget(name, old)
         yield join.flush()
-    if request.erases:
-        join.erase(request.erasure(next_message))
-        yield join.flush()
+    join.note(request, time)
+    yield join.flush()

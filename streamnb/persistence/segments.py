@@ -129,9 +129,11 @@ class SegmentLog:
                 _file(self._stem, segment.row, "blobs").write(_ERASED * size, at - segment.at)
 
     def truncate(self) -> None:
-        """Cut off what was written after the last row, and then forgotten."""
-        for last in self.extent.segments[-1:]:
-            os.truncate(f"{self._stem}.{last.row}.blobs", self.extent.n_bytes - last.at)
+        """Cut off what was written after each segment's last row, and then forgotten."""
+        segments = self.extent.segments
+        ends = [*(segment.at for segment in segments[1:]), self.extent.n_bytes]
+        for segment, end in zip(segments, ends, strict=False):
+            os.truncate(f"{self._stem}.{segment.row}.blobs", end - segment.at)
 
     @property
     def first_on_disk(self) -> int:

@@ -21,7 +21,7 @@ _TRIES = 5
 def stored_config(app: App) -> Config | None:
     """The app's settings, if any worker has run."""
     with Cluster(app) as cluster:
-        return Snapshots(cluster, Reader(cluster)).config_or_header()
+        return Snapshots(cluster).config_or_header()
 
 
 def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
@@ -39,7 +39,7 @@ def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
 
 def _export(app: App, base: AnyModel | None) -> AnyModel:
     with Cluster(app) as cluster:
-        topic, known = topics.require(cluster, "journal"), Snapshots(cluster, Reader(cluster))
+        topic, known = topics.require(cluster, "journal"), Snapshots(cluster)
         if not (config := known.config_or_header()):
             raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
         if base and base.n_lessons and not base_in(base, config.header):

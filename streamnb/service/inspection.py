@@ -30,10 +30,8 @@ class Inspection:
         """Raises `ReconfiguredError` if a topic has changed. Returns whether nothing hangs."""
         context, now = self._context, time.monotonic()
         if now >= self._next_look:
-            self._next_look, found = (
-                now + _LOOK_SECONDS,
-                topics.existing(context.cluster, topics.ALIGNED),
-            )
+            self._next_look = now + _LOOK_SECONDS
+            found = topics.existing(context.cluster, topics.ALIGNED)
             for role in topics.ALIGNED:
                 known, topic = context.topics[role], found.get(role)
                 if not topic or topic.id != known.id:

@@ -6,11 +6,10 @@ stores are then ahead of Kafka, and nothing may be saved until `finish` has retu
 
 import time
 import traceback
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
 
 from streamnb.engine.output import Output
-from streamnb.errors import StreamnbError
 from streamnb.kafka.client import BATCH_RECORDS, Consumer
 from streamnb.kafka.member import RebalancedError
 from streamnb.service import quarantine
@@ -115,17 +114,17 @@ class Pipeline:
 
     def _process(self, task: Task, asked_at: int, most: int) -> Output:
         try:
-            with watchdog(exit_after=45) if task.has_records else nullcontext():
+            with watchdog(exit_after=45) if task.has_records or self.repartition else nullcontext():
                 output = task.process(asked_at, most)
-        except (StreamnbError, *quarantine.NOT_A_RECORDS_FAULT):
+                if self.repartition:
+                    self.repartition.settle(task, output)
+        except quarantine.NOT_A_RECORDS_FAULT:
             raise
         except (StalledError, Exception) as error:  # its message may quote a record
             *_, frame = traceback.extract_tb(error.__traceback__)
             where = f"with {type(error).__name__} at {frame.filename}:{frame.lineno}"
             what = "stalled" if isinstance(error, StalledError) else f"failed {where}"
             raise BatchError(f"a batch of partition {task.partition} {what}") from error
-        if self.repartition:
-            self.repartition.settle(task, output)
         return output
 
     def _follow(self) -> bool:
@@ -147,7 +146,7 @@ class Pipeline:
         deadline = time.monotonic() + _CHORE_SECONDS
         while time.monotonic() < deadline and (task := self._busy or next(iter(busy), None)):
             self._busy = task
-            if not task.chore or next(task.chore, True):
+            if not task.chore or _is_done(task.chore):
                 task.chore = self._busy = None
                 busy.remove(task)
         return bool(busy)
@@ -162,8 +161,10 @@ class Pipeline:
                 and not task.chore
                 and all(b.full or b.position >= b.end for b in task.buffers.values())
             ]
-            self._screening = quarantine.screen(suspects) if suspects else None
-        if self._screening and next(self._screening, True):
+            if suspects:
+                layout, model = self._context.settings.layout, self._context.follower.model
+                self._screening = quarantine.screen(suspects, quarantine.control(layout, model))
+        if self._screening and _is_done(self._screening):
             self._screening = None
 
     def _fetch(self, seconds: float) -> None:
@@ -178,3 +179,8 @@ class Pipeline:
         for task in awake.values():
             for partition, buffer in task.buffers.items():
                 buffer.position = self._inputs.position(partition)
+
+
+def _is_done(steps: Iterator[None]) -> bool:
+    """Take one step, if there is one."""
+    return next(steps, True) is True

@@ -3,7 +3,7 @@
 A worker cannot know why a partition's last owner ended. So it first tries the waiting records in a
 forked copy of itself, which commits and saves nothing, while its other partitions go on. If the
 copy fails, a second one takes the records in question one by one. A record is rejected only if that
-one fails too, on it alone.
+one fails on it alone, and a third does not fail on a plain message in its place.
 """
 
 import logging
@@ -16,7 +16,13 @@ from collections.abc import Generator, Sequence
 from ctypes import Structure, c_char, c_int64
 from typing import NoReturn, Self
 
+import msgspec
+
+from streamnb.engine.layout import Layout
+from streamnb.engine.records import Record, Records
+from streamnb.models.classifier import AnyModel
 from streamnb.persistence.segments import DamagedLogError
+from streamnb.service.buffers import Taken
 from streamnb.service.task import Task
 from streamnb.service.watchdog import StalledError, watchdog
 
@@ -32,29 +38,33 @@ class _Step(Structure):
     """What the copy has in hand, in memory that the worker shares."""
 
     _fields_ = (
-        *((name, c_int64) for name in ("task", "n_done", "n_records", "is_label", "offset")),
+        *((name, c_int64) for name in ("task", "n_done", "n_records", "input", "offset")),
         ("error", c_char * 100),
     )
 
 
-def screen(tasks: Sequence[Task]) -> Generator[None]:
+def control(layout: Layout, model: AnyModel) -> bytes:
+    """A plain message. If a copy fails on it too, as for want of memory, no record is to blame."""
+    label = {layout.label_field or model.label_field: next(iter(model.class_names), None)}
+    return msgspec.json.encode({layout.text_fields[0]: "a plain message", **label})
+
+
+def screen(tasks: Sequence[Task], control: bytes) -> Generator[None]:
     """Clear each task of suspicion, with its harmful records marked. Yields while it waits."""
     careful = range(0)
     while tasks:
-        with _Trial(tasks, careful) as trial:
-            while trial.is_running:
-                _clear(tasks[: trial.step.task])
-                yield
-        step = trial.step
-        if trial.code in (_PASSED, _INCONCLUSIVE) or not step.n_records:
+        trial = yield from _Trial(tasks, careful).outcome()
+        if not trial.has_failed or not (step := trial.step).n_records:
             break
-        _clear(tasks[: step.task])
         tasks, is_alone = tasks[step.task :], not step.task and step.n_done in careful
-        careful = range(0) if is_alone else range(step.n_done, step.n_done + step.n_records)
+        careful = range(step.n_done, step.n_done + step.n_records)
         if is_alone:
-            topic, partition = list(tasks[0].buffers)[step.is_label]
+            if (yield from _Trial(tasks[:1], careful, control).outcome()).has_failed:
+                break
+            topic, partition = list(tasks[0].buffers)[step.input]
             tasks[0].harmful[topic, step.offset] = cause = f"the record {trial.failure}"
             log.error("%s:%d:%d is rejected: %s", topic, partition, step.offset, cause)
+            careful = range(0)
     _clear(tasks)
 
 
@@ -64,9 +74,13 @@ def _clear(tasks: Sequence[Task]) -> None:
 
 
 class _Trial:
-    """A copy that handles the tasks' records. Those of the first in `careful` go one by one."""
+    """A copy that handles the tasks' records. Those of the first in `careful` go one by one.
 
-    def __init__(self, tasks: Sequence[Task], careful: range) -> None:
+    Given a `control`, it handles that in place of the first of those, and no more.
+    """
+
+    def __init__(self, tasks: Sequence[Task], careful: range, control: bytes = b"") -> None:
+        self._tasks, self._control = tasks, control
         self.step = _Step.from_buffer(mmap.mmap(-1, mmap.PAGESIZE))
         self.code: int | None = None
         self._worker, self._most = os.getpid(), 1
@@ -80,13 +94,22 @@ class _Trial:
         if self.code is None and not self._copy:
             self._run(tasks, careful)
 
-    def __enter__(self) -> Self:
+    def outcome(self) -> Generator[None, None, Self]:
+        """Wait for the copy, and clear the tasks that it gets through."""
+        try:
+            while self.is_running:
+                _clear(self._tasks[: self.step.task])
+                yield
+        finally:
+            if self.is_running:
+                os.kill(self._copy, signal.SIGKILL)
+                os.waitpid(self._copy, 0)
+        _clear(self._tasks[: self.step.task])
         return self
 
-    def __exit__(self, *error: object) -> None:
-        if self.is_running:
-            os.kill(self._copy, signal.SIGKILL)
-            os.waitpid(self._copy, 0)
+    @property
+    def has_failed(self) -> bool:
+        return self.code not in (_PASSED, _INCONCLUSIVE)
 
     @property
     def is_running(self) -> bool:
@@ -100,9 +123,9 @@ class _Trial:
             return f"makes a worker fail with {self.step.error.decode(errors='replace')}"
         if self.code and self.code < 0:
             return f"kills a worker ({signal.strsignal(-self.code)})"
-        return (
-            "stalls a worker" if self.code == _STALLED else "ends a worker, or stalls it for good"
-        )
+        if self.code == _STALLED:
+            return "stalls a worker"
+        return "ends a worker, or stalls it for good"
 
     def _run(self, tasks: Sequence[Task], careful: range) -> NoReturn:
         code = _RAISED
@@ -125,16 +148,23 @@ class _Trial:
         step.n_done = step.n_records = 0
         while not task.is_undoing and os.getppid() == self._worker:
             taken, started = task.take(most), time.monotonic()
-            step.n_records, step.is_label = (
-                len(taken.messages) + len(taken.labels),
-                len(taken.labels),
-            )
+            step.n_records = len(taken.messages) + len(taken.labels)
             if most and not step.n_records:
                 return
+            step.input = int(bool(taken.labels))
             step.offset = next(iter(taken.labels.offsets or taken.messages.offsets), 0)
+            if is_control := most and self._control and step.n_done in careful:
+                record = next(iter(taken.labels or taken.messages))
+                offset = next(iter(task.buffers.values())).next_offset
+                plain = Record(
+                    record.topic, record.partition, offset, record.time, None, self._control
+                )
+                taken = Taken(Records.of([plain]), Records.of([]), [])
             with watchdog(exit_after=5):
                 for scored in task.handle(taken, asked_at=0).scored:
                     scored.encoded()
+            if is_control:
+                return
             step.n_done += step.n_records
             if step.n_records == self._most and time.monotonic() < started + _STEP_SECONDS:
                 self._most = min(4 * self._most, _MOST_RECORDS)

@@ -92,7 +92,7 @@ def _states(context: Context, partition: int, place: Place, join: Join) -> Itera
         return [
             replace(e, state=LabelState(e.state.time))
             if e.id.startswith(positions) and not e.state.waiting
-            else replace(e, erasure=e.erasure and replace(e.erasure, before=0))
+            else replace(e, undo=e.undo and replace(e.undo, before=0))
             for e in page.entries
         ]
 

@@ -60,6 +60,7 @@ class Repartition:
     def settle(self, task: Task, output: Output) -> None:
         """Add to the output of the task's turn."""
         ids = chain.from_iterable(scored.batch.ids for scored in output.scored)
+        self._reconciler.hear_undos(output.entries[-1:])
         self._reconciler.on_messages(task.partition, ids)
         if self.has_work(task) and not task.is_undoing:
             output.extend(self._reconciler.settle(task.partition))

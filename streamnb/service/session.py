@@ -84,7 +84,8 @@ class Session:
     def _following(self, steps: Iterator[None]) -> Iterator[None]:
         offsets = dict(self._context.follower.offsets)
         for _ in steps:
-            if offsets != (offsets := dict(self._context.follower.offsets)):
+            if offsets != self._context.follower.offsets:
+                offsets = dict(self._context.follower.offsets)
                 self._status.note_progress()
             self._between_steps()
             yield
@@ -111,6 +112,7 @@ class Session:
                 before[partition].harmful
             )
         self._pipeline.assign(tasks)
+        self._reconcile_if_grown()
 
     def _work(self) -> None:
         pipeline, stop = self._pipeline, self._context.cluster.stop
@@ -201,7 +203,7 @@ class Session:
             pipeline.repartition = None
             self._reader.start({})
         for task in pipeline.tasks.values():
-            task.join.notes_repeats = is_recent
+            task.join.has_rivals = is_recent
 
     @cached_property
     def _reader(self) -> Reader:

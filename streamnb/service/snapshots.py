@@ -65,8 +65,8 @@ class Snapshots:
     replaced, and writes one late, does no harm.
     """
 
-    def __init__(self, cluster: Cluster, reader: Reader) -> None:
-        self._cluster, self._reader = cluster, reader
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster, self._reader = cluster, Reader(cluster)
         self.config: Config | None = None
         self.heads: dict[int, Snapshot] = {}  # by offset
         self._found: dict[str, Topic] = {}

@@ -13,7 +13,6 @@ from kafka import TopicPartition
 from streamnb.errors import BrokerError, SetupError, StreamnbError
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.reader import Reader
 from streamnb.service import snapshots
 from streamnb.service.context import Context
 from streamnb.service.offset_metadata import OffsetMetadata
@@ -79,7 +78,7 @@ class Snapshotter:
         try:
             snapshots.write(beside, taken[0].writer, None, taken)
             with Cluster(beside.app, beside.stop) as cluster:
-                known = Snapshots(cluster, Reader(cluster))
+                known = Snapshots(cluster)
                 self._written = head = _read_back(known, taken[0])
                 self._status.snapshots += 1
                 self._trim(cluster, settings, known, head)

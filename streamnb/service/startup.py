@@ -11,7 +11,6 @@ from streamnb.engine.decoder import Decoder
 from streamnb.errors import ModelFileError, SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.reader import Reader
 from streamnb.kafka.topics import Topic
 from streamnb.models.classifier import AnyModel
 from streamnb.service import snapshots
@@ -37,8 +36,8 @@ class Enrolment:
     `is_first` says that the worker has just started. Later it waits for a topic that is missing.
     """
 
-    def __init__(self, cluster: Cluster, reader: Reader, request: Request, is_first: bool) -> None:
-        self._cluster, self.snapshots = cluster, Snapshots(cluster, reader)
+    def __init__(self, cluster: Cluster, request: Request, is_first: bool) -> None:
+        self._cluster, self.snapshots = cluster, Snapshots(cluster)
         stored = self.snapshots.config_or_header()
         change = request.change(stored)
         config = stored.then(change) if stored else change

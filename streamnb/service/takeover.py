@@ -68,12 +68,20 @@ class Takeover:
             metadata.renewed_at = written
         elif written and messages not in found:
             raise offsets_expired(self._context.cluster.app, messages)
+        if first_page and not metadata.journal:  # an operator has set the offsets
+            metadata.oldest = self._first_unforgotten(messages)
         offsets = {tp: each.offset for tp, each in found.items()}
         buffers = {tp: self._buffer(tp, offsets.get(tp, self._starts[tp])) for tp in inputs}
         committed = offsets if metadata.topic_ids == ids else {}
         metadata.topic_ids, metadata.journal = ids, written
         metadata.needed = max(metadata.needed, first_page)
         return Place(committed, metadata, buffers, self._starts[messages])
+
+    def _first_unforgotten(self, messages: TopicPartition) -> int:
+        """The journal may have lost the labels and the erasures of the messages before this."""
+        context, latest = self._context, self._context.snapshots.latest
+        since = latest.time - context.settings.window_ms if latest else 0
+        return context.cluster.first_since([messages], since)[messages]
 
     def _buffer(self, partition: TopicPartition, offset: int) -> InputBuffer:
         if not self._starts[partition] <= offset <= self._high_watermarks[partition]:

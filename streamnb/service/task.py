@@ -89,6 +89,7 @@ class Task:
                 self._is_erasing = any(entry.erasure for entry in output.entries[-1:])
                 return output
             self._undoing = None
+            return Output()  # so that a harmful record in the next batch does not hold it back
         if not self.has_records:
             messages, labels = self.buffers.values()
             return self.join.expire(buffers.clock(messages, labels, [], asked_at))

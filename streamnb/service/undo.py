@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
+import msgspec
 from kafka import TopicPartition
 from msgspec.structs import replace
 
 from streamnb.engine import undo
-from streamnb.engine.entries import LabelState, Name
-from streamnb.engine.undo import Undo
+from streamnb.engine.entries import LabelState, Name, Undo
 from streamnb.errors import SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
@@ -29,7 +29,7 @@ class Undoer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._reader, app = cluster, Reader(cluster), cluster.app
         self._journal = topics.require(cluster, "journal")
-        config = Snapshots(cluster, self._reader).config
+        config = Snapshots(cluster).config
         if not config:
             raise SetupError(f"no worker of this release has served {app.name} yet: start one")
         config.check_owner(app)
@@ -61,33 +61,36 @@ class Undoer:
 
     def unread(self) -> int:
         """How many offsets of the labels topic the workers have yet to handle."""
-        return self._before(self._cluster.ends(self._labels.partitions))
+        return sum(self._left(self._cluster.ends(self._labels.partitions)).values())
 
     def send(self, request: Undo) -> dict[TopicPartition, int]:
         """Returns the offsets that the workers will have committed once they are done."""
         producer = self._cluster.producer(None, batch_bytes=64 << 10)
         for partition in self._labels.partitions:
-            producer.send(partition, [request.encoded()], [undo.KEY])
+            producer.send(partition, [msgspec.json.encode(request)], [undo.KEY])
         return self._cluster.call("writing the request", producer.confirm)
 
     def wait(self, ends: dict[TopicPartition, int]) -> bool:
         """Whether the workers have carried it out. It gives up if there is none, or they stall."""
         cluster, name = self._cluster, self._cluster.app.name
         describe = partial(cluster.admin.describe_groups, [name])
-        progress, deadline = None, 0.0
-        while self._before(ends):
-            written = cluster.high_watermarks(self._journal.partitions)
-            if progress != (progress := (self._before(ends), written)):
-                deadline = time.monotonic() + _PATIENCE_SECONDS
+        before, deadline = None, 0.0
+        while left := self._left(ends):
+            pending = [tp for tp in self._journal.partitions if self._labels[tp.partition] in left]
+            progress = left, cluster.high_watermarks(pending)
+            if progress != before:
+                before, deadline = progress, time.monotonic() + _PATIENCE_SECONDS
             has_workers = cluster.ask("describing the group", describe)[name]["members"]
             if not has_workers or time.monotonic() > deadline:
-                return not self._before(ends)
+                return not self._left(ends)
             time.sleep(0.1)
         return True
 
-    def _before(self, ends: dict[TopicPartition, int]) -> int:
+    def _left(self, ends: dict[TopicPartition, int]) -> dict[TopicPartition, int]:
+        """How far the group has to go, in the partitions where it has."""
         committed, starts = self._cluster.committed(list(ends)), self._cluster.starts(ends)
-        return sum(max(end - max(committed[tp].offset, starts[tp]), 0) for tp, end in ends.items())
+        left = {tp: end - max(committed[tp].offset, starts[tp]) for tp, end in ends.items()}
+        return {tp: n for tp, n in left.items() if n > 0}
 
 
 @contextmanager

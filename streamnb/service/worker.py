@@ -2,6 +2,7 @@
 
 import logging
 import random
+import time
 import uuid
 from collections.abc import Collection
 from contextlib import ExitStack
@@ -28,7 +29,7 @@ from streamnb.service.session import Session
 from streamnb.service.settings import Settings
 from streamnb.service.snapshotter import Snapshotter
 from streamnb.service.startup import Enrolment, ReconfiguredError, starting_point
-from streamnb.service.state import StaleStateError, default_root, open_state
+from streamnb.service.state import StaleStateError, State, default_root, open_state
 from streamnb.service.status import Status
 from streamnb.service.writer import Writer
 from streamnb.utils import templates
@@ -98,8 +99,9 @@ class Worker:
                 is_trimmed = isinstance(error, OutOfRangeError)  # a new session tells for sure
                 if not (self._has_connected or is_trimmed or self.stop.requested):
                     raise
-                pause = _FIRST_PAUSE if status.ready else min(2 * pause, _LONGEST_PAUSE)
+                pause = min(2 * pause, _LONGEST_PAUSE) if status.setbacks else _FIRST_PAUSE
                 status.ready, status.setbacks = False, status.setbacks + 1
+                status.alive_at = min(status.alive_at, time.monotonic())
                 if not self._is_connected:  # then a restart would not help
                     status.is_blocked = False
                     status.note_progress(is_sure=True)
@@ -110,42 +112,35 @@ class Worker:
                     self.stop.sleep(pause * random.uniform(0.8, 1.0))
 
     def _session(self) -> None:
-        request, self._is_connected = self._request, False
-        with Cluster(request.app, self.stop) as cluster:
-            self._is_connected, reader = True, Reader(cluster)
-            app = Enrolment(cluster, reader, request, is_first=not self._has_connected)
-            self._has_connected, found, config, settings = (
-                True,
-                app.topics,
-                app.config,
-                app.settings,
-            )
-            largest_lesson = config.empty_model().largest_lesson
-            writer = Writer(cluster, found, config.header, self._writer_id, largest_lesson)
-            ids = [found[role].id for role in topics.ALIGNED]
-            identity = f"{ids} {config.header.fingerprint.hex()}"
-            root = Path(settings.state_dir or default_root()) / config.app
-            with open_state(
-                root, identity, f"{settings.layout} {config.empty_model().facts}"
-            ) as state:
-                start = starting_point(
-                    cluster, found["journal"], app.snapshots, config, request.model, state.restore()
-                )
-                app.publish(start, self._writer_id)
-                self._request = replace(request, is_granted=True)
-                _grow(cluster, found)
-                model, offsets = start
-                model.warm_up()  # before joining, as the group would not wait for it
-                follower = JournalFollower(
-                    Reader(cluster), found["journal"], config.header, model, offsets
-                )
-                member = Member(cluster, [found["messages"], found["labels"]])
-                context = Context(
-                    cluster, found, member, reader, follower, app.snapshots, state,
-                    config, settings, config.costs_for(model), self._writer_id,
-                )  # fmt: skip
-                del start, model  # the follower may exchange it for a snapshot's
+        self._is_connected = False
+        with Cluster(self._request.app, self.stop) as cluster:
+            self._is_connected = True
+            app = Enrolment(cluster, self._request, is_first=not self._has_connected)
+            self._has_connected = True
+            header, model = app.config.header, app.config.empty_model()
+            writer = Writer(cluster, app.topics, header, self._writer_id, model.largest_lesson)
+            root = Path(app.settings.state_dir or default_root()) / app.config.app
+            identity = f"{[app.topics[r].id for r in topics.ALIGNED]} {header.fingerprint.hex()}"
+            with open_state(root, identity, f"{app.settings.layout} {model.facts}") as state:
+                context = self._context(cluster, app, state)
                 Session(context, writer, self._snapshotter, self.status).run()
+
+    def _context(self, cluster: Cluster, app: Enrolment, state: State) -> Context:
+        """The request is published only once the model has proved to take its settings."""
+        found, config, journal = app.topics, app.config, app.topics["journal"]
+        model, offsets = start = starting_point(
+            cluster, journal, app.snapshots, config, self._request.model, state.restore()
+        )
+        app.publish(start, self._writer_id)
+        self._request = replace(self._request, is_granted=True)
+        _grow(cluster, found)
+        model.warm_up()  # before joining, as the group would not wait for it
+        follower = JournalFollower(Reader(cluster), journal, config.header, model, offsets)
+        member = Member(cluster, [found["messages"], found["labels"]])
+        return Context(
+            cluster, found, member, Reader(cluster), follower, app.snapshots, state,
+            config, app.settings, config.costs_for(model), self._writer_id,
+        )  # fmt: skip
 
 
 def _grow(cluster: Cluster, found: dict[str, topics.Topic]) -> None:

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from streamnb import SpamFilter
-from streamnb.engine.entries import follow
+from streamnb.engine.entries import Undo, follow
 from streamnb.engine.reconcile import Reconciler
+from streamnb.engine.undo import carry_out
 from tests.engine.test_join import HAM, SPAM, Stream, label, message
 from tests.support import TEXTS
 
@@ -21,7 +22,7 @@ class App:
         self.streams = [Stream(model=model, window=WINDOW) for _ in range(n)]
         self._reconcilers, self._heard = {}, {}
         for p, stream in enumerate(self.streams):
-            stream.join.notes_repeats = True
+            stream.join.has_rivals = True
             self.restart(p)
 
     def restart(self, p):
@@ -96,6 +97,20 @@ def test_a_join_with_a_backlog_takes_a_label_only_after_its_own_earlier_ones():
     app.send(1, label(0, HAM, 3))
     app.reconcile(0)
     app.send(0, label(0, SPAM, 2))
+    assert app.settle() == {HAM: 1}
+
+
+def test_a_label_from_before_an_undo_is_not_taken_over_after_it():
+    app = App()
+    app.send(0, message(0))
+    app.send(1, label(0, SPAM, 1))
+    for stream in app.streams:
+        stream.entries += [
+            e for part in carry_out(Undo(since=0), stream.join, 2, 0) for e in part.entries
+        ]
+        app.settle()
+    assert (app.settle(), app.n_waiting) == ({}, 0)
+    app.send(1, label(0, HAM, NOW))
     assert app.settle() == {HAM: 1}
 
 

@@ -4,10 +4,9 @@ from msgspec.structs import replace
 
 from streamnb import SpamFilter
 from streamnb.engine import join, undo
-from streamnb.engine.entries import follow
+from streamnb.engine.entries import Undo, follow
 from streamnb.engine.records import Record, Records
 from streamnb.engine.store.join_store import JoinStore
-from streamnb.engine.undo import Undo
 from tests.engine.test_join import HAM, SPAM, WINDOW, Stream, label, message
 from tests.support import TEXTS
 
@@ -19,14 +18,14 @@ def by(reporter, event):
 
 
 def carry_out(stream, request, before=ANYWHERE):
-    """Returns the entries, once they are committed and any erasure is done."""
+    """Returns its changes of label states, and then its erasure if it has one, which is done."""
     parts = undo.carry_out(request, stream.join, 50, before)
     entries = [entry for output in parts for entry in output.entries]
     stream.entries += entries
     if request.erases:
         stream.join.store.note(entries[-1].erasure)
         list(stream.join.store.scrub())
-    return entries
+    return entries if request.erases else entries[:-1]
 
 
 def on_disk(stream):
@@ -78,6 +77,27 @@ def test_an_erasure_leaves_nothing_on_disk_and_spares_the_rest(asked):
     assert stream.causes == [join.ORPHANED]
 
 
+def test_an_erasure_reaches_what_was_written_and_never_committed():
+    stream = Stream(max_bytes=10**6)  # whose segments take 64 kB
+    stream.send(message(0))
+    stream.join.store.save()
+    events = [message(1, x="x" * 70_000), message("theirs", key=b"k", x="my diagnosis")]
+    stream.send(*events)
+    stream.join.store.save = lambda: None  # as in a crash
+    stream.restart()
+    for each in events:
+        stream.send(each)
+    carry_out(stream, Undo(key=b"k"))
+    assert b"my diagnosis" not in on_disk(stream)
+
+
+def test_an_old_request_that_is_read_again_leaves_later_labels():
+    stream = Stream(window=10**9)
+    stream.send(message(0, SPAM, time=10), message(1, HAM, time=10**7))
+    carry_out(stream, Undo(since=0))
+    assert stream.model.class_counts == {HAM: 1}
+
+
 def test_a_rebuild_erases_again_but_not_what_came_later():
     stream, first = Stream(), message(0, SPAM, key=b"k")
     stream.send(first)
@@ -96,7 +116,13 @@ def test_a_rebuild_erases_again_but_not_what_came_later():
 
 
 def test_only_a_sound_request_is_one():
-    values = [b"{}", b'{"id": "1", "label": "spam"}', b"\xff", None, Undo(key=b"\xff").encoded()]
+    values = [
+        b"{}",
+        b'{"id": "1", "label": "spam"}',
+        b"\xff",
+        None,
+        msgspec.json.encode(Undo(key=b"\xff")),
+    ]
     records = [Record("l", 0, i, 0, undo.KEY, value) for i, value in enumerate(values)]
     other = Record("l", 0, 0, 0, b"1", msgspec.json.encode({"id": "1"}))
     assert undo.first_request(Records.of([other, *records])) == (5, Undo(key=b"\xff"))

@@ -19,6 +19,7 @@ from streamnb.kafka import confluent, kafka_python, topics
 from streamnb.kafka.seams import Admin
 from streamnb.service import (
     journal,
+    metrics,
     rebuild,
     session,
     snapshots,
@@ -53,7 +54,7 @@ SNAPSHOT_STEPS = {
 }
 UNDO_STEPS = {
     "withdraw": (join.Join, "forget"),
-    "erasure": (join.Join, "erase"),
+    "erasure": (join.Join, "note"),
     "note": (join_store.JoinStore, "note"),
     "scrub": (messages.MessageCache, "erase"),
 }
@@ -144,12 +145,26 @@ def poison(seconds):
     decoder.Decoder._parsed = harmed
 
 
+def stuck_after(seconds):
+    metrics.STUCK_SECONDS = int(seconds)
+
+
+def out_of_memory():
+    """Whatever the record."""
+    messages = decoder.Decoder.messages
+    decoder.Decoder.messages = lambda self, some: bytes(2**60) if some else messages(self, some)
+
+
 def freeze(step, nth):
     _signal_at(step, nth, signal.SIGSTOP)
 
 
 def checkpoint_often():
     session.CHECKPOINT_SECONDS = session.FLUSH_SECONDS = 0.0
+
+
+def slow_rebuild(seconds):
+    _before(rebuild, "_times_held", lambda: time.sleep(float(seconds)))
 
 
 def slow_restore(seconds):

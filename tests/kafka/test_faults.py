@@ -18,14 +18,18 @@ def feed_until(traffic, condition):
     eventually(lambda: condition() or traffic.send(40))
 
 
-def kill_at_random(job, seed, messages, kills, workers, kind=Traffic):
-    rng, traffic = random.Random(seed), kind(job, seed)
+def kill_at_random(job, seed, messages, kills, workers, kind=Traffic, window=None, grow=False):
+    rng, traffic = random.Random(seed), kind(job, seed, window=window)
     job.flags += traffic.flags
     running = [job.start(f"w{i}", sabotage=["checkpoint_often"] * (i % 2)) for i in range(workers)]
-    for _ in range(kills):
+    for kill in range(kills):
+        if grow and kill == kills * 3 // 4:
+            job.grow("messages", 6)
+            eventually(lambda: len(job.partitions("labels")) == 6)
+            job.reconnect()
         i = rng.randrange(workers)
         if rng.random() < 0.7:  # else it may die while it starts or restores
-            eventually(running[i].ready)
+            eventually(running[i].ready, 300)
         traffic.send(messages // kills)
         time.sleep(rng.random() ** 2)
         running[i].kill()
@@ -54,11 +58,21 @@ def test_kill_9_while_a_batch_is_scored_ahead_of_its_commit(job):
 
 
 @pytest.mark.long
-@pytest.mark.timeout(3600)
-@pytest.mark.parametrize("kind", [Traffic, TableTraffic], ids=["spam", "table"])
-@on_both_clients
-def test_kill_9_at_length(job, kind):
-    kill_at_random(job, seed=2, messages=200_000, kills=50, workers=3, kind=kind)
+@pytest.mark.timeout(7200)
+@pytest.mark.parametrize(
+    ("client", "kind", "window"),
+    [
+        ("kafka-python", Traffic, 60),
+        ("kafka-python", TableTraffic, None),
+        ("confluent", Traffic, None),
+        ("confluent", TableTraffic, 60),
+    ],
+)
+def test_kill_9_at_length(job, kind, window):
+    """1,000 kills in all. With the short window, the journal is trimmed all along."""
+    kill_at_random(
+        job, 2, messages=50_000, kills=250, workers=2, kind=kind, window=window, grow=True
+    )
 
 
 @on_both_clients

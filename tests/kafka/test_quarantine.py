@@ -6,7 +6,7 @@ import pytest
 
 import streamnb
 from tests.kafka.job import eventually
-from tests.support import TEXTS
+from tests.support import TEXTS, cli
 
 POISON = ["poison:2"]
 
@@ -59,3 +59,19 @@ def test_other_partitions_go_on_while_a_record_that_no_signal_interrupts_is_foun
     eventually(lambda: job.lag() == 1)
     assert (len(job.predictions()), worker.get("/healthz")[0]) == (10, 200)
     assert eventually(job.causes) == ["the record ends a worker, or stalls it for good"]
+
+
+def test_a_harmful_record_that_follows_an_undo(job):
+    job.drain()
+    cli("undo", *job.flags, "--since", "1h", "--yes")
+    job.send("messages", {"text": "RAISE"}, *good(0, 3))
+    assert job.start("state", "--exit-at-end", sabotage=POISON).popen.wait(timeout=90) == 0
+    assert (len(job.predictions()), len(job.causes())) == (3, 1)
+
+
+def test_where_any_record_would_fail_none_is_rejected_and_the_worker_is_unhealthy(job):
+    job.create("messages")
+    job.send("messages", *good(0, 5))
+    worker = job.start(sabotage=["out_of_memory", "stuck_after:3"])
+    eventually(lambda: "with MemoryError" in worker.log and worker.get("/healthz")[0] == 503)
+    assert (job.causes(), job.lag()) == ([], 5)

@@ -7,7 +7,7 @@ from kafka import KafkaProducer
 
 import streamnb
 from streamnb import BrokerError, SetupError
-from streamnb.kafka import reader
+from streamnb.kafka.cluster import Cluster
 from tests.kafka.job import QUICK, eventually, on_both_clients
 from tests.support import ROWS, cli, trained
 
@@ -80,8 +80,8 @@ def test_a_transaction_that_stays_open_in_the_journal(job, monkeypatch):
     stuck.init_transactions()
     stuck.begin_transaction()
     offset = stuck.send(job.topic("journal"), b"never committed").get(timeout=60).offset
-    monkeypatch.setattr(reader, "_HANGING_SECONDS", 0)
-    with pytest.raises(BrokerError, match=f"at offset {offset} .* still open.*find-hanging"):
+    monkeypatch.setattr(Cluster, "longest_transaction", 0)
+    with pytest.raises(BrokerError, match=f"at offset {offset} .* still open.*streamnb repair"):
         streamnb.export(replace(job.app, options=QUICK))
     stuck.abort_transaction()
     assert streamnb.export(job.app).to_bytes() == trained().to_bytes()

@@ -138,3 +138,15 @@ def test_a_worker_that_resumes_its_snapshot_after_it_was_replaced(job, step):
     sleeper.popen.send_signal(signal.SIGCONT)
     feed_slowly(traffic, lambda: sleeper.log.count("serving") > served)
     traffic.audit(sleeper, heir)
+
+
+def test_snapshots_and_other_partitions_go_on_while_a_cache_is_rebuilt(job):
+    job.create("messages", "labels", partitions=2)
+    job.send("messages", *({"id": i, "text": "x" * 400_000} for i in range(30)), partition=1)
+    job.drain()
+    worker = job.start("new", *SHORT, sabotage=["slow_rebuild:1.5"])
+    job.send("messages", {"id": "urgent", "text": "hello"}, partition=0)
+    eventually(lambda: not job.lag())
+    assert "serving" not in worker.log
+    eventually(worker.ready)
+    assert "trying again" not in worker.log

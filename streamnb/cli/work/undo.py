@@ -7,9 +7,8 @@ from datetime import datetime, timedelta
 import click
 from msgspec.structs import replace
 
-from streamnb.engine.entries import LabelState, Name
+from streamnb.engine.entries import LabelState, Name, Undo
 from streamnb.engine.records import id_text
-from streamnb.engine.undo import Undo
 from streamnb.errors import InputError
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel

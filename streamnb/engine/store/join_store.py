@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamnb.engine.entries import Entry, Erasure, Name
+from streamnb.engine.entries import Entry, Name, Undo
 from streamnb.engine.store.label_states import LabelStates, Waiting
 from streamnb.engine.store.messages import MessageCache
 from streamnb.engine.store.named_log import NamedLog, name_bytes
@@ -34,7 +34,7 @@ class _Manifest(msgspec.Struct):
     extents: tuple[Extent, Extent, Extent]
     progress: Progress = Progress()
     waiting: Waiting = msgspec.field(default_factory=Waiting)
-    erasures: list[tuple[Erasure, int]] = []  # still to be done, with the states' rows up to each
+    erasures: list[tuple[Undo, int]] = []  # still to be done, with the states' rows up to each
 
 
 class JoinStore:
@@ -73,7 +73,7 @@ class JoinStore:
                 entries, offsets = [], []
         self.states.restore(entries, offsets, horizon)
 
-    def note(self, erasure: Erasure) -> None:
+    def note(self, erasure: Undo) -> None:
         """It must be committed, and the store must hold nothing that came after it."""
         self._manifest.erasures.append((erasure, self.states.n_rows))
 

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamnb.engine.entries import Entry, Erasure, LabelState, Name
+from streamnb.engine.entries import Entry, LabelState, Name, Undo
 from streamnb.engine.store.messages import MessageCache
 from streamnb.engine.store.named_log import NamedLog, Words, name_bytes
 from streamnb.utils.kernel import Mask
@@ -148,7 +148,7 @@ class LabelStates:
             stored = (_decode(blob) for _, blob in rows)
             yield self._standing(row for row in stored if wanted(Name(*row[:2]), row[2]))
 
-    def erase(self, erasures: list[tuple[Erasure, int]]) -> Iterator[None]:
+    def erase(self, erasures: list[tuple[Undo, int]]) -> Iterator[None]:
         """Overwrite the rows that an erasure covers, before the row that comes with it."""
         clues = [erasure.clue for erasure, _ in erasures]
         for rows in self._log.scan(self._log.first_on_disk, self.n_rows, clues):

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import msgspec
 
 from streamnb.engine.batch import Batch
-from streamnb.engine.entries import Erasure, Name
+from streamnb.engine.entries import Name, Undo
 from streamnb.engine.store.named_log import NamedLog, Words, name_bytes, name_in
 from streamnb.persistence.segments import SegmentLog
 from streamnb.utils.kernel import Mask
@@ -136,7 +136,7 @@ class MessageCache:
         self._names.drop_from(row)
         self._contents.drop_from(row)
 
-    def erase(self, erasures: list[Erasure]) -> Iterator[None]:
+    def erase(self, erasures: list[Undo]) -> Iterator[None]:
         """Overwrite the messages that these cover, and the expired ones whose names are gone."""
         names, contents = self._names, self._contents
         contents.erase(range(contents.first_on_disk, names.first_on_disk))
