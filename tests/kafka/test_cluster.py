@@ -98,7 +98,7 @@ def test_a_rolling_restart_causes_no_recovery(trio, tmp_path, monkeypatch, clien
             broker.shut_down()
             broker.start()
             trio.wait_until_in_sync()
-            wait_for_answers(workers)
+        wait_for_answers(workers)
         for worker, most in zip(workers, excused, strict=True):
             assert worker.metric("streamnb_recoveries_total")[0] <= most
 
