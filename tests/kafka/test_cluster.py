@@ -1,5 +1,6 @@
 """Exactly once while brokers fail, under load. A short form has a worker on each client."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from threading import Event
@@ -38,11 +39,11 @@ def wait_for_answers(workers):
 
 
 @contextmanager
-def under_load(address, folder, clients):
+def under_load(address, folder, clients, pause=0.05):
     """An app's job and its workers, which are fed during the block and audited after it."""
 
     def feed():
-        while not done.wait(0.05):
+        while not done.wait(pause):
             traffic.send(20)
 
     with Job(address, folder) as job, ThreadPoolExecutor() as pool:
@@ -105,8 +106,12 @@ def test_a_rolling_restart_causes_no_recovery(trio, tmp_path, monkeypatch, clien
 
 @short_and_long
 def test_kill_9_of_a_lone_broker(java, kernels, tmp_path, clients, rounds):
-    with Broker(tmp_path) as broker, under_load(broker.address, tmp_path, clients) as (_, workers):
+    with (
+        Broker(tmp_path) as broker,
+        under_load(broker.address, tmp_path, clients, pause=0) as (_, workers),
+    ):
         for _ in range(rounds):
+            time.sleep(2)  # for the load to build, so that a transaction is open
             broker.stop()
             try:
                 eventually(lambda: not all(worker.ready() for worker in workers))
