@@ -119,3 +119,5 @@ def test_kill_9_of_a_lone_broker(java, kernels, tmp_path, clients, rounds):
             finally:
                 broker.start()
             wait_for_answers(workers)
+        # A marker that is skipped may go unnoticed, if its producer's next one takes its place.
+        assert "Couldn't find leader endpoint" not in broker.log.read_text()
