@@ -26,13 +26,12 @@ from streamnb.kafka.client import (
     out_of_range,
 )
 from streamnb.kafka.fetched import HEADER_BYTES
-from streamnb.kafka.seams import BatchFetcher, BatchProducer
+from streamnb.kafka.seams import BatchFetcher, BatchProducer, GroupConsumer
 
 CONNECT_SECONDS = 7
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 1.0  # of a fetch at the broker, in seconds
 _BACKLOG_BYTES = 100_000
-_GROUP_POLL_SECONDS = 0.25
 
 _REFUSALS = (
     kafka_errors.AuthorizationError,
@@ -151,26 +150,20 @@ class Group(ConsumerRebalanceListener):  # type: ignore[misc]
             "partition_assignment_strategy": [RangePartitionAssignor],
             "metadata_max_age_ms": METADATA_AGE_MS,
         }
-        self._consumer = connect(KafkaConsumer, {**settings, **own})
+        self._consumer = connect(GroupConsumer, {**settings, **own})
         self._assigned: set[TopicPartition] | None = None
-        self._due_at = 0.0
         self._consumer.subscribe(topics, listener=self)
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
         self._assigned = None
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
-        self._consumer.pause(*assigned)
-        for partition in assigned:  # a placeholder, or the poll would look for an offset itself
-            self._consumer.seek(partition, 0)
         self._assigned = set(assigned)
 
     def poll(self, seconds: float) -> tuple[set[TopicPartition], Any] | None:
-        """Heartbeats need no poll, and an eviction shows without one, so most are left out."""
-        if seconds or time.monotonic() >= self._due_at:
-            with translated("keeping the group's membership"):
-                self._consumer.poll(timeout_ms=1000 * seconds)
-            self._due_at = time.monotonic() + _GROUP_POLL_SECONDS
+        with translated("keeping the group's membership"):
+            if not self._consumer.keep_membership(seconds):
+                return None
         assigned, ticket = self._assigned, self._consumer.group_metadata()
         # An evicted member has generation −1, with which a broker would accept any commit.
         is_member = ticket.generation_id > 0 and ticket.member_id

@@ -26,11 +26,7 @@ class Member:
         """The membership under which the partitions were restored. Every commit shows it."""
 
     def join(self) -> set[TopicPartition]:
-        """Wait for a stable assignment, or for a request to stop.
-
-        kafka-python throws away a join that ends between two polls, so these come back to back.
-        It can also stall for good that way, which only a new consumer cures.
-        """
+        """Wait for a stable assignment, or for a request to stop."""
         deadline = time.monotonic() + 5 + 3 * self._cluster.settings["session_timeout_ms"] / 1000
         while not self._cluster.stop.requested:
             if found := self._group.poll(_JOIN_POLL_SECONDS):

@@ -5,12 +5,13 @@ owns the connections, fetch sessions, leader epochs, sequence numbers, retries a
 """
 
 import threading
+from contextlib import suppress
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import AbortTransactionSpec
 from kafka.consumer.fetcher import Fetcher
-from kafka.errors import KafkaConnectionError, for_code
+from kafka.errors import KafkaConnectionError, RetriableError, for_code
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.transaction_manager import AddOffsetsToTxnHandler, TxnOffsetCommitHandler
@@ -73,6 +74,35 @@ class Admin(KafkaAdminClient):  # type: ignore[misc]
     def _leader(self, partition: TopicPartition) -> int:
         [node] = self._manager.run(self._async_get_leader_for_partitions, [partition])
         return int(node)
+
+
+class GroupConsumer(KafkaConsumer):  # type: ignore[misc]
+    """Its `poll` gives up on a join that is under way, and then throws the result away.
+
+    The group rebalances again, or the member stalls for good. So here a join runs to its end.
+    """
+
+    _joining: Any = None
+
+    def keep_membership(self, seconds: float) -> bool:
+        """In place of `poll`. Returns whether no join is under way, after waiting that long."""
+        coordinator = self._coordinator
+        if not self._joining and coordinator.need_rejoin():
+            self._joining, self._joined = self._manager.call_soon(self._join), threading.Event()
+            self._joining.add_both(lambda _: self._joined.set())
+        if self._joining and self._joined.wait(seconds):
+            joining, self._joining = self._joining, None
+            if joining.failed():
+                raise joining.exception
+        coordinator.poll_heartbeat()
+        return not self._joining and not coordinator.need_rejoin()
+
+    async def _join(self) -> None:
+        """A leader shares out the partitions that it knows of, which at first may be none."""
+        for _ in range(2):  # the first answer may be to a request from before it subscribed
+            with suppress(RetriableError):
+                await self._manager.cluster.refresh_metadata()
+        await self._coordinator.ensure_active_group_async()
 
 
 class _PartitionRecords:

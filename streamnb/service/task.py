@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from streamnb.engine import undo
 from streamnb.engine.decoder import Decoder
-from streamnb.engine.join import Join, Placed
+from streamnb.engine.join import CROWDED, Join, Placed
 from streamnb.engine.output import Output
 from streamnb.engine.records import Records, Reject
 from streamnb.engine.store.join_store import Progress
 from streamnb.service import buffers
-from streamnb.service.buffers import Taken
+from streamnb.service.buffers import InputBuffer, Taken
 from streamnb.service.context import Context
 from streamnb.service.offset_metadata import MOST_SKIPPED
 from streamnb.service.rebuild import open_store, rebuild
@@ -45,7 +45,7 @@ class Task:
         self.harmful: dict[tuple[str, int], str] = {}
         """Records that must be rejected unread, by topic and offset, with the cause."""
         self._undoing: tuple[int, Iterator[Output]] | None = None  # with the request's offset
-        self._is_erasing = False
+        self._is_erasing = self._is_flooded = False
 
     @property
     def has_records(self) -> bool:
@@ -96,8 +96,13 @@ class Task:
         return self.handle(self.take(most), asked_at)
 
     def take(self, most: int) -> Taken:
-        """A request to undo ends the batch, and is carried out before the next."""
+        """A request to undo ends the batch, and is carried out before the next.
+
+        While labels are rejected for want of room, every other batch lets messages pass them.
+        """
         messages, labels = self.buffers.values()
+        if self._is_flooded and messages.queue.offsets and labels.queue.offsets:
+            return buffers.take(messages, InputBuffer(0, 0), most)
         place, request = undo.first_request(labels.queue) or (None, None)
         taken = buffers.take(messages, labels, most, last_label=place)
         if request and len(taken.labels) - 1 == place:
@@ -127,6 +132,7 @@ class Task:
                 del placed[:n]
             else:  # an undo must still find what was in the window when it was asked for
                 output.extend(self.join.process(batch, placed, 0 if self._undoing else clock))
+        self._is_flooded = any(reject.cause is CROWDED for reject in output.rejects)
         return output
 
     def to_commit(self, output: Output) -> Step | None:

@@ -71,6 +71,7 @@ class Worker:
         self._request = Request(app, base, costs, settings, named)
         self._snapshotter = Snapshotter(self.status)
         self._writer_id = f"{app.name}-{uuid.uuid4().hex}"
+        self._n_writers = 0
         self._has_connected = self._is_connected = False
 
     def run(self) -> None:
@@ -118,12 +119,24 @@ class Worker:
             app = Enrolment(cluster, self._request, is_first=not self._has_connected)
             self._has_connected = True
             header, model = app.config.header, app.config.empty_model()
-            writer = Writer(cluster, app.topics, header, self._writer_id, model.largest_lesson)
+            name = self._next_transactional_id(cluster)
+            writer = Writer(cluster, app.topics, header, name, model.largest_lesson)
             root = Path(app.settings.state_dir or default_root()) / app.config.app
             identity = f"{[app.topics[r].id for r in topics.ALIGNED]} {header.fingerprint.hex()}"
             with open_state(root, identity, f"{app.settings.layout} {model.facts}") as state:
                 context = self._context(cluster, app, state)
                 Session(context, writer, self._snapshotter, self.status).run()
+
+    def _next_transactional_id(self, cluster: Cluster) -> str:
+        """End what the last session left open, and go on under another name.
+
+        If a broker lost one of that transaction's markers, the name's next would stand in.
+        """
+        if self._n_writers:
+            last = cluster.producer(f"{self._writer_id}-{self._n_writers}", batch_bytes=1 << 16)
+            cluster.call("ending a transaction", last.start_transactions, seconds=30)
+        self._n_writers += 1
+        return f"{self._writer_id}-{self._n_writers}"
 
     def _context(self, cluster: Cluster, app: Enrolment, state: State) -> Context:
         """The request is published only once the model has proved to take its settings."""

@@ -49,6 +49,17 @@ def test_an_evicted_member_gets_no_ticket_to_commit_with(job):
             member.check()
 
 
+def test_a_join_that_ends_between_two_polls_counts(job):
+    with Cluster(job.app) as cluster:
+        member = Member(cluster, list(topics.ensure(cluster, ["messages"]).values()))
+        assert (len(member.join()), member.ticket.generation_id) == (1, 1)
+        job.grow("messages", 2)
+        with pytest.raises(RebalancedError):
+            eventually(member.check)
+        time.sleep(1)
+        assert (len(member.join()), member.ticket.generation_id) == (2, 2)
+
+
 @on_both_clients
 def test_a_dead_workers_open_transaction_does_not_hide_later_lessons(job):
     job.create("messages")

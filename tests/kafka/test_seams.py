@@ -10,6 +10,8 @@ REVIEWED = {
     "kafka.admin._groups": 0xCEFB78B0,
     "kafka.admin._transactions": 0x83DECFF5,
     "kafka.consumer.fetcher": 0x49D4B824,
+    "kafka.coordinator.base": 0x12961791,
+    "kafka.coordinator.consumer": 0xB244E4B5,
     "kafka.producer.future": 0x0FFCEF9F,
     "kafka.producer.kafka": 0x218BD94F,
     "kafka.producer.producer_batch": 0xF0D187A7,

@@ -124,3 +124,14 @@ def test_a_backlog_whose_timestamps_are_in_seconds(job):
     job.send("labels", *({"id": i, "label": "ham"} for i in range(0, 3000, 100)))
     job.drain(state="rebuilt")
     assert (streamnb.export(job.app).n_lessons, job.causes()) == (30, [])
+
+
+def test_messages_pass_a_flood_of_labels_that_have_none(job):
+    job.create("messages", "labels")
+    job.send("labels", *({"id": f"lost-{i}", "label": "spam"} for i in range(30_000)))
+    job.send("labels", {"id": "own", "label": "ham", "text": "it is learned after the flood"})
+    job.send("messages", {"id": "late", "text": "hello"})
+    job.drain(cache_bytes=10**6)
+    [prediction], causes = job.predictions(), job.causes()
+    assert (prediction["lessons"], streamnb.export(job.app).n_lessons) == (0, 1)
+    assert (set(causes), 28_000 < len(causes) < 30_000) == ({join.CROWDED}, True)
