@@ -71,6 +71,7 @@ def test_no_modules_import_each_other_in_a_cycle():
 
 OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
 OF_RIVER = {"_multiclass", "_tags"}  # River's own protocol, which a wrapper must pass on
+OF_PYTHON = {"_exit"}  # public, though it looks private
 PATCHED = REPO / "streamnb" / "kafka"  # it guards against faults inside the Kafka clients
 
 
@@ -84,7 +85,7 @@ def private_names_of_others(source):
         else:
             continue
         private = {name for name in names if name.startswith("_") and not name.endswith("__")}
-        yield from private - OF_NAMED_TUPLES - OF_RIVER
+        yield from private - OF_NAMED_TUPLES - OF_RIVER - OF_PYTHON
 
 
 def test_no_object_reaches_into_the_private_names_of_another():

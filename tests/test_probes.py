@@ -116,7 +116,7 @@ def test_the_answers_are_the_workers(port):
         soon(lambda: get(port, "/readyz?verbose") == (200, "yes\n"))
         soon(lambda: "streamnb_commits_total 7.0" in get(port, "/metrics")[1])
         assert get(port, "/") == (404, "try /metrics, /healthz or /readyz\n")
-        status.alive_at -= metrics.STUCK_SECONDS
+        status.alive_at = time.monotonic() - metrics.STUCK_SECONDS
         soon(lambda: codes(port) == [503, 503])
     assert is_free(port)
 

@@ -47,7 +47,7 @@ class Cluster:
         brokers = [broker.strip() for broker in app.brokers.split(",")]
         given = options.translate(app.options)
         self.settings: dict[str, Any] = {**_DEFAULTS, **given, "bootstrap_servers": brokers}
-        self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 10)
+        self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 20)
         if "SSL" in given.get("security_protocol", ""):
             self.settings["ssl_context"] = tls.context(given)
         self._library = _library(app.client)

@@ -11,7 +11,6 @@ from contextlib import nullcontext
 
 from streamnb.engine.output import Output
 from streamnb.kafka.client import BATCH_RECORDS, Consumer
-from streamnb.kafka.member import RebalancedError
 from streamnb.service import quarantine
 from streamnb.service.bad_label_log import BadLabelLog
 from streamnb.service.context import Context
@@ -70,11 +69,8 @@ class Pipeline:
         """Score a batch and start to commit it. Returns whether more records are waiting."""
         idle = _SCREENING_POLL_SECONDS if self._screening else _POLL_SECONDS
         self._fetch(0 if self._has_work else idle)
-        try:
+        if not self._committing:  # a rebalance that began now would make the broker refuse that
             self._context.member.check()
-        except RebalancedError:
-            self.finish()
-            raise
         has_chores = self._follow() | self._do_chores()
         self._screen()
         n_classes = max(len(self._context.follower.model.classes), 1)

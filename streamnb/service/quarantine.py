@@ -6,6 +6,7 @@ copy fails, a second one takes the records in question one by one. A record is r
 one fails on it alone, and a third does not fail on a plain message in its place.
 """
 
+import gc
 import logging
 import mmap
 import os
@@ -32,6 +33,8 @@ NOT_A_RECORDS_FAULT = OSError, ImportError, DamagedLogError
 
 _PASSED, _STALLED, _RAISED, _INCONCLUSIVE = range(80, 84)  # exit codes that nothing else gives
 _MOST_RECORDS, _STEP_SECONDS = 3000, 0.25
+_MOST_UNREPEATED = 3  # failures that the next copy got past
+_LOST_SECONDS = 120  # in one step, after which a copy is stuck where its watchdog does not look
 
 
 class _Step(Structure):
@@ -51,12 +54,16 @@ def control(layout: Layout, model: AnyModel) -> bytes:
 
 def screen(tasks: Sequence[Task], control: bytes) -> Generator[None]:
     """Clear each task of suspicion, with its harmful records marked. Yields while it waits."""
-    careful = range(0)
-    while tasks:
+    careful, n_unrepeated = range(0), 0
+    while tasks and n_unrepeated < _MOST_UNREPEATED:
         trial = yield from _Trial(tasks, careful).outcome()
         if not trial.has_failed or not (step := trial.step).n_records:
             break
+        log.warning(
+            "a record of partition %d perhaps %s", tasks[step.task].partition, trial.failure
+        )
         tasks, is_alone = tasks[step.task :], not step.task and step.n_done in careful
+        n_unrepeated += bool(careful) and not is_alone
         careful = range(step.n_done, step.n_done + step.n_records)
         if is_alone:
             if (yield from _Trial(tasks[:1], careful, control).outcome()).has_failed:
@@ -96,14 +103,20 @@ class _Trial:
 
     def outcome(self) -> Generator[None, None, Self]:
         """Wait for the copy, and clear the tasks that it gets through."""
+        before, deadline = None, 0.0
         try:
             while self.is_running:
+                if (place := (self.step.task, self.step.n_done)) != before:
+                    before, deadline = place, time.monotonic() + _LOST_SECONDS
+                if time.monotonic() > deadline:
+                    break
                 _clear(self._tasks[: self.step.task])
                 yield
         finally:
             if self.is_running:
                 os.kill(self._copy, signal.SIGKILL)
                 os.waitpid(self._copy, 0)
+                self.code = _INCONCLUSIVE
         _clear(self._tasks[: self.step.task])
         return self
 
@@ -128,6 +141,7 @@ class _Trial:
         return "ends a worker, or stalls it for good"
 
     def _run(self, tasks: Sequence[Task], careful: range) -> NoReturn:
+        gc.disable()  # to finalise a discarded client, whose threads are not here, is unsafe
         code = _RAISED
         try:
             for self.step.task, task in enumerate(tasks):

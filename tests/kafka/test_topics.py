@@ -65,6 +65,7 @@ def test_kill_9_at_each_step_of_a_change_of_partitions(job):
 
 
 def make_again(job, role):
+    job.producer.close()  # or it would have the broker make the topic
     job.admin.delete_topics([job.topic(role)])
     eventually(lambda: job.topic(role) not in job.admin.list_topics())
     job.create(role)

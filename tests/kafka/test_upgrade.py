@@ -100,7 +100,7 @@ def test_a_stored_app_goes_on_with_its_waiting_labels_and_takes_corrections(job)
     found, wanted = (dict(zip(*tokens(model), strict=True)) for model in (exported, expected))
     assert exported.class_counts == expected.class_counts
     assert found == {token: wanted[token] for token in found}
-    assert len(wanted) - len(found) <= 3  # the fingerprints, which old lessons do not have
+    assert len(wanted) - len(found) == 4  # m0, m1, m2 and m4 teach on old lessons: no fingerprint
     assert sorted(each["id"] for each in job.predictions()) == ["m0", "u1", "w1", "w2", "w3"]
     assert job.causes() == []
 
