@@ -23,7 +23,8 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks
 
 faults: .venv/installed-dev
-	$(BIN)/pytest -m long -n 4 --dist worksteal
+	$(BIN)/pytest -m long -n 4 -k at_length
+	$(BIN)/pytest -m long -k "not at_length"
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

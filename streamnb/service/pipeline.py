@@ -5,7 +5,6 @@ stores are then ahead of Kafka, and nothing may be saved until `finish` has retu
 """
 
 import time
-import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
 
@@ -116,10 +115,9 @@ class Pipeline:
                     self.repartition.settle(task, output)
         except quarantine.NOT_A_RECORDS_FAULT:
             raise
-        except (StalledError, Exception) as error:  # its message may quote a record
-            *_, frame = traceback.extract_tb(error.__traceback__)
-            where = f"with {type(error).__name__} at {frame.filename}:{frame.lineno}"
-            what = "stalled" if isinstance(error, StalledError) else f"failed {where}"
+        except (StalledError, Exception) as error:
+            is_stall = isinstance(error, StalledError)
+            what = "stalled" if is_stall else f"failed with {quarantine.origin(error)}"
             raise BatchError(f"a batch of partition {task.partition} {what}") from error
         return output
 

@@ -12,9 +12,11 @@ import mmap
 import os
 import signal
 import time
+import traceback
 import warnings
 from collections.abc import Generator, Sequence
 from ctypes import Structure, c_char, c_int64
+from pathlib import Path
 from typing import NoReturn, Self
 
 import msgspec
@@ -33,6 +35,7 @@ NOT_A_RECORDS_FAULT = OSError, ImportError, DamagedLogError
 
 _PASSED, _STALLED, _RAISED, _INCONCLUSIVE = range(80, 84)  # exit codes that nothing else gives
 _MOST_RECORDS, _STEP_SECONDS = 3000, 0.25
+_ERROR_BYTES = 200
 _MOST_UNREPEATED = 3  # failures that the next copy got past
 _LOST_SECONDS = 120  # in one step, after which a copy is stuck where its watchdog does not look
 
@@ -42,8 +45,14 @@ class _Step(Structure):
 
     _fields_ = (
         *((name, c_int64) for name in ("task", "n_done", "n_records", "input", "offset")),
-        ("error", c_char * 100),
+        ("error", c_char * _ERROR_BYTES),
     )
+
+
+def origin(error: BaseException) -> str:
+    """Its kind, and where it was raised. Its message may quote a record."""
+    *_, frame = traceback.extract_tb(error.__traceback__)
+    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
 
 
 def control(layout: Layout, model: AnyModel) -> bytes:
@@ -151,8 +160,8 @@ class _Trial:
             code = _STALLED
         except NOT_A_RECORDS_FAULT:
             code = _INCONCLUSIVE
-        except BaseException as error:  # its message may quote the record
-            self.step.error = type(error).__name__.encode()[:99]
+        except BaseException as error:
+            self.step.error = origin(error).encode()[:_ERROR_BYTES]
         finally:
             os._exit(code)
 

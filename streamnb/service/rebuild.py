@@ -35,7 +35,7 @@ def rebuild(
     context: Context, partition: int, place: Place, join: Join, decoder: Decoder
 ) -> Iterator[None] | None:
     """The steps to take, if the store lacks anything."""
-    store, end = join.store, place.buffers[context.topics["messages"][partition]].position
+    store, end = join.store, place.buffers[context.topics["messages"][partition]].next_offset
     if store.progress == (end, place.metadata.journal) and not store.has_erasures:
         return None
     return chain(
@@ -50,7 +50,7 @@ def _messages(
 ) -> Iterator[None]:
     """Cache the committed messages that the store lacks. Their first verdicts are unknown."""
     store, messages = join.store, context.topics["messages"][partition]
-    end, horizon = place.buffers[messages].position, join.clock - join.window
+    end, horizon = place.buffers[messages].next_offset, join.clock - join.window
     store.messages.rewind(end)
     store.progress = store.progress._replace(messages=min(store.progress.messages, end))
     start, skipped = max(store.progress.messages, place.metadata.oldest), place.metadata.skipped

@@ -28,7 +28,8 @@ def test_a_record_that_fails_or_stalls_is_named_and_rejected(job, word, cause):
     job.send("messages", *good(800, 900), partition=1)
     eventually(lambda: not job.lag())
     assert f"{job.topic('messages')}:0:700 is rejected: the record {cause}" in worker.log
-    assert (len(job.predictions()), job.causes()) == (900, [f"the record {cause}"])
+    [given] = job.causes()
+    assert (len(job.predictions()), given.partition(" at ")[0]) == (900, f"the record {cause}")
     assert "secret" not in worker.log
     worker.stop()
     job.send("labels", {"id": 799, "label": "spam"}, partition=0)

@@ -140,6 +140,19 @@ def test_a_worker_that_resumes_its_snapshot_after_it_was_replaced(job, step):
     traffic.audit(sleeper, heir)
 
 
+def test_a_rebuild_caches_only_what_is_committed(job):
+    job.create("messages", "labels", partitions=2)
+    for partition in range(2):
+        job.send("messages", {"text": "committed"}, partition=partition)
+    job.drain()
+    for partition in range(2):
+        job.send("messages", {"text": "fetched meanwhile"}, partition=partition)
+    worker = job.start("new", "--exit-at-end", sabotage=["slow_rebuild:0.5"])
+    assert worker.popen.wait(timeout=90) == 0
+    contents = [path.read_bytes() for path in worker.state.rglob("contents.*.blobs")]
+    assert [each.count(b"fetched meanwhile") for each in contents] == [1, 1]
+
+
 def test_snapshots_and_other_partitions_go_on_while_a_cache_is_rebuilt(job):
     job.create("messages", "labels", partitions=2)
     job.send("messages", *({"id": i, "text": "x" * 400_000} for i in range(30)), partition=1)

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import re
 import time
 from bisect import bisect
 from collections import Counter
@@ -86,6 +87,8 @@ class Traffic:
     def audit(self, *workers):
         if workers:
             self.settle(*workers)
+        failed = [p.log for p in self._job.processes if re.search(r"fail(ed)? with \w+ at", p.log)]
+        assert not failed, "sound records made a batch fail"
         self._audit_outputs()
         self._audit_counts(exported := streamnb.export(self._job.app))
         for worker in workers:
