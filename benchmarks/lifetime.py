@@ -46,7 +46,7 @@ def journal_size(load):
     return size / 1e6
 
 
-def soak(place, n=20_400_000, windows=12, rate=30_000):
+def soak(place, n=20_400_000, windows=12, rate=40_000):
     """One worker at a steady rate, so that each window holds as much. Labels come late.
 
     After the third window and the last, a second worker starts with no state directory.

@@ -63,8 +63,8 @@ class Load:
             self._produce("messages", value if late else value | label)
             if i in due:
                 self._produce("labels", due.pop(i))
-            if rate:
-                time.sleep(max(started + sent / rate - time.monotonic(), 0))
+            if rate and (ahead := started + sent / rate - time.monotonic()) > 0:
+                time.sleep(ahead)
             if sent % 20_000 == 0:
                 self._producer.flush()
         self._producer.flush()

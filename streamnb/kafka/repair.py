@@ -33,6 +33,8 @@ def find(cluster: Cluster) -> list[Finding]:
     if cluster.admin.version < _LEAST_VERSION:
         raise SetupError("a repair needs Kafka 3.0 or later")
     partitions = [tp for role in OUTPUTS for tp in topics.require(cluster, role).partitions]
+    for topic in topics.existing(cluster, ["snapshots"]).values():  # an old app may have none yet
+        partitions += topic.partitions
     partitions.append(home(cluster, OFFSETS_TOPIC, cluster.app.name))
     found = list(_findings(cluster, _open(cluster, partitions)))
     still_open = _open(cluster, partitions)  # the others were merely under way

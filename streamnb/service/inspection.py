@@ -2,7 +2,6 @@
 
 import logging
 import time
-from itertools import chain
 
 from streamnb.kafka import topics
 from streamnb.kafka.transactions import Hanging, TransactionWatch
@@ -19,10 +18,8 @@ class Inspection:
     def __init__(self, context: Context) -> None:
         self._context, self._next_warning = context, 0.0
         self._next_look = time.monotonic() + _LOOK_SECONDS
-        outputs = (
-            context.topics[role].partitions for role in ("journal", "predictions", "rejected")
-        )
-        self._written = [*chain.from_iterable(outputs), *context.snapshots.partitions]
+        outputs = [context.topics[role] for role in ("journal", "predictions", "rejected")]
+        self._written = [tp for each in (*outputs, context.snapshots) for tp in each.partitions]
         self._transactions, self._hanging = TransactionWatch(context.cluster), list[Hanging]()
         self._check_retention()
 

@@ -108,9 +108,7 @@ class Session:
         context.follower.leave_out(owned)
         tasks = {p: Task(p, context, takeover.place(p)) for p in owned}
         for partition in tasks.keys() & before.keys():
-            tasks[partition].is_suspect &= before[partition].is_suspect or bool(
-                before[partition].harmful
-            )
+            tasks[partition].is_suspect &= before[partition].may_be_harmed
         self._pipeline.assign(tasks)
         self._reconcile_if_grown()
 

@@ -80,9 +80,9 @@ class Enrolment:
             self.snapshots.read_all()
             if self.snapshots.config != before:
                 raise ReconfiguredError("another worker has begun the app")
-            raise (
-                offsets_expired(self._cluster.app, messages[0]) if has_entries else gone(journal, 0)
-            )
+            if has_entries:
+                raise offsets_expired(self._cluster.app, messages[0])
+            raise gone(journal, 0)
 
 
 def starting_point(

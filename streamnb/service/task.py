@@ -60,6 +60,11 @@ class Task:
         return self._undoing is not None
 
     @property
+    def may_be_harmed(self) -> bool:
+        """Whether a task that takes its place in this worker must screen its records again."""
+        return self.is_suspect or bool(self.harmful)
+
+    @property
     def is_held(self) -> bool:
         """Whether it must not be given a turn."""
         return bool(self.chore) or self.is_suspect or self._is_erasing

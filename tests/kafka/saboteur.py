@@ -16,6 +16,7 @@ from streamnb.cli import main
 from streamnb.engine import decoder, join, reconcile
 from streamnb.engine.store import join_store, messages
 from streamnb.kafka import confluent, kafka_python, topics
+from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.seams import Admin
 from streamnb.service import (
     journal,
@@ -146,7 +147,7 @@ def poison(seconds):
 
 
 def stuck_after(seconds):
-    metrics.STUCK_SECONDS = int(seconds)
+    metrics.STUCK_SECONDS = Cluster.longest_transaction = int(seconds)
 
 
 def out_of_memory():

@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from kafka import OffsetAndMetadata
+from kafka import KafkaProducer, OffsetAndMetadata
 
 import streamnb
 from streamnb import SetupError
@@ -136,3 +136,16 @@ def test_messages_pass_a_flood_of_labels_that_have_none(job):
     [prediction], causes = job.predictions(), job.causes()
     assert (prediction["lessons"], streamnb.export(job.app).n_lessons) == (0, 1)
     assert (set(causes), 28_000 < len(causes) < 30_000) == ({join.CROWDED}, True)
+
+
+def test_a_worker_names_a_transaction_that_hangs_in_its_output_and_is_unhealthy(job):
+    worker = job.start(sabotage=["stuck_after:3"])
+    eventually(worker.ready)
+    stuck = job.client(KafkaProducer, transactional_id="stuck", transaction_timeout_ms=120_000)
+    stuck.init_transactions()
+    stuck.begin_transaction()
+    stuck.send(job.topic("predictions"), b"never committed").get(timeout=60)
+    eventually(lambda: "streamnb repair" in worker.log and worker.get("/healthz")[0] == 503)
+    assert f"offset 0 of {job.topic('predictions')} partition 0" in worker.log
+    stuck.abort_transaction()
+    eventually(worker.ready)
