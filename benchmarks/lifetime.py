@@ -37,9 +37,6 @@ def journal_size(load):
     reader, size = load.reader("journal"), 0
     places = [rd.TopicPartition(each.topic, each.partition) for each in reader.assignment()]
     ends = {each.partition: reader.get_watermark_offsets(each)[1] for each in places}
-    reader.assign(
-        [rd.TopicPartition(each.topic, each.partition, rd.OFFSET_BEGINNING) for each in places]
-    )
     while pages := [p for p in reader.consume(500, 0.3) if (p.offset() or 0) < ends[p.partition()]]:
         size += sum(map(len, pages))
     reader.close()
@@ -79,11 +76,7 @@ def soak(place, n=20_400_000, windows=12, rate=40_000):
 
 def answers(load, seconds):
     """For each partition, when a read_committed reader got predictions, from now on."""
-    reader, seen = load.reader(), defaultdict(list)
-    ends = [
-        rd.TopicPartition(each.topic, each.partition, rd.OFFSET_END) for each in reader.assignment()
-    ]
-    reader.assign(ends)
+    reader, seen = load.reader(start=rd.OFFSET_END), defaultdict(list)
 
     def read():
         deadline = time.monotonic() + seconds

@@ -79,7 +79,7 @@ class Load:
         command += ["--app", self.name, "--client", client, "--state-dir", self.state, *flags]
         return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=code)
 
-    def reader(self, role="predictions"):
+    def reader(self, role="predictions", start=rd.OFFSET_BEGINNING):
         consumer = rd.Consumer(
             {
                 "bootstrap.servers": self.address,
@@ -89,7 +89,7 @@ class Load:
             }
         )
         consumer.assign(
-            [rd.TopicPartition(f"{self.name}.{role}", p, 0) for p in range(self.partitions)]
+            [rd.TopicPartition(f"{self.name}.{role}", p, start) for p in range(self.partitions)]
         )
         return consumer
 
