@@ -26,7 +26,7 @@ from streamnb.kafka.client import (
     out_of_range,
 )
 from streamnb.kafka.fetched import HEADER_BYTES
-from streamnb.kafka.seams import BatchFetcher, BatchProducer, GroupConsumer
+from streamnb.kafka.seams import BatchFetcher, BatchProducer, GroupConsumer, NetClient
 
 CONNECT_SECONDS = 7
 
@@ -62,7 +62,7 @@ _DEFAULTS = {
     "retry_backoff_ms": 10,
     "reconnect_backoff_max_ms": 1000,
     "metrics_enabled": False,
-    "allow_auto_create_topics": False,
+    "kafka_client": NetClient,
     "receive_message_max_bytes": 2**31 - 1,  # a record of any size must be read to be rejected
     # Consumers
     "isolation_level": "read_committed",

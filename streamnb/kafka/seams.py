@@ -12,6 +12,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import AbortTransactionSpec
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import KafkaConnectionError, RetriableError, for_code
+from kafka.net.compat import KafkaNetClient
 from kafka.producer.future import FutureRecordMetadata
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.producer.transaction_manager import AddOffsetsToTxnHandler, TxnOffsetCommitHandler
@@ -22,6 +23,14 @@ from kafka.structs import ConsumerGroupMetadata
 from streamnb.engine.records import Records
 from streamnb.kafka.client import BATCH_BYTES, BATCH_RECORDS
 from streamnb.kafka.fetched import Fetched
+
+
+class NetClient(KafkaNetClient):  # type: ignore[misc]
+    """The client drops `allow_auto_create_topics`, and so has a deleted topic made again."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._manager.cluster.config["allow_auto_create_topics"] = False
 
 
 class Admin(KafkaAdminClient):  # type: ignore[misc]

@@ -19,7 +19,8 @@ class Inspection:
         self._context, self._next_warning = context, 0.0
         self._next_look = time.monotonic() + _LOOK_SECONDS
         outputs = [context.topics[role] for role in ("journal", "predictions", "rejected")]
-        self._written = [tp for each in (*outputs, context.snapshots) for tp in each.partitions]
+        self._written = [tp for topic in outputs for tp in topic.partitions]
+        self._written += context.snapshots.partitions
         self._transactions, self._hanging = TransactionWatch(context.cluster), list[Hanging]()
         self._check_retention()
 

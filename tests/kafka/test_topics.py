@@ -68,6 +68,7 @@ def make_again(job, role):
     job.producer.close()  # or it would have the broker make the topic
     job.admin.delete_topics([job.topic(role)])
     eventually(lambda: job.topic(role) not in job.admin.list_topics())
+    time.sleep(1)  # in which no client of a worker may have the broker make it
     job.create(role)
     job.reconnect()
 
