@@ -32,6 +32,11 @@ JUST_STARTED = (
 
 on_both_clients = pytest.mark.parametrize("client", CLIENTS)
 
+# For slow tests of what does not depend on the client: `make faults` runs them on the second.
+on_the_second_client_too = pytest.mark.parametrize(
+    "client", [CLIENTS[0], pytest.param(CLIENTS[1], marks=pytest.mark.long)]
+)
+
 
 def eventually(condition, seconds=90):
     deadline = time.monotonic() + seconds

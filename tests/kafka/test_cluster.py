@@ -80,6 +80,7 @@ def test_kill_9_of_leaders_and_of_both_coordinators(trio, tmp_path, clients, rou
                 trio.wait_until_in_sync()
 
 
+@pytest.mark.long
 @short_and_long
 def test_a_rolling_restart_causes_no_recovery(trio, tmp_path, monkeypatch, clients, rounds):
     """But librdkafka can wait for a group coordinator that has left, until its commit fails.

@@ -9,7 +9,7 @@ import pytest
 from kafka import OffsetAndMetadata
 
 from streamnb import SetupError
-from tests.kafka.job import eventually, on_both_clients
+from tests.kafka.job import eventually, on_both_clients, on_the_second_client_too
 from tests.kafka.saboteur import STEPS
 from tests.kafka.traffic import TableTraffic, Traffic
 
@@ -39,7 +39,7 @@ def kill_at_random(job, seed, messages, kills, workers, kind=Traffic, window=Non
     traffic.audit(*running)
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_kill_9_at_random_moments(job):
     kill_at_random(job, seed=1, messages=8000, kills=4, workers=2)
 
@@ -148,7 +148,7 @@ def test_a_restore_that_outlasts_the_poll_interval(job):
     assert "trying again" not in slow.log
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_expired_offsets_are_refused_and_the_remedy_works(job):
     traffic = Traffic(job, seed=7)
     traffic.send(300)
@@ -171,7 +171,7 @@ def scribble(path, at):
     path.write_bytes(data)
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_a_state_directory_that_is_stale_corrupt_or_deleted(job):
     traffic, state = Traffic(job, seed=9), job.folder / "state"
     folder, old = state / job.name / "0", job.folder / "old"
@@ -195,7 +195,7 @@ def test_a_state_directory_that_is_stale_corrupt_or_deleted(job):
     traffic.audit(job.start())
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_a_state_directory_that_is_shared_and_then_deleted_while_in_use(job):
     traffic = Traffic(job, seed=10)
     workers = [job.start(sabotage=["checkpoint_often"]) for _ in range(2)]
@@ -208,7 +208,7 @@ def test_a_state_directory_that_is_shared_and_then_deleted_while_in_use(job):
     traffic.audit(*workers)
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_a_full_disk(job):
     traffic, worker = Traffic(job, seed=11), job.start(sabotage=["disk_holds:600000"])
     feed_until(traffic, lambda: not worker.running)

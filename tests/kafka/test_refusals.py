@@ -8,10 +8,10 @@ from kafka import KafkaProducer
 import streamnb
 from streamnb import BrokerError, SetupError
 from streamnb.kafka.cluster import Cluster
-from tests.kafka.job import QUICK, eventually, on_both_clients
+from tests.kafka.job import QUICK, eventually, on_the_second_client_too
 from tests.support import ROWS, cli, trained
 
-pytestmark = on_both_clients
+pytestmark = on_the_second_client_too
 
 
 def serve_sample(job):

@@ -9,7 +9,7 @@ import pytest
 
 import streamnb
 from streamnb.engine import join
-from tests.kafka.job import eventually, on_both_clients
+from tests.kafka.job import eventually, on_the_second_client_too
 from tests.kafka.saboteur import SNAPSHOT_STEPS
 from tests.kafka.test_faults import feed_until
 from tests.kafka.traffic import Traffic
@@ -36,7 +36,7 @@ def stored(job):
     return b"".join([*(record.value for record in records), *contents])
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_an_idle_app_keeps_only_the_sums_and_a_new_worker_needs_no_more(job):
     job.create("messages", "labels", partitions=2)
     moved = job.start("moved", "--label-window", "8s")
@@ -110,7 +110,7 @@ def feed_slowly(traffic, condition):
     eventually(lambda: condition() or traffic.send(20) or time.sleep(0.2))
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_kill_9_at_each_step_of_a_snapshot_and_a_trim(job):
     traffic = Traffic(job, seed=21, window=WINDOW)
     job.flags += traffic.flags

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 import streamnb
-from tests.kafka.job import eventually, on_both_clients
+from tests.kafka.job import eventually, on_the_second_client_too
 from tests.kafka.saboteur import UNDO_STEPS
 from tests.kafka.traffic import Traffic
 from tests.support import TEXTS, cli
@@ -26,7 +26,7 @@ def on_disk(folder):
     return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
-@on_both_clients
+@on_the_second_client_too
 def test_by_reporter_it_shows_first_and_is_safe_to_run_twice(job):
     job.create("messages", "labels", partitions=3)
     worker = job.start("state", "--no-silence")
