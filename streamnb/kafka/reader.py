@@ -1,14 +1,29 @@
 """Reading committed records from chosen partitions."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import TypeVar
 
 from kafka import TopicPartition
 
 from streamnb.engine.records import Records
 from streamnb.errors import BrokerError
+from streamnb.kafka.client import OutOfRangeError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.transactions import TransactionWatch
+
+T = TypeVar("T")
+
+_TRIES = 5
+
+
+def despite_trims(read: Callable[[], T]) -> T:
+    """Begin again if what was being read has just been deleted. Each try needs a new `Reader`."""
+    for _ in range(_TRIES - 1):
+        with suppress(OutOfRangeError):
+            return read()
+    return read()
 
 
 class Reader:

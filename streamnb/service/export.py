@@ -1,13 +1,10 @@
 """An app's current model, from its latest snapshot and its journal."""
 
-from contextlib import suppress
-
 from streamnb.errors import SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
-from streamnb.kafka.client import OutOfRangeError
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.reader import Reader
+from streamnb.kafka.reader import Reader, despite_trims
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.service.config import Config, base_in
@@ -15,13 +12,11 @@ from streamnb.service.follower import JournalFollower
 from streamnb.service.snapshots import Snapshots
 from streamnb.service.startup import starting_point
 
-_TRIES = 5
-
 
 def stored_config(app: App) -> Config | None:
     """The app's settings, if any worker has run."""
     with Cluster(app) as cluster:
-        return Snapshots(cluster).config_or_header()
+        return despite_trims(lambda: Snapshots(cluster).config_or_header())
 
 
 def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
@@ -31,10 +26,7 @@ def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
     because the last release ran it.
     """
     given = model_and_costs(base)[0] if base else None
-    for _ in range(_TRIES - 1):
-        with suppress(OutOfRangeError):  # what it was reading has just been trimmed
-            return _export(app, given)
-    return _export(app, given)
+    return despite_trims(lambda: _export(app, given))
 
 
 def _export(app: App, base: AnyModel | None) -> AnyModel:

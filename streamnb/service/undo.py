@@ -16,7 +16,7 @@ from streamnb.errors import SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.app import App
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.reader import Reader
+from streamnb.kafka.reader import Reader, despite_trims
 from streamnb.service import journal
 from streamnb.service.offset_metadata import OffsetMetadata
 from streamnb.service.settings import Settings
@@ -27,9 +27,9 @@ _PATIENCE_SECONDS = 30  # for which it waits while the workers get no nearer
 
 class Undoer:
     def __init__(self, cluster: Cluster) -> None:
-        self._cluster, self._reader, app = cluster, Reader(cluster), cluster.app
+        self._cluster, app = cluster, cluster.app
         self._journal = topics.require(cluster, "journal")
-        config = Snapshots(cluster).config
+        config = despite_trims(lambda: Snapshots(cluster).config)
         if not config:
             raise SetupError(f"no worker of this release has served {app.name} yet: start one")
         config.check_owner(app)
@@ -40,13 +40,16 @@ class Undoer:
 
     def standing(self, request: Undo) -> list[tuple[Name, LabelState]]:
         """The labels in the window that the request takes, in order of time, without lessons."""
+        return despite_trims(lambda: self._standing(request, Reader(self._cluster)))
+
+    def _standing(self, request: Undo, reader: Reader) -> list[tuple[Name, LabelState]]:
         cluster, partitions = self._cluster, self._journal.partitions
         committed = cluster.committed([self._labels[tp.partition] for tp in partitions])
         known = {tp.partition: OffsetMetadata.parse(c.metadata) for tp, c in committed.items()}
         ends, starts = cluster.high_watermarks(partitions), cluster.starts(partitions)
-        self._reader.start({tp: max(at, known[tp.partition].needed) for tp, at in starts.items()})
+        reader.start({tp: max(at, known[tp.partition].needed) for tp, at in starts.items()})
         found: dict[tuple[int, Name], LabelState] = {}
-        for unread in map(deque, self._reader.until(ends)):
+        for unread in map(deque, reader.until(ends)):
             while unread:
                 for partition, _, entries in journal.next_pages(unread, self._fingerprint):
                     horizon = known[partition].clock - self.window
