@@ -25,7 +25,7 @@ BASE = os.environ.get("STREAMNB_BASE", "998166f")
 
 EXPORT = """
 import sys, time, streamnb
-from streamnb.service.export import export
+from streamnb import export
 app = streamnb.App(*sys.argv[1:3], client=sys.argv[3])
 model = streamnb.SpamFilter()
 model.warm_up()

@@ -33,17 +33,17 @@ if TYPE_CHECKING:
     from streamnb.models.text.text_classifier import TextClassifier as TextClassifier
     from streamnb.network.net import BayesNet as BayesNet
     from streamnb.network.structure import StructureLearner as StructureLearner
-    from streamnb.service.export import export as export
     from streamnb.service.settings import Settings as Settings
-    from streamnb.service.worker import serve as serve
+    from streamnb.service.tools.export import export as export
+    from streamnb.service.worker.serve import serve as serve
 
 # Numba takes a second to import, so each name is imported when it is first used.
 _HOMES = {
     "load": "catalog",
     "App": "kafka.app",
-    "export": "service.export",
+    "export": "service.tools.export",
     "Settings": "service.settings",
-    "serve": "service.worker",
+    "serve": "service.worker.serve",
     "MinRisk": "models.min_risk",
     "BernoulliNB": "models.naive_bayes.bernoulli",
     "CategoricalNB": "models.naive_bayes.categorical",

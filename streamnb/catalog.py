@@ -1,6 +1,5 @@
 """Models by name: making an empty one, reading a saved one, and changing its settings."""
 
-import copy
 import inspect
 import os
 from collections.abc import Mapping
@@ -71,18 +70,6 @@ def from_bytes(data: bytes, name: str) -> Any:
         return _opened(data)
     except (InputError, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ModelFileError(f"{name}: {error}") from None
-
-
-def settings_of(model: Any) -> dict[str, Any]:
-    """Every setting of a model, as plain data that `adjusted` takes."""
-    if model.kind == "minrisk":
-        return settings_of(model.model) | {"loss": copy.deepcopy(model.loss)}
-    return dict(model.settings)
-
-
-def defaults_of(model: Any) -> dict[str, Any]:
-    """Those of `settings_of` that have a default, with that value."""
-    return defaults_of(model.model) if model.kind == "minrisk" else dict(model.defaults)
 
 
 def adjusted(model: Any, settings: Mapping[str, Any]) -> Any:

@@ -13,15 +13,15 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from streamnb import SetupError
-from streamnb.service import metrics
-from streamnb.service.status import Status
+from streamnb.service.monitoring import metrics
+from streamnb.service.monitoring.status import Status
 
 HOST = "127.0.0.1"
 
 # It runs each line of its input. It is never short of progress, so only its silence is unhealthy.
 WORKER = """
 import ctypes, math, os, signal, sys
-from streamnb.service import metrics
+from streamnb.service.monitoring import metrics
 for each in (signal.SIGINT, signal.SIGTERM):
     signal.signal(each, lambda *_: print("signalled", flush=True))
 libc, metrics.STUCK_SECONDS = ctypes.PyDLL(None), float(sys.argv[2])

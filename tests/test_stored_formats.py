@@ -13,8 +13,9 @@ import streamnb
 from streamnb import catalog
 from streamnb.engine.entries import follow
 from streamnb.engine.records import Record
-from streamnb.service import journal, snapshots, state
+from streamnb.service import journal, snapshots
 from streamnb.service.config import Config
+from streamnb.service.worker import state
 
 STORED = Path(__file__).parent / "stored"
 

@@ -23,7 +23,8 @@ def export(out: str, **given: Any) -> None:
     app = options.app_from(given)
 
     from streamnb import catalog
-    from streamnb.service import export, state
+    from streamnb.service.tools import export
+    from streamnb.service.worker import state
 
     if given["from_checkpoint"]:
         model = state.newest_model(Path(given["from_checkpoint"]) / app.name)

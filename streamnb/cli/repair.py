@@ -6,6 +6,7 @@ import click
 
 from streamnb.cli import options
 from streamnb.errors import SetupError
+from streamnb.kafka.app import OUTPUTS
 
 _OUTCOMES = {
     True: "was committed",
@@ -15,7 +16,7 @@ _OUTCOMES = {
 
 
 @click.command()
-@options.app_options("predictions", "rejected", "journal")
+@options.app_options(*OUTPUTS)
 @options.option("--yes", is_flag=True, help="Write the markers. Without it, nothing is changed.")
 def repair(**given: Any) -> None:
     """End an app's hanging transactions as they ended on their other partitions."""

@@ -84,7 +84,7 @@ def serve(**given: Any) -> None:
     named += [*settings_from(given), *["tenant"] * bool(given["tenant_field"])]
     _log_to_stderr()
 
-    from streamnb.service.worker import Worker
+    from streamnb.service.worker.serve import Worker
 
     Worker(model, app, settings, named).run()
 
@@ -92,7 +92,7 @@ def serve(**given: Any) -> None:
 def _first_model(app: App) -> Any:
     """An empty one with the settings that the app began with, if it has begun."""
     from streamnb import catalog
-    from streamnb.service.export import stored_config
+    from streamnb.service.tools.export import stored_config
 
     config = stored_config(app)
     return config and catalog.from_recipe(config.header.recipe)

@@ -12,7 +12,7 @@ from streamnb.wording import counted, printable
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from streamnb.service.watch import View
+    from streamnb.service.tools.watch import View
 
 
 @click.command()
@@ -23,7 +23,7 @@ def watch(**given: Any) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from streamnb.service import watch
+    from streamnb.service.tools import watch
 
     app, console = options.app_from(given), Console(markup=False, highlight=False, emoji=False)
     views = watch.watch(app)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from streamnb.errors import InputError
 from streamnb.wording import brief
 
-ROLES = ("messages", "labels", "predictions", "rejected", "journal")
+OUTPUTS = ("predictions", "rejected", "journal")  # a batch's transaction writes to these
+ROLES = ("messages", "labels", *OUTPUTS)
 CLIENTS = ("kafka-python", "confluent")
 
 

@@ -67,8 +67,12 @@ class Cluster:
     def group(self, topics: list[str]) -> Group:
         return cast(Group, self._connect(self._library.Group, self.app.name, topics))
 
-    def producer(self, transactional_id: str | None, batch_bytes: int) -> Producer:
-        return cast(Producer, self._connect(self._library.Producer, transactional_id, batch_bytes))
+    def producer(self, transactional_id: str | None = None, batch_bytes: int = 1 << 16) -> Producer:
+        """With an id it is ready to begin, and has ended what that id's last producer left open."""
+        made: Producer = self._connect(self._library.Producer, transactional_id, batch_bytes)
+        if transactional_id:
+            self.call("starting transactions", made.start_transactions, seconds=30)
+        return made
 
     def starts(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, int]:
         return self._offsets(partitions, OffsetSpec.EARLIEST, "read_uncommitted")
@@ -100,6 +104,10 @@ class Cluster:
         seconds = self.longest_transaction if stable else _CALL_SECONDS
         found = self.ask("reading the group's offsets", read, seconds)
         return {tp: Committed(each.offset, each.metadata or "") for tp, each in found.items()}
+
+    def has_workers(self) -> bool:
+        describe = partial(self.admin.describe_groups, [self.app.name])
+        return bool(self.ask("describing the group", describe)[self.app.name]["members"])
 
     @property
     def longest_transaction(self) -> float:

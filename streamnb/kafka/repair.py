@@ -13,10 +13,9 @@ from kafka import TopicPartition
 
 from streamnb.errors import SetupError
 from streamnb.kafka import topics, transaction_log
+from streamnb.kafka.app import OUTPUTS
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.transactions import OFFSETS_TOPIC, Hanging, home
-
-OUTPUTS = ("predictions", "rejected", "journal")
 
 _LEAST_VERSION = (3, 0)  # which can list transactions
 
@@ -43,10 +42,10 @@ def find(cluster: Cluster) -> list[Finding]:
 
 def require_stopped(cluster: Cluster) -> None:
     """A marker could end part of a transaction that a worker has just begun."""
-    name = cluster.app.name
-    describe = partial(cluster.admin.describe_groups, [name])
-    if cluster.ask("describing the group", describe)[name]["members"]:
-        raise SetupError(f"stop the workers of {name} first: its group still has members")
+    if cluster.has_workers():
+        raise SetupError(
+            f"stop the workers of {cluster.app.name} first: its group still has members"
+        )
 
 
 def end(cluster: Cluster, finding: Finding) -> None:

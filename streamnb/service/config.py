@@ -100,7 +100,7 @@ class Request:
         if self.is_granted:
             return Config(stored.app, stored.header)
         try:
-            model = _unlike(self._model_change(stored), catalog.settings_of(stored.empty_model()))
+            model = _unlike(self._model_change(stored), stored.empty_model().settings)
         except InputError as error:
             raise SetupError(
                 f"{self.app.topic('journal')} belongs to {stored.header}: {error}. "
@@ -117,8 +117,8 @@ class Request:
             raise InputError(f"this is the {model.kind} model")
         if model.n_lessons and not base_in(model, stored.header):
             raise InputError("this one holds other lessons")
-        unasked = catalog.defaults_of(model), catalog.settings_of(first)
-        asked = self._asked(catalog.settings_of(model), *unasked)
+        unasked = model.defaults, first.settings
+        asked = self._asked(model.settings, *unasked)
         catalog.adjusted(first, asked)  # which refuses a change to what the counts mean
         return {name: value for name, value in asked.items() if name in first.adjustable}
 
@@ -135,7 +135,7 @@ def base_in(model: AnyModel | None, header: Header) -> AnyModel | None:
     """The model under its first settings, if it has the counts that the app began with."""
     if not (model and model.n_lessons and model.kind == header.recipe.kind):
         return None
-    first = catalog.settings_of(catalog.from_recipe(header.recipe))
+    first = catalog.from_recipe(header.recipe).settings
     base: AnyModel = catalog.adjusted(model, {k: first[k] for k in first.keys() & model.adjustable})
     return base if Header.of(base) == header else None
 

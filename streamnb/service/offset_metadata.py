@@ -1,9 +1,11 @@
 """What a partition's next owner must know. It is committed as the metadata of the input offsets."""
 
 import msgspec
+from kafka import TopicPartition
 
 from streamnb.engine.output import Tally
 from streamnb.engine.silence import Silence
+from streamnb.kafka.cluster import Cluster
 
 MOST_SKIPPED = 100  # a broker takes 4,096 characters of metadata
 
@@ -22,6 +24,14 @@ class OffsetMetadata(msgspec.Struct, tag_field="streamnb", tag=1):
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def read(
+        cls, cluster: Cluster, partitions: list[TopicPartition]
+    ) -> dict[int, "OffsetMetadata"]:
+        """As it now stands, by the partitions' numbers."""
+        committed = cluster.committed(partitions)
+        return {tp.partition: cls.parse(each.metadata) for tp, each in committed.items()}
 
     @classmethod
     def parse(cls, metadata: str | None) -> "OffsetMetadata":

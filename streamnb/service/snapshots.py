@@ -154,7 +154,6 @@ def write(
         topic = topics.require(cluster, "snapshots")
         room = topics.largest_record(cluster, {"snapshots": topic}) - 1000
         producer = cluster.producer(f"{writer}-snapshots", room)
-        cluster.call("starting transactions", producer.start_transactions, seconds=30)
         start = cluster.high_watermarks([topic[CHUNKS]])[topic[CHUNKS]]
 
         def transact() -> None:

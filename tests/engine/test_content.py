@@ -12,7 +12,7 @@ from streamnb import SpamFilter
 from streamnb.engine.documents import parse_object
 from streamnb.engine.records import Message, at_line
 from streamnb.mail.parser import mail_text
-from streamnb.service import replay
+from streamnb.service.tools import replay
 from tests.engine.test_decoder import decode
 from tests.mail.support import full_mail
 from tests.support import TEXTS, cli, predictions_of, scores, trained

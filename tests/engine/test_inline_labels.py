@@ -8,7 +8,7 @@ from streamnb import Layout, MixedNB, SpamFilter
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.records import BadLabel, LabelFault, at_line
 from streamnb.models import counting
-from streamnb.service import bad_label_log
+from streamnb.service.worker import bad_label_log
 from tests.engine import test_decoder
 from tests.support import ROWS, cli, predictions_of
 

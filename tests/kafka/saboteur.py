@@ -18,19 +18,9 @@ from streamnb.engine.store import join_store, messages
 from streamnb.kafka import confluent, kafka_python, topics
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.seams import Admin
-from streamnb.service import (
-    journal,
-    metrics,
-    rebuild,
-    session,
-    snapshots,
-    snapshotter,
-    state,
-    status,
-    task,
-    watchdog,
-    writer,
-)
+from streamnb.service import journal, snapshots
+from streamnb.service.monitoring import metrics, status
+from streamnb.service.worker import rebuild, session, snapshotter, state, task, watchdog, writer
 
 CLIENT = confluent if "confluent" in sys.argv else kafka_python
 

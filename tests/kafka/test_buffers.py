@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamnb.engine.records import Record, Records
-from streamnb.service import buffers
+from streamnb.service.worker import buffers
 
 
 def buffer(topic, times, unfetched=0, value=b""):

@@ -32,7 +32,6 @@ def connect(job, client=None, **options):
 
 def transactional(cluster, batch_bytes=50_000):
     producer = cluster.producer(cluster.app.name, batch_bytes)
-    producer.start_transactions()
     producer.begin()
     return producer
 

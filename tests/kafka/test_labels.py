@@ -8,7 +8,7 @@ import pytest
 import streamnb
 from streamnb.engine import join
 from streamnb.engine.store import join_store
-from streamnb.service.watch import watch
+from streamnb.service.tools.watch import watch
 from tests.engine.test_join import learned
 from tests.kafka.job import eventually
 from tests.kafka.test_serve import verdicts

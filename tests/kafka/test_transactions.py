@@ -159,7 +159,6 @@ def test_a_live_transaction_is_left_alone(job):
     worker.stop()
     with Cluster(App(job.name, job.address, options={"transaction.timeout.ms": 60_000})) as cluster:
         producer = cluster.producer(job.name, 1000)
-        producer.start_transactions()
         producer.begin()
         producer.send(TopicPartition(job.topic("rejected"), 0), [b"live"], [None])
         producer.confirm()

@@ -11,7 +11,8 @@ from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
 
 import streamnb
 from streamnb.engine.records import Record
-from streamnb.service import journal, state
+from streamnb.service import journal
+from streamnb.service.worker import state
 from tests.engine.test_reconcile import tokens
 from tests.kafka.job import JUST_STARTED, eventually
 from tests.test_stored_formats import STORED, check, expected_beside

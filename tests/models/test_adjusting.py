@@ -73,20 +73,19 @@ def test_an_adjusted_model_is_one_that_had_those_settings_all_along(kind, half_l
         _lessons(empty, case)
     assert adjusted.to_bytes() == empty.to_bytes()
     case.assert_alike(adjusted, empty)
-    assert catalog.adjusted(adjusted, catalog.settings_of(model)).to_bytes() == saved
+    assert catalog.adjusted(adjusted, model.settings).to_bytes() == saved
     assert model.to_bytes() == saved
 
 
 @every_setup
 def test_settings_are_plain_data_and_the_same_ones_change_nothing(case):
     model = case.trained()
-    for each in (model, streamnb.MinRisk(model, {"go": {case.labels[0]: 1}, "wait": 0.5})):
-        settings = msgspec.msgpack.decode(msgspec.msgpack.encode(catalog.settings_of(each)))
-        assert settings == catalog.settings_of(each)
-        assert catalog.adjusted(each, settings) is each
-        assert catalog.defaults_of(each).keys() == settings.keys() - {
-            *("loss", "nodes", "cpts", "target")
-        }
+    settings = msgspec.msgpack.decode(msgspec.msgpack.encode(model.settings))
+    assert settings == model.settings
+    assert catalog.adjusted(model, settings) is model
+    assert model.defaults.keys() == settings.keys() - {"nodes", "cpts", "target"}
+    costed = streamnb.MinRisk(model, {"go": {case.labels[0]: 1}, "wait": 0.5})
+    assert catalog.adjusted(costed, settings | {"loss": costed.loss}) is costed
 
 
 def test_settings_are_compared_as_the_model_spells_them():
@@ -99,14 +98,14 @@ def test_settings_are_compared_as_the_model_spells_them():
 
 def test_defaults_are_the_classs_and_settings_are_a_copy():
     model = streamnb.SpamFilter(99, categories="from")
-    catalog.settings_of(model)["categories"].append("to")
-    assert catalog.defaults_of(model) == catalog.settings_of(model) | {
+    model.settings["categories"].append("to")
+    assert model.defaults == model.settings | {
         "max_tokens": 2_000_000,
         "categories": [],
     }
     assert model.categories == ["from"]
     net = streamnb.BayesNet.read(HEART, ess=10, half_life=5)
-    assert catalog.defaults_of(net) == {"ess": 1.0, "half_life": None, "seed": 0}
+    assert net.defaults == {"ess": 1.0, "half_life": None, "seed": 0}
 
 
 @every_kind

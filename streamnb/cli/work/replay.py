@@ -21,7 +21,7 @@ from streamnb.io.tables.dataset import Dataset
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import model_and_costs
-from streamnb.service import export, replay
+from streamnb.service.tools import export, replay
 from streamnb.wording import counted, printable
 
 

@@ -12,7 +12,7 @@ from streamnb.engine.records import id_text
 from streamnb.errors import InputError
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
-from streamnb.service.undo import connect
+from streamnb.service.tools.undo import connect
 from streamnb.stats.reporters import reporter_name
 from streamnb.wording import brief, counted, listing, printable
 

@@ -10,14 +10,14 @@ from contextlib import nullcontext
 
 from streamnb.engine.output import Output
 from streamnb.kafka.client import BATCH_RECORDS, Consumer
-from streamnb.service import quarantine
-from streamnb.service.bad_label_log import BadLabelLog
-from streamnb.service.context import Context
-from streamnb.service.repartition import Repartition
-from streamnb.service.status import Status
-from streamnb.service.task import Task
-from streamnb.service.watchdog import StalledError, watchdog
-from streamnb.service.writer import Step, Writer
+from streamnb.service.monitoring.status import Status
+from streamnb.service.worker import quarantine
+from streamnb.service.worker.bad_label_log import BadLabelLog
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.repartition import Repartition
+from streamnb.service.worker.task import Task
+from streamnb.service.worker.watchdog import StalledError, watchdog
+from streamnb.service.worker.writer import Step, Writer
 
 _POLL_SECONDS, _SCREENING_POLL_SECONDS = 0.1, 0.005
 _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches

@@ -4,9 +4,10 @@ import logging
 import time
 
 from streamnb.kafka import topics
+from streamnb.kafka.app import OUTPUTS
 from streamnb.kafka.transactions import Hanging, TransactionWatch
-from streamnb.service.context import Context
-from streamnb.service.startup import ReconfiguredError
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.enrolment import ReconfiguredError
 
 log = logging.getLogger("streamnb")
 
@@ -18,7 +19,7 @@ class Inspection:
     def __init__(self, context: Context) -> None:
         self._context, self._next_warning = context, 0.0
         self._next_look = time.monotonic() + _LOOK_SECONDS
-        outputs = [context.topics[role] for role in ("journal", "predictions", "rejected")]
+        outputs = [context.topics[role] for role in OUTPUTS]
         self._written = [tp for topic in outputs for tp in topic.partitions]
         self._written += context.snapshots.partitions
         self._transactions, self._hanging = TransactionWatch(context.cluster), list[Hanging]()

@@ -11,6 +11,7 @@ from kafka import TopicPartition
 from streamnb.engine.output import Output
 from streamnb.engine.records import MAX_KEY_BYTES, Reject
 from streamnb.errors import SetupError
+from streamnb.kafka.app import OUTPUTS
 from streamnb.kafka.client import Committed, Headers
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.topics import Topic, largest_record
@@ -38,9 +39,7 @@ class Writer:
         writer_id: str, largest_lesson: int = 0,
     ) -> None:  # fmt: skip
         self._cluster, self._topics, self._header = cluster, topics, header
-        outputs = {
-            role: topics[role] for role in ("predictions", "rejected", "journal", "snapshots")
-        }
+        outputs = {role: topics[role] for role in (*OUTPUTS, "snapshots")}
         self._max_bytes = largest_record(cluster, outputs)
         if (needed := 2 * largest_lesson + _ENTRY_OVERHEAD) > self._max_bytes:
             raise SetupError(
@@ -49,7 +48,6 @@ class Writer:
             )
         self._batch_bytes = self._max_bytes - 1000  # one that is too large fails its transaction
         self._producer = cluster.producer(writer_id, self._batch_bytes)
-        cluster.call("starting transactions", self._producer.start_transactions, seconds=30)
 
     def start(self, steps: list[Step], ticket: Any) -> Callable[[], None]:
         """Write all or nothing, in the background. Returns a function that waits for that.

@@ -14,10 +14,10 @@ from streamnb.engine.silence import Silence
 from streamnb.errors import SetupError
 from streamnb.kafka.app import App
 from streamnb.kafka.client import Committed, out_of_range
-from streamnb.service.buffers import InputBuffer
-from streamnb.service.context import Context
 from streamnb.service.follower import gone
 from streamnb.service.offset_metadata import OffsetMetadata
+from streamnb.service.worker.buffers import InputBuffer
+from streamnb.service.worker.context import Context
 
 log = logging.getLogger("streamnb")
 

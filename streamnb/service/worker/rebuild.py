@@ -11,10 +11,10 @@ from streamnb.engine.entries import Entry, LabelState
 from streamnb.engine.join import Join
 from streamnb.engine.store.join_store import JoinStore, Progress
 from streamnb.service import journal
-from streamnb.service.buffers import in_milliseconds
-from streamnb.service.context import Context
 from streamnb.service.follower import gone
-from streamnb.service.takeover import Place
+from streamnb.service.worker.buffers import in_milliseconds
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.takeover import Place
 
 
 def open_store(context: Context, partition: int, place: Place) -> JoinStore:

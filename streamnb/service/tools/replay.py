@@ -32,7 +32,7 @@ def replay(
     """Send every event, at most `rate` messages a second. Returns once the broker has them all."""
     with Cluster(app) as cluster:
         found = topics.ensure(cluster, ["messages", "labels"])
-        producer = cluster.producer(None, batch_bytes=64 << 10)
+        producer = cluster.producer()
         size = unconfirmed = n_messages = 0
         started = time.monotonic()
         for event in events:

@@ -11,7 +11,7 @@ from streamnb.service.config import Config
 from streamnb.service.follower import JournalFollower
 from streamnb.service.settings import Settings
 from streamnb.service.snapshots import Snapshots
-from streamnb.service.state import State
+from streamnb.service.worker.state import State
 
 
 @dataclass

@@ -1,29 +1,19 @@
-"""Where a model starts from, and how a worker makes its app what it was asked to be."""
+"""How a worker makes its app what it was asked to be."""
 
-import logging
 import time
-from collections.abc import Mapping
-from copy import deepcopy
 
 from msgspec.structs import replace
 
 from streamnb.engine.decoder import Decoder
-from streamnb.errors import ModelFileError, SetupError
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.topics import Topic
-from streamnb.models.classifier import AnyModel
 from streamnb.service import snapshots
-from streamnb.service.config import Config, Request, base_in
+from streamnb.service.config import Request
 from streamnb.service.follower import gone
 from streamnb.service.offset_metadata import OffsetMetadata
-from streamnb.service.snapshots import Snapshot, Snapshots, reaches
-from streamnb.service.takeover import offsets_expired
-
-log = logging.getLogger("streamnb")
-
-Start = tuple[AnyModel, Mapping[int, int]]
-"""A model, and the journal offsets that it has reached."""
+from streamnb.service.restore import Start
+from streamnb.service.snapshots import Snapshot, Snapshots
+from streamnb.service.worker.takeover import offsets_expired
 
 
 class ReconfiguredError(Exception):
@@ -83,31 +73,3 @@ class Enrolment:
             if has_entries:
                 raise offsets_expired(self._cluster.app, messages[0])
             raise gone(journal, 0)
-
-
-def starting_point(
-    cluster: Cluster, journal: Topic, known: Snapshots, config: Config,
-    given: AnyModel | None, checkpoint: Start | None = None,
-) -> Start:  # fmt: skip
-    """The latest model from which the journal leads on, under the app's present settings."""
-    starts = {tp.partition: at for tp, at in cluster.starts(journal.partitions).items()}
-    known.read_all()  # after the starts: a snapshot is written before the journal is trimmed
-    found = checkpoint if checkpoint and reaches(checkpoint[1], starts) else None
-    for head in reversed(known.heads.values()):
-        if reaches(head.offsets, starts) and not (found and reaches(found[1], head.offsets)):
-            try:
-                return config.fitted(known.load(head)), head.offsets
-            except ModelFileError as error:
-                log.warning("%s; going on from an earlier state", error)
-    if found:
-        return config.fitted(found[0]), found[1]
-    if any(starts.values()):
-        raise gone(journal, max(starts, key=starts.__getitem__))
-    if not config.header.base:
-        return config.empty_model(), {}
-    if base := base_in(given, config.header):
-        return config.fitted(deepcopy(base)), {}
-    raise SetupError(
-        f"{journal.name} belongs to {config.header}, and no snapshot holds that file: give the "
-        "same --load as the app's first worker, once more"
-    )

@@ -22,16 +22,17 @@ from streamnb.kafka.stop import Stop
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.service.config import Request
-from streamnb.service.context import Context
 from streamnb.service.follower import JournalFollower
-from streamnb.service.pipeline import BatchError
-from streamnb.service.session import Session
+from streamnb.service.monitoring.status import Status
+from streamnb.service.restore import starting_point
 from streamnb.service.settings import Settings
-from streamnb.service.snapshotter import Snapshotter
-from streamnb.service.startup import Enrolment, ReconfiguredError, starting_point
-from streamnb.service.state import StaleStateError, State, default_root, open_state
-from streamnb.service.status import Status
-from streamnb.service.writer import Writer
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.enrolment import Enrolment, ReconfiguredError
+from streamnb.service.worker.pipeline import BatchError
+from streamnb.service.worker.session import Session
+from streamnb.service.worker.snapshotter import Snapshotter
+from streamnb.service.worker.state import StaleStateError, State, default_root, open_state
+from streamnb.service.worker.writer import Writer
 from streamnb.utils import templates
 
 log = logging.getLogger("streamnb")
@@ -78,7 +79,7 @@ class Worker:
         with ExitStack() as stack:
             stack.enter_context(self.stop.on_signals())
             if self._settings.metrics_port is not None:
-                from streamnb.service.metrics import endpoints
+                from streamnb.service.monitoring.metrics import endpoints
 
                 host, port = self._settings.metrics_host, self._settings.metrics_port
                 stack.enter_context(endpoints(self.status, host, port))
@@ -133,8 +134,7 @@ class Worker:
         If a broker lost one of that transaction's markers, the name's next would stand in.
         """
         if self._n_writers:
-            last = cluster.producer(f"{self._writer_id}-{self._n_writers}", batch_bytes=1 << 16)
-            cluster.call("ending a transaction", last.start_transactions, seconds=30)
+            cluster.producer(f"{self._writer_id}-{self._n_writers}")
         self._n_writers += 1
         return f"{self._writer_id}-{self._n_writers}"
 

@@ -14,14 +14,14 @@ from streamnb.engine.join import CROWDED, Join, Placed
 from streamnb.engine.output import Output
 from streamnb.engine.records import Records, Reject
 from streamnb.engine.store.join_store import Progress
-from streamnb.service import buffers
-from streamnb.service.buffers import InputBuffer, Taken
-from streamnb.service.context import Context
+from streamnb.service.monitoring.status import PartitionStatus
 from streamnb.service.offset_metadata import MOST_SKIPPED
-from streamnb.service.rebuild import open_store, rebuild
-from streamnb.service.status import PartitionStatus
-from streamnb.service.takeover import Place
-from streamnb.service.writer import Step
+from streamnb.service.worker import buffers
+from streamnb.service.worker.buffers import InputBuffer, Taken
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.rebuild import open_store, rebuild
+from streamnb.service.worker.takeover import Place
+from streamnb.service.worker.writer import Step
 
 _PART = 3000  # messages that are handled at once: their objects fit in the processor's cache
 

@@ -25,9 +25,9 @@ from streamnb.engine.layout import Layout
 from streamnb.engine.records import Record, Records
 from streamnb.models.classifier import AnyModel
 from streamnb.persistence.segments import DamagedLogError
-from streamnb.service.buffers import Taken
-from streamnb.service.task import Task
-from streamnb.service.watchdog import StalledError, watchdog
+from streamnb.service.worker.buffers import Taken
+from streamnb.service.worker.task import Task
+from streamnb.service.worker.watchdog import StalledError, watchdog
 
 log = logging.getLogger("streamnb")
 

@@ -9,8 +9,8 @@ from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.service.config import Config, base_in
 from streamnb.service.follower import JournalFollower
+from streamnb.service.restore import starting_point
 from streamnb.service.snapshots import Snapshots
-from streamnb.service.startup import starting_point
 
 
 def stored_config(app: App) -> Config | None:

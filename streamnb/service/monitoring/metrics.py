@@ -9,9 +9,9 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from streamnb.service import probes
-from streamnb.service.companion import Companion
-from streamnb.service.status import Status
+from streamnb.service.monitoring import probes
+from streamnb.service.monitoring.companion import Companion
+from streamnb.service.monitoring.status import Status
 
 STUCK_SECONDS = 30  # without progress, or without an answer, after which a worker is not healthy
 

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import msgspec
 from kafka import TopicPartition
@@ -44,8 +43,7 @@ class Undoer:
 
     def _standing(self, request: Undo, reader: Reader) -> list[tuple[Name, LabelState]]:
         cluster, partitions = self._cluster, self._journal.partitions
-        committed = cluster.committed([self._labels[tp.partition] for tp in partitions])
-        known = {tp.partition: OffsetMetadata.parse(c.metadata) for tp, c in committed.items()}
+        known = OffsetMetadata.read(cluster, [self._labels[tp.partition] for tp in partitions])
         ends, starts = cluster.high_watermarks(partitions), cluster.starts(partitions)
         reader.start({tp: max(at, known[tp.partition].needed) for tp, at in starts.items()})
         found: dict[tuple[int, Name], LabelState] = {}
@@ -68,23 +66,20 @@ class Undoer:
 
     def send(self, request: Undo) -> dict[TopicPartition, int]:
         """Returns the offsets that the workers will have committed once they are done."""
-        producer = self._cluster.producer(None, batch_bytes=64 << 10)
+        producer = self._cluster.producer()
         for partition in self._labels.partitions:
             producer.send(partition, [msgspec.json.encode(request)], [undo.KEY])
         return self._cluster.call("writing the request", producer.confirm)
 
     def wait(self, ends: dict[TopicPartition, int]) -> bool:
         """Whether the workers have carried it out. It gives up if there is none, or they stall."""
-        cluster, name = self._cluster, self._cluster.app.name
-        describe = partial(cluster.admin.describe_groups, [name])
-        before, deadline = None, 0.0
+        cluster, before, deadline = self._cluster, None, 0.0
         while left := self._left(ends):
             pending = [tp for tp in self._journal.partitions if self._labels[tp.partition] in left]
             progress = left, cluster.high_watermarks(pending)
             if progress != before:
                 before, deadline = progress, time.monotonic() + _PATIENCE_SECONDS
-            has_workers = cluster.ask("describing the group", describe)[name]["members"]
-            if not has_workers or time.monotonic() > deadline:
+            if not cluster.has_workers() or time.monotonic() > deadline:
                 return not self._left(ends)
             time.sleep(0.1)
         return True

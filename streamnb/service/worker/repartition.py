@@ -12,9 +12,9 @@ from streamnb.engine.reconcile import Reconciler
 from streamnb.engine.records import Record
 from streamnb.kafka.reader import Reader
 from streamnb.service import journal
-from streamnb.service.context import Context
 from streamnb.service.follower import unread
-from streamnb.service.task import Task
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.task import Task
 
 _WINDOWS = 2  # one in which a label may come, and one in which it may be corrected
 _PRODUCERS_MS = 600_000  # twice the time for which a producer goes by old metadata by default

@@ -14,11 +14,11 @@ from streamnb.errors import BrokerError, SetupError, StreamnbError
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
 from streamnb.service import snapshots
-from streamnb.service.context import Context
+from streamnb.service.monitoring.status import Status
 from streamnb.service.offset_metadata import OffsetMetadata
 from streamnb.service.settings import Settings
 from streamnb.service.snapshots import CHUNKS, HEADS, Snapshot, Snapshots, reaches
-from streamnb.service.status import Status
+from streamnb.service.worker.context import Context
 
 log = logging.getLogger("streamnb")
 
@@ -134,8 +134,8 @@ def _snapshot_cuts(
 def _journal_cuts(
     cluster: Cluster, found: dict[str, topics.Topic], head: Snapshot, window: int
 ) -> dict[TopicPartition, int]:
-    committed = cluster.committed(found["messages"].partitions)
-    needed = {tp.partition: OffsetMetadata.parse(c.metadata).needed for tp, c in committed.items()}
+    known = OffsetMetadata.read(cluster, found["messages"].partitions)
+    needed = {partition: each.needed for partition, each in known.items()}
     recent = cluster.first_since(found["journal"].partitions, int(time.time() * 1000) - window)
     return {
         tp: min(offset, head.offsets.get(tp.partition, 0), needed.get(tp.partition, 0))

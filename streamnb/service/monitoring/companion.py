@@ -11,8 +11,8 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from streamnb.errors import SetupError
-from streamnb.service import probes
-from streamnb.service.probes import Answer
+from streamnb.service.monitoring import probes
+from streamnb.service.monitoring.probes import Answer
 
 log = logging.getLogger("streamnb")
 

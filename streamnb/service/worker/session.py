@@ -13,17 +13,17 @@ from functools import cached_property
 from streamnb.errors import InputError, ModelFileError
 from streamnb.kafka.member import RebalancedError
 from streamnb.kafka.reader import Reader
-from streamnb.service import repartition
-from streamnb.service.context import Context
-from streamnb.service.inspection import Inspection
-from streamnb.service.pipeline import Pipeline
+from streamnb.service.monitoring.status import Status
 from streamnb.service.snapshots import Snapshot
-from streamnb.service.snapshotter import Snapshotter
-from streamnb.service.startup import ReconfiguredError
-from streamnb.service.status import Status
-from streamnb.service.takeover import Takeover
-from streamnb.service.task import Task
-from streamnb.service.writer import Writer
+from streamnb.service.worker import repartition
+from streamnb.service.worker.context import Context
+from streamnb.service.worker.enrolment import ReconfiguredError
+from streamnb.service.worker.inspection import Inspection
+from streamnb.service.worker.pipeline import Pipeline
+from streamnb.service.worker.snapshotter import Snapshotter
+from streamnb.service.worker.takeover import Takeover
+from streamnb.service.worker.task import Task
+from streamnb.service.worker.writer import Writer
 
 log = logging.getLogger("streamnb")
 

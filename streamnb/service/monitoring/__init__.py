@@ -1,0 +1,1 @@
+"""A process's figures, metrics and probes."""

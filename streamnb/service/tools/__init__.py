@@ -1,0 +1,1 @@
+"""What works on an app from outside, and joins no group."""

@@ -1,0 +1,1 @@
+"""The worker: its sessions, its tasks, and what it keeps on disk."""
