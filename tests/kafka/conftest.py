@@ -1,7 +1,7 @@
+from importlib import import_module
+
 import pytest
 
-from streamnb import MixedNB, SpamFilter
-from streamnb.service.worker import compile_kernels
 from tests.broker import Broker, missing_tools
 from tests.kafka.job import Job
 from tests.support import require
@@ -15,9 +15,7 @@ def java():
 @pytest.fixture(scope="session")
 def kernels():
     """Workers find them compiled, so that no wait for a worker has to outlast its compiling."""
-    compile_kernels()
-    for model in (SpamFilter(), MixedNB()):
-        model.warm_up()
+    import_module("tests.kafka.preloaded")
 
 
 @pytest.fixture(scope="session")

@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 import time
 import urllib.request
 import uuid
@@ -16,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import streamnb
 from streamnb.kafka.app import CLIENTS
-from streamnb.service.state import newest_model
+from streamnb.service.worker.state import newest_model
 from tests.broker import free_port
-from tests.support import REPO
+from tests.kafka.forked import Forked
 
 # A dead or frozen worker is noticed in seconds.
 QUICK = {"session.timeout.ms": 2500, "transaction.timeout.ms": 3000}
@@ -52,11 +50,10 @@ class Process:
     def __init__(self, job, name, flags, sabotage):
         self._job, self.state, self.port = job, job.folder / name, free_port()
         self._log = job.folder / f"{name}-{self.port}.log"
-        command = [sys.executable, "-m", "tests.kafka.saboteur", " ".join(sabotage), "serve"]
+        command = [" ".join(sabotage), "serve"]
         command += [*job.flags, "--state-dir", self.state, "--metrics-port", self.port, *flags]
         command += [f"-X{key}={value}" for key, value in QUICK.items()]
-        with self._log.open("wb") as log:
-            self.popen = subprocess.Popen(map(str, command), cwd=REPO, stdout=log, stderr=log)
+        self.popen = Forked("tests.kafka.saboteur", command, self._log)
 
     @property
     def log(self):

@@ -1,0 +1,13 @@
+"""To import this loads all that a worker needs."""
+
+import gc
+
+import streamnb.cli
+import streamnb.kafka.confluent
+import streamnb.service.monitoring.metrics
+from streamnb.service.worker.serve import compile_kernels
+
+compile_kernels()
+for model in (streamnb.SpamFilter(), streamnb.MixedNB()):
+    model.warm_up()
+gc.freeze()
