@@ -114,7 +114,9 @@ class Job(ExitStack):
         self.producer = self.client(KafkaProducer, max_request_size=30 << 20, linger_ms=5)
 
     def client(self, kind, **settings):
-        return self.enter_context(closing(kind(bootstrap_servers=self.address, **settings)))
+        """By default it would stay away for up to 30 s after a broker is back."""
+        settings |= {"bootstrap_servers": self.address, "reconnect_backoff_max_ms": 500}
+        return self.enter_context(closing(kind(**settings)))
 
     def topic(self, role):
         return self.app.topic(role)

@@ -56,7 +56,7 @@ def under_load(address, folder, clients, pause=0.05):
             yield job, workers
         finally:
             done.set()
-        feeding.result()
+            feeding.result()  # if it failed, that is why no answers came
         job.reconnect()
         traffic.audit(*workers)
 
