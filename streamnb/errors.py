@@ -1,5 +1,8 @@
 """The errors that streamnb raises on purpose. Each message names its cause."""
 
+import traceback
+from pathlib import Path
+
 
 class StreamnbError(Exception):
     """The base of them all: the command line prints one as a single line."""
@@ -27,3 +30,9 @@ class BrokerError(StreamnbError):
 
 class SetupError(StreamnbError):
     """The topics, offsets, credentials or disk need an operator. Trying again will not help."""
+
+
+def origin(error: BaseException) -> str:
+    """The kind of an unexpected error, and where it was raised. Its message may quote a record."""
+    *_, frame = traceback.extract_tb(error.__traceback__)
+    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"

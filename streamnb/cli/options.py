@@ -3,10 +3,11 @@
 import io
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from streamnb.engine.layout import MAX_REASONS, Layout, Values
 from streamnb.errors import InputError
 from streamnb.kafka.app import CLIENTS, ROLES, App
 
@@ -39,19 +40,27 @@ def _known_encoding(ctx: click.Context, param: click.Parameter, name: str | None
 
 
 set_option = option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A parameter.")
+target_option = option(
+    "--target", metavar="NAME", help="The variable of a network that is the label."
+)
 
 model_options = together(
     option("--model", metavar="NAME",
            help="spam (the default), text, cosine, nb, categoricalnb, gaussiannb, multinomialnb, "
                 "bernoullinb, complementnb, spode, aode, tan, kdb, or a network file."),
     set_option,
-    option("--target", metavar="NAME", help="The variable of a network that is the label."),
+    target_option,
     option("--load", metavar="FILE", help="Start from this saved model."),
 )  # fmt: skip
 
 cost_option = option(
     "--cost", "costs", metavar="ACTION[:CLASS]=N", multiple=True,
     help="What an action costs, as in block:ham=9. Predictions then carry a decision.",
+)  # fmt: skip
+
+reasons_option = option(
+    "--reasons", metavar="N", type=click.IntRange(0, MAX_REASONS), default=0,
+    help="Give each prediction its N strongest pieces of evidence, which quote the message.",
 )  # fmt: skip
 
 _id_options = together(
@@ -74,6 +83,11 @@ category_option = option(
     "--category-field", "categories", metavar="NAME", multiple=True,
     help="It is a fact for the spam filter, such as the sender. In a table, its values are "
          "categories, though they look like numbers.",
+)  # fmt: skip
+
+values_option = option(
+    "--values", type=click.Choice(get_args(Values)), default="json", show_default=True,
+    help="What a message's value is.",
 )  # fmt: skip
 
 silence_option = option(
@@ -108,10 +122,10 @@ partitions_option = option(
 )  # fmt: skip
 
 
-def app_options(*roles: str) -> Decorator:
+def app_options(*roles: str, required: bool = True) -> Decorator:
     return together(
         option("-b", "--brokers", metavar="HOST:PORT", help="[default: localhost:9092]"),
-        option("--app", metavar="NAME", required=True, help="Names the topics and the group."),
+        option("--app", metavar="NAME", required=required, help="Names the topics and the group."),
         option("-X", "--client-option", "client_options", metavar="KEY=VALUE", multiple=True,
                help="A client setting, as for kcat."),
         option("-F", "--client-config", metavar="FILE",
@@ -135,6 +149,19 @@ def app_from(given: Given) -> App:
     brokers = given["brokers"] or listed[0] or listed[1] or App.brokers
     topics = {role: name for role in ROLES if (name := given.get(f"{role}_topic"))}
     return App(given["app"], brokers, topics, given.get("partitions"), settings, given["client"])
+
+
+def layout_from(given: Given) -> Layout:
+    return Layout(
+        id_field=given["id_field"] or Layout.id_field,
+        text_fields=given["text_fields"] or Layout.text_fields,
+        label_field=given["label_field"],
+        ignored=given["ignored"],
+        values=given["values"],
+        id_from_key=bool(given.get("id_from_key")),
+        inline_labels=not given.get("no_inline_labels"),
+        reporter_field=given["reporter_field"] or Layout.reporter_field,
+    )
 
 
 def pairs(lines: Iterable[str], source: str) -> dict[str, str]:

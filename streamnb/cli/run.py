@@ -22,6 +22,7 @@ _DEMO_MESSAGES = [
 @click.argument("files", nargs=-1)
 @options.model_options
 @options.cost_option
+@options.reasons_option
 @option("--save", metavar="FILE", help="Save the model here at the end.")
 @option("--out", metavar="FILE", help="Write predictions here: JSON Lines, .csv, .tsv or .parquet.")
 @option("--report", metavar="FILE", help="Write a report here, as one HTML page.")

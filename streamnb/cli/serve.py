@@ -1,6 +1,5 @@
 """`streamnb serve`."""
 
-import logging
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -10,8 +9,8 @@ from click.core import ParameterSource
 
 from streamnb.cli import options
 from streamnb.cli.amounts import DURATION, SIZE
+from streamnb.cli.log import log_to_stderr
 from streamnb.cli.options import option
-from streamnb.engine.layout import Layout
 from streamnb.kafka.app import ROLES, App
 from streamnb.service.settings import Settings
 
@@ -27,6 +26,7 @@ _OPTIONS = {  # by the names of the settings that they give, where those differ
 @options.partitions_option
 @options.model_options
 @options.cost_option
+@options.reasons_option
 @option("--state-dir", metavar="DIR", help="For the disk cache.  [default: ~/.cache/streamnb]")
 @option("--exit-at-end", is_flag=True, help="Stop once the inputs are read to their end.")
 @option("--label-window", type=DURATION, default="7d", show_default=True,
@@ -36,8 +36,7 @@ _OPTIONS = {  # by the names of the settings that they give, where those differ
 @options.field_options
 @options.category_option
 @options.silence_option
-@option("--values", type=click.Choice(["json", "text", "mail"]), default="json", show_default=True,
-        help="What a message's value is.")  # fmt: skip
+@options.values_option
 @option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
 @option("--keep-journal", is_flag=True, help="Never trim the journal.")
@@ -57,18 +56,8 @@ def serve(**given: Any) -> None:
     app = options.app_from(given)
     model = model_from(given, default=partial(_first_model, app))
     refuse_spam_options(model, {"--category-field": given["categories"]})
-    layout = Layout(
-        id_field=given["id_field"] or Layout.id_field,
-        text_fields=given["text_fields"] or Layout.text_fields,
-        label_field=given["label_field"],
-        ignored=given["ignored"],
-        values=given["values"],
-        id_from_key=given["id_from_key"],
-        inline_labels=not given["no_inline_labels"],
-        reporter_field=given["reporter_field"] or Layout.reporter_field,
-    )
     settings = Settings(
-        layout=layout,
+        layout=options.layout_from(given),
         label_window=timedelta(milliseconds=given["label_window"]),
         cache_bytes=given["cache_size"],
         state_dir=given["state_dir"],
@@ -77,12 +66,13 @@ def serve(**given: Any) -> None:
         metrics_host=given["metrics_host"],
         silence=not given["no_silence"],
         keep_journal=given["keep_journal"],
+        reasons=given["reasons"],
         reset=given["reset_settings"],
     )
     source = click.get_current_context().get_parameter_source
     named = [_OPTIONS.get(name, name) for name in given if source(name) != ParameterSource.DEFAULT]
     named += [*settings_from(given), *["tenant"] * bool(given["tenant_field"])]
-    _log_to_stderr()
+    log_to_stderr()
 
     from streamnb.service.worker.serve import Worker
 
@@ -96,12 +86,3 @@ def _first_model(app: App) -> Any:
 
     config = stored_config(app)
     return config and catalog.from_recipe(config.header.recipe)
-
-
-def _log_to_stderr() -> None:
-    """Our own log only: the client's can hold records and passwords."""
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log = logging.getLogger("streamnb")
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)

@@ -16,6 +16,8 @@ MAX_DEPTH = 64
 Document = dict[str, Any]
 
 _decode = msgspec.json.Decoder().decode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_OPENS_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*+\[")
 # An escaped backslash and a whole pair are matched only so that the search passes over them.
 _ESCAPES = re.compile(
     rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(u[dD][89a-fA-F][0-9a-fA-F]{2}))"
@@ -27,17 +29,24 @@ def parse_object(data: bytes) -> Document:
 
     Half a surrogate pair, which JavaScript writes for an emoji that was cut, becomes U+FFFD.
     """
-    try:
-        document = _parse(data)
-    except RecursionError:
-        raise InputError(f"the JSON is nested deeper than the limit of {MAX_DEPTH}") from None
-    except ValueError as error:
-        raise InputError(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
+    document = _checked_parse(data)
     if not isinstance(document, dict):
         raise InputError(f"not a JSON object, but {json_type(document)}")
     if _brackets(data) > MAX_DEPTH:
         _check_depth(document)
     return document
+
+
+def is_array(data: bytes) -> bool:
+    return bool(_OPENS_ARRAY.match(data))
+
+
+def array_items(data: bytes) -> list[bytes]:
+    """The JSON of each item. Raises `InputError` if it is not JSON."""
+    try:
+        return list(map(bytes, _split(data)))
+    except (ValueError, RecursionError):
+        return list(map(msgspec.json.encode, _checked_parse(data)))
 
 
 def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:
@@ -88,6 +97,15 @@ def json_type(value: object) -> str:
 def _brackets(data: bytes) -> int:
     """JSON is nested no deeper than this."""
     return data.count(b"{") + data.count(b"[")
+
+
+def _checked_parse(data: bytes) -> Any:
+    try:
+        return _parse(data)
+    except RecursionError:
+        raise InputError(f"the JSON is nested deeper than the limit of {MAX_DEPTH}") from None
+    except ValueError as error:
+        raise InputError(f"not JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
 
 
 def _parse(data: bytes) -> Any:

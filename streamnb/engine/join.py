@@ -28,13 +28,13 @@ from streamnb.engine.entries import Entry, LabelState, Name, Undo
 from streamnb.engine.inline_labels import refusal
 from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
+from streamnb.engine.scoring import Extras
 from streamnb.engine.silence import Silence, is_silent
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.engine.store.messages import REFUSED, Cached, Found
 from streamnb.engine.teaching import Queue, Teaching, encode
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
-from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
 
 Placed = tuple[int, Label]
@@ -66,11 +66,11 @@ class Join:
     """
 
     def __init__(
-        self, model: AnyModel, costs: Costs | None, store: JoinStore,
+        self, model: AnyModel, extras: Extras, store: JoinStore,
         window: int, clock: int, tally: Tally, silence: Silence | None = None,
     ) -> None:  # fmt: skip
         self.store, self.window, self.clock, self.tally = store, window, clock, tally
-        self.model, self._costs = model, costs
+        self.model, self._extras = model, extras
         self.lost_until = 0
         """Until then, a label's message may be one that its topic deleted before a rebuild."""
         self.has_rivals = False
@@ -81,7 +81,7 @@ class Join:
         self._may_refuse = model.reads != "text"  # any text can be scored
         self._output = Output()
         self._arrivals = self._messages.arrive(Batch.of([]), [])  # these two: of the batch in hand
-        self._queue = Queue(model, costs, self._arrivals)
+        self._queue = Queue(model, extras, self._arrivals)
 
     def process(self, batch: Batch, labels: Sequence[Placed], clock: int) -> Output:
         """Handle messages and labels in order, then move the clock on and expire what is past."""
@@ -90,7 +90,7 @@ class Join:
         if min(times, default=now) < now:
             times = [time if time > now else now for time in times]
         self._arrivals = arrivals = self._messages.arrive(batch, times)
-        self._queue = Queue(self.model, self._costs, arrivals)
+        self._queue = Queue(self.model, self._extras, arrivals)
         places, names = self._with_labels(batch, labels), [Name.of(label) for _, label in labels]
         self._messages.prefetch(names)
         self._messages.prefetch(names if self._may_refuse else [], exact=False)

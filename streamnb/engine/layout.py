@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Values = Literal["json", "text", "mail"]
+
+MAX_REASONS = 50  # in a prediction, so that it always fits in a record
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -33,7 +37,7 @@ class Layout:
     text_fields: tuple[str, ...] = ("text",)
     label_field: str | None = None
     ignored: tuple[str, ...] = ()
-    values: Literal["json", "text", "mail"] = "json"
+    values: Values = "json"
     id_from_key: bool = False
     inline_labels: bool = True
     reporter_field: str = "reporter"

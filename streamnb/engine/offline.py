@@ -12,12 +12,11 @@ from streamnb.engine.inline_labels import refusal
 from streamnb.engine.join import ORPHANED, Join, Placed
 from streamnb.engine.output import Tally
 from streamnb.engine.records import Label, Message, Reject
-from streamnb.engine.scoring import Scored, score
+from streamnb.engine.scoring import Extras, Scored, score
 from streamnb.engine.silence import REACH, Silence
 from streamnb.engine.silent_rows import run_with_silence
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.models.classifier import AnyModel
-from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
 
 Batches = Iterable[Batch]
@@ -49,21 +48,21 @@ def in_order(batches: Iterable[tuple[Batch, list[Placed]]]) -> Iterator[Message 
 
 
 def run(
-    model: AnyModel, costs: Costs | None, batches: Batches,
+    model: AnyModel, extras: Extras, batches: Batches,
     label_delay: int | None = None, silence: bool = True,
 ) -> Generator[Scored | Reject, None, None]:  # fmt: skip
     """Every labelled message teaches. A batch is finished before the next is asked for."""
     if label_delay is not None:
-        yield from _run_joined(model, costs, batches, label_delay, Silence() if silence else None)
+        yield from _run_joined(model, extras, batches, label_delay, Silence() if silence else None)
     elif silence and isinstance(model, SpamFilter):
-        yield from run_with_silence(model, costs, batches)
+        yield from run_with_silence(model, extras, batches)
     else:
         for batch in batches:
-            yield from score(model, costs, batch)
+            yield from score(model, extras, batch)
 
 
 def _run_joined(
-    model: AnyModel, costs: Costs | None, batches: Batches, delay: int, silence: Silence | None
+    model: AnyModel, extras: Extras, batches: Batches, delay: int, silence: Silence | None
 ) -> Iterator[Scored | Reject]:
     """Through a worker's join, which sees each message's number as its key, offset and time.
 
@@ -98,7 +97,7 @@ def _run_joined(
     window = 3 * delay + REACH if silence and isinstance(model, SpamFilter) else delay + 1
     with tempfile.TemporaryDirectory() as folder:
         store = JoinStore(Path(folder), 2**62, max(window, 10**6))
-        join = Join(model, costs, store, window, 0, Tally(), silence)
+        join = Join(model, extras, store, window, 0, Tally(), silence)
         for batch, labels in delay_labels(map(numbered, batches), delay):
             output = join.process(batch, labels, clock=n - 1 - delay)
             held += output.scored

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from streamnb.engine.documents import json_type
 from streamnb.errors import InputError
+from streamnb.models.explanation import Reason
 from streamnb.utils import checks
 from streamnb.utils.columns import Columns
 
@@ -101,6 +102,7 @@ class Prediction(Struct, gc=False, omit_defaults=True):
     lessons: int
     source: Source
     decision: str | None = None  # only if there are costs
+    reasons: list[Reason] | None = None  # only if they were asked for
 
 
 def at_line(name: str, line: int) -> Record:

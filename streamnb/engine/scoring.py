@@ -14,11 +14,22 @@ from streamnb.engine.inline_labels import refusal
 from streamnb.engine.records import Prediction, Reject, Source
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
+from streamnb.models.explanation import Reason
 from streamnb.models.risk import Costs
+from streamnb.utils import templates
 from streamnb.utils.checks import spelled
 from streamnb.utils.kernel import Floats, Mask
 from streamnb.utils.templates import Template
 from streamnb.utils.vectors import Coded
+
+_MOST_NUMBERS = 500_000
+
+
+class Extras(NamedTuple):
+    """What a prediction is to have besides its verdict: a decision, and so many reasons."""
+
+    costs: Costs | None = None
+    reasons: int = 0
 
 
 class Refused(NamedTuple):
@@ -39,10 +50,14 @@ class Run:
     proba: Floats
     held: list[int]  # the model's lessons before each record
     lessons: Iterator[Lesson]
+    reasons: list[list[Reason]] | None
     refusal: str | None = None  # for a run of one: why the model would not learn its label
 
     def only(self, kept: Mask) -> "Run":
-        return replace(self, proba=self.proba[kept], held=list(compress(self.held, kept.tolist())))
+        listed = kept.tolist()
+        held = list(compress(self.held, listed))
+        reasons = self.reasons and list(compress(self.reasons, listed))
+        return replace(self, proba=self.proba[kept], held=held, reasons=reasons)
 
 
 class Scored:
@@ -52,6 +67,7 @@ class Scored:
         self.batch, self.names, self.proba, self.held = batch, run.names, run.proba, run.held
         self.verdicts: list[str | None] = [None] * len(batch)
         self.decisions: list[str] | None = None
+        self.reasons = run.reasons
         if run.can_predict:
             self.verdicts = Coded(run.names, run.proba.argmax(axis=1)).items()
         if run.can_predict and costs:
@@ -67,16 +83,30 @@ class Scored:
         source = Source(shared(records.topics), shared(records.partitions), slot(records.offsets))
         decision = slot(self.decisions) if self.decisions else None
         id_, verdict, held = slot(self.batch.ids), slot(self.verdicts), slot(self.held)
-        return lines.fill(Prediction(id_, verdict, proba, held, source, decision))
+        reasons = slot(self.reasons) if self.reasons else None
+        return lines.fill(Prediction(id_, verdict, proba, held, source, decision, reasons))
 
 
-def score(model: AnyModel, costs: Costs | None, batch: Batch) -> Iterator[Scored | Reject]:
+def score(model: AnyModel, extras: Extras, batch: Batch) -> Iterator[Scored | Reject]:
     """Score each message, and then learn its own label."""
-    for run in runs(model, batch.xs, batch.labels, batch.reporters):
+    for run in runs(model, batch.xs, batch.labels, batch.reporters, extras.reasons):
         if isinstance(run, Refused):
             yield Reject(batch.records.at(run.place), run.cause)
         else:
-            yield Scored(with_refusal(batch[run.places], run.refusal), run, costs)
+            yield Scored(with_refusal(batch[run.places], run.refusal), run, extras.costs)
+
+
+def warm_up(model: AnyModel, extras: Extras) -> None:
+    """Compile or load all that scoring needs, which can take seconds."""
+    model.warm_up()
+    templates.compile_kernels()
+    if extras.reasons and model.reads == "text":
+        model.debug_one("a")
+
+
+def most_at_once(model: AnyModel, extras: Extras) -> int:
+    """How many messages have predictions of a size that is fit to be held in memory."""
+    return _MOST_NUMBERS // (len(model.classes) + 4 * extras.reasons or 1)
 
 
 def with_refusal(batch: Batch, cause: str | None) -> Batch:
@@ -85,8 +115,9 @@ def with_refusal(batch: Batch, cause: str | None) -> Batch:
 
 
 def runs(
-    model: AnyModel, xs: Sequence[Any], ys: list[Any], reporters: list[str | None]
-) -> Iterator[Run | Refused]:
+    model: AnyModel, xs: Sequence[Any], ys: list[Any], reporters: list[str | None],
+    n_reasons: int = 0,
+) -> Iterator[Run | Refused]:  # fmt: skip
     """Score each record, and then learn its label unless that is `None`.
 
     A run that the model refuses is halved until the bad record is found. The results do not depend
@@ -97,11 +128,16 @@ def runs(
         classes, names, by = model.classes, model.class_names, reporters[places]
         before, can_predict = model.n_lessons, model.can_predict
         some = xs if len(labels) == len(xs) else xs[places]  # a copy loses what was read ahead
-        proba, lessons = model.predict_learn(some, labels, by if any(by) else None)
+        given, reasons = (some, labels, by if any(by) else None), None
+        if n_reasons:
+            proba, lessons, reasons = model.predict_learn_why(*given, n_reasons)
+            reasons = reasons if can_predict else [[]] * len(labels)
+        else:
+            proba, lessons = model.predict_learn(*given)
         if (now := model.classes) != classes:
             proba = proba[:, [now.index(y) for y in classes]]
         held = list(accumulate(map(is_not, labels[:-1], repeat(None)), initial=before))
-        return Run(places, classes, names, can_predict, proba, held, lessons)
+        return Run(places, classes, names, can_predict, proba, held, lessons, reasons)
 
     def without_label(places: slice, cause: str) -> Run | Refused:
         try:
@@ -113,7 +149,10 @@ def runs(
 
     start, most = 0, len(xs)
     while start < len(xs):
-        end = start + _same_classes(model, ys[start : start + most])
+        end = min(start + most, len(xs))
+        if n_reasons and not model.explains_as_it_learns:
+            end = next((i + 1 for i in range(start, end) if ys[i] is not None), end)
+        end = start + _same_classes(model, ys[start:end])
         try:
             found = run(slice(start, end), ys[start:end])
         except InputError as error:
@@ -123,7 +162,7 @@ def runs(
                 start = end
         else:
             yield found
-            start, most = end, 2 * most
+            start, most = end, min(2 * most, len(xs))
 
 
 def _same_classes(model: AnyModel, labels: list[Any]) -> int:

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Iterator
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import Reject
-from streamnb.engine.scoring import Scored, score
+from streamnb.engine.scoring import Extras, Scored, score
 from streamnb.engine.silence import REACH, Silence, is_silent
-from streamnb.models.risk import Costs
 from streamnb.models.spam.spam_filter import SpamFilter
 
 
 def run_with_silence(
-    model: SpamFilter, costs: Costs | None, batches: Iterable[Batch]
+    model: SpamFilter, extras: Extras, batches: Iterable[Batch]
 ) -> Iterator[Scored | Reject]:
     """It teaches what a worker would, with each row's number as its offset."""
-    rows = _Rows(model, costs)
+    rows = _Rows(model, extras)
     for batch in batches:
         done = 0
         for cut in rows.listen(batch):
@@ -26,8 +25,8 @@ def run_with_silence(
 
 
 class _Rows:
-    def __init__(self, model: SpamFilter, costs: Costs | None) -> None:
-        self._model, self._costs, self._silence = model, costs, Silence()
+    def __init__(self, model: SpamFilter, extras: Extras) -> None:
+        self._model, self._extras, self._silence = model, extras, Silence()
         self._place = 0  # of the next row to be scored
         self._held: deque[tuple[int, Scored]] = deque()  # recent runs with rows that have no label
 
@@ -47,7 +46,7 @@ class _Rows:
                 silence.hear(label, place, place)
 
     def score(self, batch: Batch) -> Iterator[Scored | Reject]:
-        for result in score(self._model, self._costs, batch):
+        for result in score(self._model, self._extras, batch):
             if isinstance(result, Scored) and None in result.batch.labels:
                 self._held.append((self._place, result))
             self._place += len(result.batch) if isinstance(result, Scored) else 1

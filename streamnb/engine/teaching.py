@@ -14,10 +14,9 @@ import numpy as np
 from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.output import Output
 from streamnb.engine.records import Label, Reject
-from streamnb.engine.scoring import Refused, Run, Scored, runs, with_refusal
+from streamnb.engine.scoring import Extras, Refused, Run, Scored, runs, with_refusal
 from streamnb.engine.store.messages import REFUSED, Arrivals, Cached
 from streamnb.models.classifier import AnyModel
-from streamnb.models.risk import Costs
 from streamnb.utils.checks import Fields
 
 encode = msgspec.msgpack.Encoder().encode
@@ -38,8 +37,8 @@ class Teaching(msgspec.Struct, gc=False):
 class Queue:
     """The messages that have come and are not yet scored, and the labels among them."""
 
-    def __init__(self, model: AnyModel, costs: Costs | None, arrivals: Arrivals) -> None:
-        self._model, self._costs, self._arrivals = model, costs, arrivals
+    def __init__(self, model: AnyModel, extras: Extras, arrivals: Arrivals) -> None:
+        self._model, self._extras, self._arrivals = model, extras, arrivals
         self._scored = 0
         self._teachings: list[Teaching] = []
         self._keys: dict[str, set[bytes]] = {}  # the teachings' names, by id
@@ -75,7 +74,7 @@ class Queue:
         at_row, upcoming = dict(zip(rows, teachings, strict=True)), iter(teachings)
         is_message = np.ones(len(xs), bool)
         is_message[[row for row, each in at_row.items() if each.label]] = False
-        for run in runs(self._model, xs, ys, reporters):
+        for run in runs(self._model, xs, ys, reporters, self._extras.reasons):
             if isinstance(run, Refused):
                 if is_message[run.place]:
                     self._reject(run.cause, output)
@@ -110,7 +109,7 @@ class Queue:
     def _answer(self, run: Run, output: Output) -> None:
         arrivals, places = self._arrivals, slice(self._scored, self._scored + len(run.proba))
         batch = with_refusal(arrivals.batch[places], run.refusal)
-        output.scored.append(scored := Scored(batch, run, self._costs))
+        output.scored.append(scored := Scored(batch, run, self._extras.costs))
         arrivals.verdicts[places] = scored.verdicts if run.can_predict else [""] * len(batch)
         arrivals.batch.label_faults[places], self._scored = batch.label_faults, places.stop
 

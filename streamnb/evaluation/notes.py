@@ -14,7 +14,7 @@ import numpy as np
 from streamnb.engine import offline
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import Message
-from streamnb.engine.scoring import Scored
+from streamnb.engine.scoring import Extras, Scored
 from streamnb.errors import InputError
 from streamnb.evaluation.scorecard import Judged
 from streamnb.models.classifier import AnyModel
@@ -78,7 +78,7 @@ class Notes:
                     return
                 yield batch[done:]
 
-        for _ in run(start, None, cut()):
+        for _ in run(start, Extras(), cut()):
             pass
 
     def evidence(self, model: AnyModel) -> dict[str, list[tuple[str, float, int]]]:

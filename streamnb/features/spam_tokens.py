@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamnb.features import tokens
-from streamnb.features.characters import DIGIT, LETTER, SPACE, SYMBOL, shown
+from streamnb.features.characters import DIGIT, LETTER, SPACE, SYMBOL
 from streamnb.features.hashing import fold, seed
 from streamnb.features.spacing import LEAST_RUN, continues_run
 from streamnb.features.tokens import (
@@ -82,7 +82,7 @@ def unpacked(packed: Packed) -> Message:
 
 
 @lean
-def _kind(words: Ints, i: int) -> int:
+def kind_of(words: Ints, i: int) -> int:
     """Each symbol is a kind of its own. So are all numbers, all other words, and the two ends."""
     if not 0 <= i < len(words):
         return SPACE
@@ -91,13 +91,13 @@ def _kind(words: Ints, i: int) -> int:
 
 
 @lean
-def _pattern(words: Ints, i: int) -> np.uint64:
-    before, kind, after = _kind(words, i - 1), _kind(words, i), _kind(words, i + 1)
+def pattern_of(words: Ints, i: int) -> np.uint64:
+    before, kind, after = kind_of(words, i - 1), kind_of(words, i), kind_of(words, i + 1)
     return fold(fold(fold(seed(PATTERN), before), kind), after)
 
 
 @inlined
-def _has_pattern(role: int) -> bool:
+def has_pattern(role: int) -> bool:
     return role in (DIGIT, SYMBOL)
 
 
@@ -125,8 +125,8 @@ def _read(
         role = words[i, ROLE]
         copy = fold(copy, DIGIT if varies or role == DIGIT else words[i, HASH])
         varies = False
-        if _has_pattern(role):
-            n += tokens.place_of(_pattern(words, i), out, first, n, seen) == n
+        if has_pattern(role):
+            n += tokens.place_of(pattern_of(words, i), out, first, n, seen) == n
             varies = role == SYMBOL and _opens_part_of_link(text, words, i)
         elif role == LETTER and words[i, CHARACTERS] == 1:
             run = run + 1 if continues_run(text, run_end, words[i, START]) else 1
@@ -137,14 +137,14 @@ def _read(
 
 
 @inlined
-def _most_tokens(n_bytes: int) -> int:
+def room_for(n_bytes: int) -> int:
     return tokens.most_tokens(n_bytes) + min(n_bytes, MAX_WORDS)
 
 
 @kernel
 def read(text: bytes) -> tuple[Message, bool]:
     """A `plain` text as a message with no facts, and whether it has letters spaced apart."""
-    out, (seen, words) = np.empty(_most_tokens(len(text)), np.uint64), tokens.scratch(len(text))
+    out, (seen, words) = np.empty(room_for(len(text)), np.uint64), tokens.scratch(len(text))
     n, size, copy, spaced = _read(text, zero(), len(text), out, zero(), seen, words)
     return Message(out[:n], size, copy, out[:0]), spaced
 
@@ -169,7 +169,7 @@ def read_many(texts: bytes, lengths: Ints, facts: Hashes) -> Messages:
 def _read_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints, Ints, Hashes, Mask]:
     room = longest = start = zero()
     for length in lengths:
-        room, longest = room + _most_tokens(length), max(longest, length)
+        room, longest = room + room_for(length), max(longest, length)
     n, (seen, words) = len(lengths), tokens.scratch(longest)
     out, bounds = np.empty(room, np.uint64), np.zeros(n + 1, np.int64)
     sizes, copies, spaced = np.empty(n, np.int64), np.empty(n, np.uint64), np.empty(n, np.bool_)
@@ -178,25 +178,3 @@ def _read_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints, Ints, Hashes,
         bounds[i + 1], sizes[i], copies[i], spaced[i] = found
         start += length
     return out, bounds, sizes, copies, spaced
-
-
-def names(text: bytes) -> list[str]:
-    """A printable name for each token of `read(text)`."""
-    words, patterns = _patterns(text)
-    kinds = [
-        shown(text, start, end) if role == SYMBOL else "0" if role == DIGIT else "a"
-        for role, start, end in words[:, [ROLE, START, END]].tolist()
-    ]
-    kinds = ["start", *kinds, "end"]
-    places = {pattern: i for i, pattern in enumerate(patterns.tolist()) if pattern}
-    return tokens.names(text) + [f"(pattern {' '.join(kinds[i : i + 3])})" for i in places.values()]
-
-
-@kernel
-def _patterns(text: bytes) -> tuple[Ints, Hashes]:
-    """A text's words, and the pattern round each, or 0."""
-    out, (seen, words) = np.empty(MAX_TOKENS, np.uint64), tokens.scratch(len(text))
-    words = words[: tokens.scan(text, zero(), len(text), out, zero(), seen, words, words[:0])[1]]
-    for i in range(len(words)):
-        out[i] = _pattern(words, i) if _has_pattern(words[i, ROLE]) else np.uint64(0)
-    return words, out[: len(words)]

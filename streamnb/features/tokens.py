@@ -117,7 +117,7 @@ def scan(
     """Write a message's distinct tokens from `tokens[first]` on, and list its `words`.
 
     Returns where the tokens end, and the number of words. If `spans` has rows, it gets each token's
-    kind, start and end.
+    kind, start and end. The first pair's start is ~start.
     """
 
     def put(n: int, token: np.uint64, kind: int, start: int, end: int) -> int:
@@ -128,7 +128,7 @@ def scan(
         return n + 1
 
     n, i, characters = first, 0, 0
-    last, last_start, last_end = seed(EDGE), -1, 0
+    last, last_start, last_end = seed(EDGE), ~start, 0
     while start < limit and i < MAX_WORDS:
         end, length, role, word, stem, shape = _word(text, start, limit)
         if length == 1 or (length and word != last):  # a word said twice in a row is said once
@@ -188,7 +188,7 @@ def words_between(text: bytes, start: int, limit: int) -> tuple[Hashes, Ints]:
 
 def names(text: bytes) -> list[str]:
     """A printable name for each of the tokens that `scan` finds."""
-    return [_name(text, *span) for span in _spans(text).tolist()]
+    return [name(text, *span) for span in _spans(text).tolist()]
 
 
 @kernel
@@ -198,10 +198,10 @@ def _spans(text: bytes) -> Ints:
     return spans[: scan(text, zero(), len(text), tokens, zero(), seen, words, spans)[0]]
 
 
-def _name(text: bytes, kind: int, start: int, end: int) -> str:
+def name(text: bytes, kind: int, start: int, end: int) -> str:
     if kind == LENGTH:
         return f"(about {int(2 ** (end / 2 - 0.25))} characters)"
-    part = shown(text, max(start, 0), end)[:80]
+    part = shown(text, max(start, ~start), end)[:80]
     if kind == SHAPE:
         return f"(shape {''.join('0' if c.isnumeric() else 'a' for c in part)})"
     if kind == STEM:

@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from streamnb.engine.scoring import Scored
 from streamnb.errors import InputError
+from streamnb.models.explanation import Reason
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -44,7 +46,7 @@ class _Spool:
 
     def __init__(self, file: Any) -> None:
         self._file, self._sizes, self._classes = file, list[int](), dict[str, None]()
-        self._has_decisions = False
+        self._has_decisions, self._reasons = False, dict[str, Any]()
 
     @property
     def schema(self) -> Any:
@@ -52,6 +54,7 @@ class _Spool:
         return pa.schema(
             dict.fromkeys(texts, pa.string())
             | dict.fromkeys(self._classes, pa.float64())
+            | self._reasons
             | {"lessons": pa.int64(), "file": pa.string(), "line": pa.int64()}
         )
 
@@ -59,6 +62,8 @@ class _Spool:
         names, records = [f"proba.{name}" for name in scored.names], scored.batch.records
         self._classes |= dict.fromkeys(names)
         self._has_decisions |= bool(scored.decisions)
+        reasons = _reason_columns(scored.reasons or [])
+        self._reasons |= {name: column.type for name, column in reasons.items()}
         texts = {
             "id": list(scored.batch.ids),
             "prediction": scored.verdicts,
@@ -68,6 +73,7 @@ class _Spool:
             {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
             | {"decision": pa.array(scored.decisions or pa.nulls(len(records)), pa.string())}
             | dict(zip(names, scored.proba.T, strict=True))
+            | reasons
             | {
                 "lessons": pa.array(scored.held, "int64"),
                 "line": pa.array(records.offsets, "int64"),
@@ -83,12 +89,21 @@ class _Spool:
         for i, size in enumerate(self._sizes, 1):
             table = pickle.load(self._file)
             given, zeros = set(table.column_names), pa.repeat(0.0, size)
-            group.append(
-                pa.table([table[c] if c in given else zeros for c in schema.names], schema=schema)
-            )
+            blanks = {name: pa.nulls(size, kind) for name, kind in self._reasons.items()}
+            columns = [table[c] if c in given else blanks.get(c, zeros) for c in schema.names]
+            group.append(pa.table(columns, schema=schema))
             if (n := n + size * len(schema)) > 8 * _GROUP_ROWS or i == len(self._sizes):
                 yield pa.concat_tables(group)
                 group, n = [], 0
+
+
+def _reason_columns(reasons: list[list[Reason]]) -> dict[str, Any]:
+    """`reason.1` and `weight.1` have the strongest."""
+    columns = {}
+    for rank, cells in enumerate(zip_longest(*reasons), 1):
+        columns[f"reason.{rank}"] = pa.array([each and each.name for each in cells], pa.string())
+        columns[f"weight.{rank}"] = pa.array([each and each.weight for each in cells], pa.float64())
+    return columns
 
 
 class _Lent:

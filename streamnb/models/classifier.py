@@ -11,7 +11,7 @@ from river import base
 
 from streamnb.base import L, Learner
 from streamnb.errors import InputError
-from streamnb.models.explanation import Explanation
+from streamnb.models.explanation import Explanation, Reason
 from streamnb.models.labels import Labels
 from streamnb.persistence import modelfile
 from streamnb.utils import checks, frames
@@ -29,6 +29,9 @@ class Model(Learner[L], base.Classifier):
 
     has_reporters = False
     """Whether it heeds who gave a label. A model that believes every label does not."""
+
+    explains_as_it_learns = False
+    """Whether `predict_learn_why` takes labels before the last record's."""
 
     @property
     @abc.abstractmethod
@@ -169,6 +172,14 @@ class Model(Learner[L], base.Classifier):
         """`predict_learn_many`, which also hands out the lessons that it applied."""
         batch = self._batch(xs)
         return self._run(batch, Labels.of(batch.size, ys, self.as_class, reporters), scored=True)
+
+    @locked
+    def predict_learn_why(
+        self, xs: Sequence[Any], ys: list[Any] | None, reporters: list[Any] | None, n: int
+    ) -> tuple[Floats, Iterator[L], list[list[Reason]]]:
+        """`predict_learn`, and each record's n strongest reasons as the model stood before it."""
+        reasons = [self.debug_one(x).reasons(n) for x in xs]
+        return *self.predict_learn(xs, ys, reporters), reasons
 
     def read_ahead(self, xs: Sequence[Any]) -> Sequence[Any]:
         """The same records, readied for `predict_learn`. It reads no count, and needs no lock."""

@@ -17,7 +17,7 @@ from streamnb.features.batch import WHOLE, Batch
 from streamnb.models import loop
 from streamnb.models.class_counts import ClassCounts
 from streamnb.models.classifier import Model, label_named
-from streamnb.models.explanation import Explanation
+from streamnb.models.explanation import PRIOR, Explanation
 from streamnb.models.labels import Labels
 from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, PROBABILITIES, UNLABELLED, Job
 from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
@@ -116,7 +116,7 @@ class Counting(Model[Any], Generic[C]):
         if not (proba := self.predict_proba_one(x)):
             return Explanation()
         possible = np.isfinite([*self.joint_log_likelihood(x).values()]).any()  # else the prior
-        terms = [("(prior)", self._log_prior()), *(self._terms(x) if possible else ())]
+        terms = [(PRIOR, self._log_prior()), *(self._terms(x) if possible else ())]
         return Explanation.of(self.class_names, np.array([*proba.values()]), terms)
 
     def warm_up(self) -> None:

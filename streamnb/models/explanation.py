@@ -3,12 +3,24 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 
 from streamnb.utils.kernel import Floats
-from streamnb.wording import printable
+from streamnb.wording import clipped, printable
+
+MAX_NAME_LENGTH = 100  # of a reason
+
+PRIOR = "(prior)"
 
 _SHOWN = 15
+
+
+class Reason(msgspec.Struct, gc=False):
+    """A piece of a record's evidence, and its share of the log-odds as `Explanation` has it."""
+
+    name: str
+    weight: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +57,11 @@ class Explanation:
         rest = [value for _, value in self.parts[n:]]
         return list(self.parts[:n]) + ([(f"({len(rest):,} more)", sum(rest))] if rest else [])
 
+    def reasons(self, n: int) -> list[Reason]:
+        """The n strongest parts, without the prior, which is the same for any record."""
+        parts = [part for part in self.parts[: n + 1] if part[0] != PRIOR][:n]
+        return [Reason(clipped(name, MAX_NAME_LENGTH), finite(value)) for name, value in parts]
+
     def __repr__(self) -> str:
         if not self.towards:
             return "The model holds no lesson."
@@ -54,3 +71,8 @@ class Explanation:
         ]
         lines += [f"{value:+8.3f}  {name}" for name, value in self.strongest(_SHOWN)]
         return "\n".join(map(printable, lines))
+
+
+def finite(value: float) -> float:
+    """JSON has no infinity."""
+    return max(min(value, 1e308), -1e308) if value == value else 0.0

@@ -11,7 +11,7 @@ from streamnb.errors import InputError
 from streamnb.features.cells import term_name
 from streamnb.models import loop, net_loop
 from streamnb.models.classifier import Model, label_named
-from streamnb.models.explanation import Explanation
+from streamnb.models.explanation import PRIOR, Explanation
 from streamnb.models.labels import Labels
 from streamnb.network import inference, nodes
 from streamnb.network.learning import NetCounts, NetLesson
@@ -197,7 +197,7 @@ class BayesNetClassifier(Model[NetLesson]):
         for name in [None, *(name for name in self.net.variables if name in features)]:
             so_far |= {} if name is None else {name: features[name]}
             after = np.log(self._proba(so_far).clip(min=1e-300))
-            terms.append(("(prior)" if name is None else term_name(name, x[name]), after - before))
+            terms.append((PRIOR if name is None else term_name(name, x[name]), after - before))
             before = after
         return Explanation.of(self.class_names, self._proba(features), terms)
 

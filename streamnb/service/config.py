@@ -16,7 +16,8 @@ from streamnb.models.risk import Costs
 from streamnb.service.journal import NEW_APP, Header
 from streamnb.service.settings import Settings
 
-_OWN = "cache_bytes", "silence", "keep_journal"  # of `Settings`, besides the layout and the window
+# What an app keeps of `Settings`, besides the layout and the window.
+_OWN = "cache_bytes", "silence", "keep_journal", "reasons"
 _TOPICS = {role: f"{role}_topic" for role in ROLES if role != "journal"}
 
 

@@ -4,16 +4,17 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from streamnb.engine.layout import Layout
+from streamnb.engine.layout import MAX_REASONS, Layout
+from streamnb.errors import InputError
 
 
 @dataclass(frozen=True)
 class Settings:
     """A worker's settings.
 
-    The app keeps `layout`, `label_window`, `cache_bytes`, `silence` and `keep_journal` for all its
-    workers. One of those that is left at its default takes the app's value, and any other changes
-    the app's.
+    The app keeps `layout`, `label_window`, `cache_bytes`, `silence`, `keep_journal` and `reasons`
+    for all its workers. One of those that is left at its default takes the app's value, and any
+    other changes the app's.
 
     Parameters
     ----------
@@ -35,6 +36,8 @@ class Settings:
         Never trim the journal.
     reset
         Give the app these settings and this model's just as they are, defaults included.
+    reasons
+        How many of its strongest pieces of evidence each prediction names. They quote the message.
     """
 
     layout: Layout = field(default_factory=Layout)
@@ -47,6 +50,11 @@ class Settings:
     silence: bool = True
     keep_journal: bool = False
     reset: bool = False
+    reasons: int = 0
+
+    def __post_init__(self) -> None:
+        if type(self.reasons) is not int or not 0 <= self.reasons <= MAX_REASONS:
+            raise InputError(f"reasons must be a whole number from 0 to {MAX_REASONS}")
 
     @property
     def window_ms(self) -> int:

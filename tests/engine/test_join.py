@@ -17,6 +17,7 @@ from streamnb.engine.batch import Batch
 from streamnb.engine.entries import Name, follow
 from streamnb.engine.output import Tally
 from streamnb.engine.records import Label, Message, Prediction, Record
+from streamnb.engine.scoring import Extras
 from streamnb.engine.store import label_states
 from streamnb.engine.store.join_store import JoinStore
 from streamnb.models import counting
@@ -57,7 +58,7 @@ class Stream:
         self.model, self._folder = model or SpamFilter(), tempfile.TemporaryDirectory()
         self.folder, self._max_bytes = Path(self._folder.name), max_bytes
         store = JoinStore(self.folder, max_bytes, window)
-        self.join = join.Join(self.model, None, store, window, 0, Tally(), silence)
+        self.join = join.Join(self.model, Extras(), store, window, 0, Tally(), silence)
         self.entries, self.predictions, self.causes, self.bad_labels = [], [], [], []
 
     def send(self, *events, clock=0):
@@ -74,7 +75,7 @@ class Stream:
         old = self.join
         old.store.save()
         store = JoinStore(self.folder, self._max_bytes, old.window)
-        self.join = join.Join(self.model, None, store, old.window, old.clock, old.tally)
+        self.join = join.Join(self.model, Extras(), store, old.window, old.clock, old.tally)
 
     @property
     def results(self):

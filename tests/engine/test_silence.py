@@ -12,6 +12,7 @@ from streamnb.engine import offline
 from streamnb.engine.batch import Batch
 from streamnb.engine.entries import follow
 from streamnb.engine.records import Label, LabelFault, Message, Record
+from streamnb.engine.scoring import Extras
 from streamnb.engine.silence import Silence, is_sampled
 from tests.engine.test_join import Stream, label, message
 from tests.support import IS_SPAM, TEXTS, cli, predictions_of, scores, trained
@@ -51,7 +52,7 @@ class Served(Stream):
 def run(messages, size, **options):
     model = trained(slice(60))
     batches = (Batch.of(messages[i : i + size]) for i in range(0, len(messages), size))
-    assert sum(len(each.batch) for each in offline.run(model, None, batches, **options)) == len(
+    assert sum(len(each.batch) for each in offline.run(model, Extras(), batches, **options)) == len(
         messages
     )
     return model
@@ -200,7 +201,7 @@ def test_run_counts_it_apart_and_one_option_turns_it_off(tmp_path):
 
 def test_an_empty_filter_starts_from_reports_alone():
     model = SpamFilter()
-    list(offline.run(model, None, [Batch.of(stream(4000, junk_button))]))
+    list(offline.run(model, Extras(), [Batch.of(stream(4000, junk_button))]))
     assert np.mean((scores(model) > 0.5) == IS_SPAM) > 0.95
 
 

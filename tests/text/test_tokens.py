@@ -5,10 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features import spam_tokens, tokens
+from streamnb.features import spam_tokens, token_names, tokens
 from streamnb.features.characters import TABLE_END, plain
 from streamnb.features.facts import Facts
 from streamnb.features.folding import plain_many
+
+
+def spam_names(text):
+    chosen = [(0, i) for i in range(len(spam_tokens.read(text)[0].tokens))]
+    return token_names.names(text, np.array([[0, len(text)]]), np.array(chosen))
 
 
 def names(text):
@@ -78,12 +83,12 @@ def test_any_texts_give_distinct_tokens_alone_and_in_a_batch(texts):
         assert (found, batch.spaced[i]) == spam_tokens.read_packed(plain(text), b"")
         every = alone.tokens.tolist()
         assert every[: alone.size] == hashes(text)
-        assert len(set(every) - {0}) == len(every) == len(spam_tokens.names(plain(text)))
+        assert len(set(every) - {0}) == len(every) == len(spam_names(plain(text)))
 
 
 def test_the_patterns_of_a_message():
     text = plain("Win £500! Win £20!")
-    assert spam_tokens.names(text)[len(tokens.names(text)) :] == [
+    assert spam_names(text)[len(tokens.names(text)) :] == [
         *["(pattern a £ 0)", "(pattern £ 0 !)", "(pattern 0 ! a)", "(pattern 0 ! end)"],
     ]
 

@@ -23,6 +23,7 @@ from streamnb.io.tables.schema import Schema
 from streamnb.io.unpacking import split_at_archive
 from streamnb.mail.parser import MAX_BYTES
 from streamnb.models.classifier import AnyModel
+from streamnb.models.explanation import finite
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.wording import brief, listing, printable
 
@@ -35,8 +36,8 @@ def show_why(chosen: AnyModel | MinRisk, words: tuple[str, ...], as_json: bool) 
         _note_new_values(x, model)
     decision = {"decision": costs.decide(proba)} if costs and proba else {}
     if as_json:
-        parts = [(name, _finite(value)) for name, value in why.parts]
-        figures = vars(why) | {"log_odds": _finite(why.log_odds), "parts": parts}
+        parts = [(name, finite(value)) for name, value in why.parts]
+        figures = vars(why) | {"log_odds": finite(why.log_odds), "parts": parts}
         click.echo(json.dumps(figures | decision))
     else:
         click.echo(why)
@@ -123,8 +124,3 @@ def _note_new_values(x: dict[Any, Any], model: AnyModel) -> None:
     for name, values in model.features.items():
         if values and x.get(name) not in (None, *values):
             click.echo(printable(f"{name} = {x[name]} was never learned."), err=True)
-
-
-def _finite(value: float) -> float:
-    """JSON has no infinity."""
-    return max(min(value, 1e308), -1e308) if value == value else 0.0

@@ -22,7 +22,7 @@ from streamnb.cli.threads import ahead
 from streamnb.engine import offline
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import Reject
-from streamnb.engine.scoring import Scored
+from streamnb.engine.scoring import Extras, Scored, warm_up
 from streamnb.errors import InputError
 from streamnb.evaluation.notes import Notes
 from streamnb.evaluation.scorecard import Scorecard
@@ -32,7 +32,6 @@ from streamnb.io.tables.dataset import Dataset
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 from streamnb.persistence.atomic import replacing
-from streamnb.utils import templates
 from streamnb.wording import counted
 
 Write = Callable[[Scored], object]
@@ -63,8 +62,8 @@ def _output(stack: ExitStack, path: str | None) -> BinaryIO | None:
 
 class _Run:
     def __init__(self, chosen: AnyModel | MinRisk, opened: Sources, given: Given) -> None:
-        self._model, self._costs = model_and_costs(chosen)
-        self._given = given
+        self._model, costs = model_and_costs(chosen)
+        self._extras, self._given = Extras(costs, given["reasons"] or 0), given
         self._stream = partial(
             offline.run, label_delay=given["label_delay"], silence=not given["no_silence"]
         )
@@ -77,16 +76,15 @@ class _Run:
 
     def score(self, write: Write | None) -> None:
         """One thread reads and another learns, while this one writes."""
-        model, costs = self._model, self._costs
+        model, costs = self._model, self._extras.costs
         with saying_if_compiling():
-            model.warm_up()
-            templates.compile_kernels()
+            warm_up(model, self._extras)
         started = time.perf_counter()
         with (
             self._rejects,
             self._bad_labels,
             ahead(self._batches()) as batches,
-            ahead(self._stream(model, costs, batches)) as results,
+            ahead(self._stream(model, self._extras, batches)) as results,
         ):
             for result in results:
                 self._take(result, write)

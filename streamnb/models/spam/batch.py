@@ -1,11 +1,13 @@
 """The spam filter's way with many messages or lessons at once: by column, in one compiled loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamnb.features.spam_tokens import Columns, Messages, message_at
-from streamnb.models.loop import CLASS, FRESH, NOTES, STAMP, UNLABELLED, WEIGHT
-from streamnb.models.spam import learning, scoring
+from streamnb.models.loop import CLASS, FRESH, NOTES, STAMP, UNLABELLED, WEIGHT, labelled
+from streamnb.models.spam import learning, reasons, scoring
 from streamnb.models.spam.learning import Update
 from streamnb.models.spam.lesson import SpamLesson
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
@@ -13,7 +15,8 @@ from streamnb.stats.token_table import Arrays, Index, has_room, locate, prefetch
 from streamnb.utils.kernel import Floats, lean
 
 # The notes in a message's step: its label's source (0 is `GIVEN`), its reporter's row among the
-# reputations (0 is no one's), P(spam) before the label, and its lesson's `Update`.
+# reputations (0 is no one's), P(spam) before the label, and its lesson's `Update`. Any more are
+# for its strongest reasons.
 SOURCE, REPORTER, P, UPDATE = range(NOTES, NOTES + 4)
 STEP = UPDATE + len(Update._fields)
 
@@ -35,13 +38,23 @@ class Work(NamedTuple):
     batch: Texts
     steps: Floats
     reporters: dict[int, str | None]  # by the message's place
-    rejoined: dict[int, Messages]
+    rejoined: dict[int, tuple[bytes, Messages]]
+
+    @property
+    def proba(self) -> Floats:
+        rows = np.empty((len(self.steps), 2))
+        rows[:, 0], rows[:, 1] = 1 - self.steps[:, P], self.steps[:, P]
+        return rows
+
+    @property
+    def lessons(self) -> Iterator[SpamLesson]:
+        return map(self.lesson, labelled(self.steps))
 
     def lesson(self, i: int) -> SpamLesson:
         """The one that the loop has made of message i."""
-        step, alone = self.steps[i].tolist(), self.rejoined.get(i)
+        step, alone = self.steps[i, :STEP].tolist(), self.rejoined.get(i)
         return SpamLesson.of(
-            alone.packed(0) if alone else self.batch.messages.packed(i),
+            alone[1].packed(0) if alone else self.batch.messages.packed(i),
             step[CLASS] == 1, step[WEIGHT], int(step[STAMP]), step[UPDATE:],
             int(step[SOURCE]), self.reporters.get(i),
         )  # fmt: skip
@@ -73,6 +86,8 @@ def run(
         if step[STAMP] == FRESH:
             score = scoring.score(message, table, totals, rows, terms)
             step[P], step[STAMP] = scoring.sigmoid(scoring.log_odds(score)), clock[APPLIED]
+            if len(step) > STEP:
+                reasons.note_strongest(message, score, terms, table, totals, step[STEP:])
             if y != UNLABELLED:
                 for k, number in enumerate(learning.judge(score, y, source, n, doubts, totals)):
                     step[UPDATE + k] = number

@@ -119,7 +119,7 @@ class SpamCounts(Counts[SpamLesson]):
             text = self.rejoined(plain(texts[stop]))
             alone = read_many(text, np.array([len(text)]), messages.facts[stop : stop + 1])
             alone.spaced[0] = False  # what is still apart was judged to be so
-            work.rejoined[stop], i = alone, stop + 1
+            work.rejoined[stop], i = (text, alone), stop + 1
             if not self._loop(0, alone, steps[stop:i], reputations):
                 return stop
         return stop

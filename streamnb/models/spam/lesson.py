@@ -62,19 +62,14 @@ class SpamLesson(Lesson, frozen=True):
 
 @kernel
 def log_odds(packed: Packed, table: Arrays, totals: Floats) -> float:
-    return scoring.explained(unpacked(packed), table, totals)[0]
-
-
-@kernel
-def explained(packed: Packed, table: Arrays, totals: Floats) -> tuple[float, scoring.Score, Floats]:
-    return scoring.explained(unpacked(packed), table, totals)
+    return scoring.scored(unpacked(packed), table, totals)[0]
 
 
 @kernel
 def judged(
     packed: Packed, y: int, source: int, reputation: Reputation, table: Arrays, totals: Floats
 ) -> Numbers:
-    score = scoring.explained(unpacked(packed), table, totals)[1]
+    score = scoring.scored(unpacked(packed), table, totals)[1]
     u = learning.judge(score, y, source, reputation[0], reputation[1], totals)
     return u.error, u.evidence, u.surprise, u.own_error, u.credit, u.doubt
 

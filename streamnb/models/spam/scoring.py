@@ -220,11 +220,11 @@ def score(message: Message, table: Arrays, totals: Floats, rows: Index, terms: F
 
 
 @kernel
-def explained(message: Message, table: Arrays, totals: Floats) -> tuple[float, Score, Floats]:
-    """A message's log-odds, their parts, and its tokens' terms."""
+def scored(message: Message, table: Arrays, totals: Floats) -> tuple[float, Score]:
+    """A message's log-odds, and their parts."""
     rows, terms = scratch(len(message.tokens))
     parts = score(message, table, totals, rows, terms)
-    return log_odds(parts), parts, terms[: len(message.tokens)]
+    return log_odds(parts), parts
 
 
 @kernel
@@ -233,4 +233,4 @@ def predict_one(text: bytes, table: Arrays, totals: Floats) -> float:
     message, spaced = read(text)
     if spaced or not totals[LESSONS]:
         return -1.0
-    return sigmoid(explained(message, table, totals)[0])
+    return sigmoid(scored(message, table, totals)[0])

@@ -1,7 +1,6 @@
 """The spam filter."""
 
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from streamnb.features.folding import plain_many
 from streamnb.features.spam_tokens import Packed
 from streamnb.models import loop
 from streamnb.models.classifier import Model
-from streamnb.models.explanation import Explanation
+from streamnb.models.explanation import Explanation, Reason
 from streamnb.models.labels import Labels
-from streamnb.models.spam import columns, learning, scoring
+from streamnb.models.spam import columns, learning, reasons, scoring
 from streamnb.models.spam import lesson as spam_lesson
-from streamnb.models.spam.batch import SOURCE, STEP, P, Texts, Work
+from streamnb.models.spam.batch import SOURCE, STEP, Texts, Work
 from streamnb.models.spam.counts import SpamCounts
 from streamnb.models.spam.learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.models.spam.lesson import MAX_LESSON_BYTES, SpamLesson
@@ -83,7 +82,7 @@ class SpamFilter(Model[SpamLesson]):
     reads = "text"
     features_version = tokens.VERSION
     lesson_type = SpamLesson
-    has_reporters = True
+    has_reporters = explains_as_it_learns = True
     _counts: SpamCounts
 
     def __init__(
@@ -206,27 +205,20 @@ class SpamFilter(Model[SpamLesson]):
     @locked
     def debug_one(self, x: Text) -> Explanation:
         """Each known token's and fact's share of the message's log-odds of being spam."""
-        message, spaced = self._features(x)
-        if not self.n_lessons:
-            return Explanation()
-        text = self._counts.rejoined(spaced) if spaced else plain(self._facts.text_of(x))
-        message = spam_tokens.read_packed(text, message[-1])[0] if spaced else message
-        table, totals = self._counts.table.arrays, self._counts.totals
-        z, score, terms = spam_lesson.explained(message, table, totals)
-        facts = zip(self._facts.values_of(x)[1:], self._facts.split([x])[1][0, 1:], strict=True)
-        q = 1 / math.sqrt(len(terms) - message[1])
-        shares = [
-            ("(bias)", scoring.bias(totals)),
-            *zip(spam_tokens.names(text), q * terms, strict=True),
-            *((f"{n} = {v}", scoring.fact_term(t, table, totals)) for (n, v), t in facts if t),
-            ("(a stretch that looks like spam)", score.stretch),
-            ("(too little ham is known)", score.caution),
-            ("(labels on copies of this message)", score.copies),
-            ("(this tenant's own labels)", score.tenant),
-        ]
-        parts = [(name, np.array([0, share])) for name, share in shares]
-        p = scoring.sigmoid(z)
-        return Explanation.of(["ham", "spam"], np.array([1 - p, p]), parts, towards=1)
+        [proba], _, [found] = self.predict_learn_why([x], None, None, reasons.MOST_PARTS)
+        shares = [Reason("(bias)", scoring.bias(self._counts.totals)), *found]
+        parts = [(share.name, np.array([0, share.weight])) for share in shares]
+        return Explanation.of(["ham", "spam"], proba, parts, 1) if self.n_lessons else Explanation()
+
+    @locked
+    def predict_learn_why(
+        self, xs: Sequence[Text], ys: list[Any] | None, reporters: list[Any] | None, n: int
+    ) -> tuple[Floats, Iterator[SpamLesson], list[list[Reason]]]:
+        batch = self._batch(xs)
+        work = self._worked(batch, Labels.of(batch.size, ys, self.as_class, reporters), n)
+        rejoined = {i: text for i, (text, _) in work.rejoined.items()}
+        why = reasons.named(work.steps[:, STEP:], xs, batch.texts, rejoined, self._facts)
+        return work.proba, work.lessons, why
 
     @locked
     def learn_silence(self, xs: Iterable[Text]) -> Iterator[SpamLesson]:
@@ -285,16 +277,18 @@ class SpamFilter(Model[SpamLesson]):
     def _run(
         self, batch: Texts, labels: Labels, scored: bool
     ) -> tuple[Floats, Iterator[SpamLesson]]:
-        steps = loop.steps_of(labels, labels.classes, loop.FRESH, STEP)
+        work = self._worked(batch, labels)
+        return work.proba, work.lessons
+
+    def _worked(self, batch: Texts, labels: Labels, n_reasons: int = 0) -> Work:
+        steps = loop.steps_of(labels, labels.classes, loop.FRESH, STEP + 2 * n_reasons)
         work, reporters = Work(batch, steps, {}, {}), labels.reporters or []
         for i in loop.labelled(steps) if reporters else ():
             if (by := reporters[i]) is not None:
                 facts = batch.messages.facts[i].tobytes()
                 steps[i, SOURCE], work.reporters[i] = self._witness(by, facts)
         self._counts.run(work, work.lesson)
-        rows = np.empty((len(steps), 2))
-        rows[:, 0], rows[:, 1] = 1 - steps[:, P], steps[:, P]
-        return rows, map(work.lesson, loop.labelled(steps))
+        return work
 
     def _is_sound(self, lesson: SpamLesson) -> bool:
         return columns.is_sound(lesson)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from streamnb.engine.scoring import Extras
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member
 from streamnb.kafka.reader import Reader
 from streamnb.kafka.topics import Topic
-from streamnb.models.risk import Costs
 from streamnb.service.config import Config
 from streamnb.service.follower import JournalFollower
 from streamnb.service.settings import Settings
@@ -25,5 +25,5 @@ class Context:
     state: State
     config: Config
     settings: Settings
-    costs: Costs | None
+    extras: Extras
     writer_id: str

@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import nullcontext
 
 from streamnb.engine.output import Output
+from streamnb.engine.scoring import most_at_once
+from streamnb.errors import origin
 from streamnb.kafka.client import BATCH_RECORDS, Consumer
 from streamnb.service.monitoring.status import Status
 from streamnb.service.worker import quarantine
@@ -24,7 +26,6 @@ _FOLLOW_SECONDS = 1.0  # the most to spend on peers' lessons between two batches
 _CHORE_SECONDS = 0.1  # and on join stores
 _BATCH_SECONDS = 2.0  # a slow model gets smaller batches, or the group would take it for dead
 _FIRST_RECORDS = 16  # which even a very slow model handles before the watchdog takes it for stalled
-_PROBABILITIES = 500_000  # in the predictions of one batch
 
 
 class BatchError(Exception):
@@ -72,8 +73,8 @@ class Pipeline:
             self._context.member.check()
         has_chores = self._follow() | self._do_chores()
         self._screen()
-        n_classes = max(len(self._context.follower.model.classes), 1)
-        started, most = time.monotonic(), min(self._batch_records, _PROBABILITIES // n_classes)
+        most = most_at_once(self._context.follower.model, self._context.extras)
+        started, most = time.monotonic(), min(self._batch_records, most)
         free = [task for task in self._awake.values() if not task.is_held]
         outputs = {task: self._process(task, asked_at, most) for task in free}
         is_slow = time.monotonic() > started + _BATCH_SECONDS
@@ -117,7 +118,7 @@ class Pipeline:
             raise
         except (StalledError, Exception) as error:
             is_stall = isinstance(error, StalledError)
-            what = "stalled" if is_stall else f"failed with {quarantine.origin(error)}"
+            what = "stalled" if is_stall else f"failed with {origin(error)}"
             raise BatchError(f"a batch of partition {task.partition} {what}") from error
         return output
 

@@ -12,17 +12,16 @@ import mmap
 import os
 import signal
 import time
-import traceback
 import warnings
 from collections.abc import Generator, Sequence
 from ctypes import Structure, c_char, c_int64
-from pathlib import Path
 from typing import NoReturn, Self
 
 import msgspec
 
 from streamnb.engine.layout import Layout
 from streamnb.engine.records import Record, Records
+from streamnb.errors import origin
 from streamnb.models.classifier import AnyModel
 from streamnb.persistence.segments import DamagedLogError
 from streamnb.service.worker.buffers import Taken
@@ -47,12 +46,6 @@ class _Step(Structure):
         *((name, c_int64) for name in ("task", "n_done", "n_records", "input", "offset")),
         ("error", c_char * _ERROR_BYTES),
     )
-
-
-def origin(error: BaseException) -> str:
-    """Its kind, and where it was raised. Its message may quote a record."""
-    *_, frame = traceback.extract_tb(error.__traceback__)
-    return f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
 
 
 def control(layout: Layout, model: AnyModel) -> bytes:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from streamnb.engine.decoder import Decoder
+from streamnb.engine.scoring import Extras, warm_up
 from streamnb.engine.store import named_log
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import topics, wire
@@ -84,7 +85,6 @@ class Worker:
                 host, port = self._settings.metrics_host, self._settings.metrics_port
                 stack.enter_context(endpoints(self.status, host, port))
             named_log.compile_kernels()  # a cluster compiles those that its client needs
-            templates.compile_kernels()
             self._until_stopped()
         log.info("stopped: %s", self.status)
 
@@ -147,12 +147,13 @@ class Worker:
         app.publish(start, self._writer_id)
         self._request = replace(self._request, is_granted=True)
         _grow(cluster, found)
-        model.warm_up()  # before joining, as the group would not wait for it
+        extras = Extras(config.costs_for(model), app.settings.reasons)
+        warm_up(model, extras)  # before joining, as the group would not wait for it
         follower = JournalFollower(Reader(cluster), journal, config.header, model, offsets)
         member = Member(cluster, [found["messages"], found["labels"]])
         return Context(
             cluster, found, member, Reader(cluster), follower, app.snapshots, state,
-            config, app.settings, config.costs_for(model), self._writer_id,
+            config, app.settings, extras, self._writer_id,
         )  # fmt: skip
 
 

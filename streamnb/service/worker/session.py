@@ -228,7 +228,7 @@ class Session:
 
     def _warn_of_costs(self) -> None:
         """A class that has a cost may yet come, so the worker cannot refuse it."""
-        costs, model = self._context.costs, self._context.follower.model
+        costs, model = self._context.extras.costs, self._context.follower.model
         try:
             if costs and model.can_predict:
                 costs.check(model.classes)

@@ -34,7 +34,7 @@ class Task:
         settings, model, metadata = context.settings, context.follower.model, place.metadata
         self._decoder = Decoder(settings.layout, model)
         self.join = Join(
-            model, context.costs, open_store(context, partition, place), settings.window_ms,
+            model, context.extras, open_store(context, partition, place), settings.window_ms,
             metadata.clock, metadata.tally, metadata.silence if settings.silence else None,
         )  # fmt: skip
         self.join.lost_until = metadata.lost_until

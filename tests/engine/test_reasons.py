@@ -1,0 +1,101 @@
+"""A prediction's reasons are the strongest parts of `debug_one`, as the model then stood."""
+
+import csv
+import json
+
+import pyarrow.parquet
+import pytest
+
+import streamnb
+from streamnb import catalog
+from streamnb.models.explanation import MAX_NAME_LENGTH
+from tests.support import ROWS, TEXTS, cli, predictions_of, trained
+
+CONSTANT = "(bias)", "(prior)"
+
+
+def strongest(model, x, n):
+    parts = [part for part in model.debug_one(x).parts if part[0] not in CONSTANT][:n]
+    return [{"name": name, "weight": pytest.approx(weight)} for name, weight in parts]
+
+
+def saved(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+TABLE = [
+    {"hue": "rgb"[i % 3], "size": i % 7 + 0.5, "label": "ab"[i % 3 == 0 or i % 7 > 4]}
+    for i in range(60)
+]
+
+
+@pytest.mark.parametrize("kind", ["spam", "text", "cosine", "nb", "aode", "tan"])
+def test_each_row_has_the_reasons_from_before_its_own_label(kind, tmp_path):
+    model = catalog.create(kind, {})
+    rows = TABLE if model.reads == "fields" else ROWS[:: 1 if kind == "spam" else 5]
+    rows = [row if i % 3 else row | {"label": None} for i, row in enumerate(rows, 1)]
+    flags = saved(tmp_path / "rows.jsonl", rows), "--model", kind, "--no-silence"
+    found, plain = predictions_of(*flags, "--reasons", 3), predictions_of(*flags)
+    assert found[0]["reasons"] == []
+    assert sum(len(each["reasons"]) for each in found) > len(rows)
+    for row, prediction, without in zip(rows, found, plain, strict=True):
+        x = row.get("text") or {name: row[name] for name in ("hue", "size")}
+        assert prediction.pop("reasons") == strongest(model, x, 3)
+        assert prediction == without
+        if row["label"]:
+            model.learn_one(x, row["label"])
+
+
+def test_late_labels_have_no_reasons_of_their_own(tmp_path):
+    model, path = streamnb.SpamFilter(), saved(tmp_path / "rows.jsonl", ROWS[:80])
+    found = predictions_of(path, "--label-delay", 5, "--reasons", 2, "--no-silence")
+    for i, prediction in enumerate(found):
+        if i > 5:
+            model.learn_one(TEXTS[i - 6], ROWS[i - 6]["label"])
+        assert prediction["reasons"] == strongest(model, TEXTS[i], 2)
+
+
+def test_a_batch_quotes_each_message_in_its_own_spelling():
+    model = streamnb.SpamFilter()
+    model.predict_learn_many(["£500", "ok"], [True, False])
+    texts = ["£500", "£ 500", "", "win c a s h", "£500"]
+    _, _, found = model.predict_learn_why(texts, None, None, 50)
+    names = [[reason.name for reason in each] for each in found]
+    assert names == [[part["name"] for part in strongest(model, text, 50)] for text in texts]
+    assert ["£500" in each for each in names] == [True, False, False, False, True]
+    assert "£ 500" in names[1]
+
+
+def test_a_fact_is_named_with_its_value_which_is_cut_short():
+    model, sender = streamnb.SpamFilter(categories=["from"], tenant="to"), "x" * 5000
+    for i in range(9):
+        model.learn_one({"text": f"w{i}", "from": sender, "to": "t"}, True)
+        model.learn_one({"text": f"v{i}", "from": "friend", "to": "t"}, False)
+    _, _, [found] = model.predict_learn_why(
+        [{"text": "", "from": sender, "to": "t"}], None, None, 2
+    )
+    cut = f"from = {sender}"[: MAX_NAME_LENGTH - 1] + "…"
+    assert {reason.name for reason in found} == {cut, "(this tenant's own labels)"}
+
+
+def test_tables_of_predictions_have_them_in_columns_and_as_text(tmp_path):
+    trained().save(model := tmp_path / "model.snb")
+    rows = [{"text": "=1+1", "label": "spam"}] * 4 + [{"text": ""}]
+    flags = saved(tmp_path / "rows.jsonl", rows), "--load", model, "--reasons", 50
+    expected = [each["reasons"] for each in predictions_of(*flags)]
+    for name in ("out.csv", "out.parquet"):
+        cli("run", *flags, "--out", tmp_path / name)
+    table = pyarrow.parquet.read_table(tmp_path / "out.parquet").to_pylist()
+    for row, reasons in zip(table, expected, strict=True):
+        cells = [(row.get(f"reason.{i}"), row.get(f"weight.{i}")) for i in range(1, 51)]
+        assert [{"name": name, "weight": w} for name, w in cells if name] == reasons
+    cells = {c for row in csv.reader((tmp_path / "out.csv").read_text().splitlines()) for c in row}
+    assert "'=1" in cells
+    assert not [cell for cell in cells if cell.startswith("=")]
+
+
+def test_too_many_are_refused():
+    assert "0<=x<=50" in cli("run", "any.csv", "--reasons", 51, ok=False).output
+    with pytest.raises(streamnb.InputError, match="from 0 to 50"):
+        streamnb.Settings(reasons=-1)
