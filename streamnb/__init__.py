@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from streamnb.network.structure import StructureLearner as StructureLearner
     from streamnb.service.settings import Settings as Settings
     from streamnb.service.tools.export import export as export
+    from streamnb.service.tools.follow import follow as follow
     from streamnb.service.worker.serve import serve as serve
 
 # Numba takes a second to import, so each name is imported when it is first used.
@@ -42,6 +43,7 @@ _HOMES = {
     "load": "catalog",
     "App": "kafka.app",
     "export": "service.tools.export",
+    "follow": "service.tools.follow",
     "Settings": "service.settings",
     "serve": "service.worker.serve",
     "MinRisk": "models.min_risk",

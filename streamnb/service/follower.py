@@ -71,10 +71,10 @@ class JournalFollower:
             self._unread.clear()
             self._reader.start({each: self.offsets[each.partition] for each in partitions})
 
-    def poll(self) -> bool:
+    def poll(self, seconds: float = 0) -> bool:
         """Apply some of the pages that have arrived, and return whether there were any."""
         if self.partitions and not self._unread:
-            self._unread += self._reader.poll(0)
+            self._unread += self._reader.poll(seconds)
         return self._apply_some()
 
     def check(self, high_watermarks: Mapping[TopicPartition, int]) -> None:
@@ -101,6 +101,7 @@ class JournalFollower:
         if not self._unread:
             return False
         pages = journal.next_pages(self._unread, self._fingerprint)
-        follow(self.model, chain.from_iterable(page.entries for page in pages))
+        with self.model.lock:  # so that no other thread sees half of a correction
+            follow(self.model, chain.from_iterable(page.entries for page in pages))
         self.offsets |= {page.partition: page.offset + 1 for page in pages}
         return True

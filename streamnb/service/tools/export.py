@@ -1,16 +1,13 @@
 """An app's current model, from its latest snapshot and its journal."""
 
-from streamnb.errors import SetupError
-from streamnb.kafka import topics
 from streamnb.kafka.app import App
 from streamnb.kafka.cluster import Cluster
-from streamnb.kafka.reader import Reader, despite_trims
+from streamnb.kafka.reader import despite_trims
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
-from streamnb.service.config import Config, base_in
-from streamnb.service.follower import JournalFollower
-from streamnb.service.restore import starting_point
+from streamnb.service.config import Config
 from streamnb.service.snapshots import Snapshots
+from streamnb.service.tools.replica import Replica
 
 
 def stored_config(app: App) -> Config | None:
@@ -31,14 +28,4 @@ def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
 
 def _export(app: App, base: AnyModel | None) -> AnyModel:
     with Cluster(app) as cluster:
-        topic, known = topics.require(cluster, "journal"), Snapshots(cluster)
-        if not (config := known.config_or_header()):
-            raise SetupError(f"{topic.name} is empty: no worker has served {app.name} yet")
-        if base and base.n_lessons and not base_in(base, config.header):
-            raise SetupError(f"{topic.name} belongs to {config.header}: leave out --load")
-        model, offsets = starting_point(cluster, topic, known, config, base)
-        follower = JournalFollower(Reader(cluster), topic, config.header, model, offsets)
-        follower.check(ends := cluster.high_watermarks(topic.partitions))
-        for _ in follower.catch_up(ends):
-            pass
-        return model
+        return Replica(cluster, base).model
