@@ -1,0 +1,1 @@
+"""Verdicts on request, over HTTP."""
