@@ -3,6 +3,8 @@
 #   docker compose up                               start it all, and play the sample to the app `demo`
 #   docker compose run --rm -T replay < FILE        send a file of your own to the app `spam`
 #   docker compose run --rm watch                   see that app's verdicts
+#   openssl rand -hex 32 > api-token                once, and then
+#   docker compose up api                           ask for its verdicts on port 8080
 #
 # The sample is model-written, so it has an app of its own and never trains yours.
 name: streamnb
@@ -61,6 +63,16 @@ services:
     volumes:
       - state:/var/lib/streamnb
 
+  api:
+    <<: *streamnb
+    profiles: [api]
+    command: [api, --app, spam, --host, 0.0.0.0, --token-file, /run/secrets/api-token]
+    restart: unless-stopped
+    depends_on: [spam-filter]
+    secrets: [api-token]
+    ports:
+      - "127.0.0.1:8080:8080"
+
   demo-filter:
     <<: *streamnb
     command: [serve, --app, demo]
@@ -81,6 +93,10 @@ services:
     <<: *streamnb
     profiles: [tools]
     entrypoint: [streamnb, watch, --app, spam]
+
+secrets:
+  api-token:
+    file: api-token
 
 volumes:
   kafka:

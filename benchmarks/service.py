@@ -63,12 +63,14 @@ def delays(place, client, code, n=20_000):
     """In seconds, from a message's timestamp until a read_committed reader has its prediction."""
     load, seen = Load(*place), {}
     worker, reader = started(load, client, code=code), load.reader()
+    load.send(1)
+    assert reader.consume(1, 30)  # a new reader takes half a second to find its place
     threading.Thread(target=load.send, args=(n, 10, 2000)).start()
     while len(seen) < n:
         fetched, now = reader.consume(1, 1) + reader.consume(5000, 0), time.time() * 1000
         seen |= {json.loads(each.value())["source"]["offset"]: now for each in fetched}
     stop(worker)
-    sent = load.reader("messages").consume(n, 30)
+    sent = load.reader("messages").consume(n + 1, 30)[1:]
     return [(seen[each.offset()] - each.timestamp()[1]) / 1000 for each in sent]
 
 

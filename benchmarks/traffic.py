@@ -35,11 +35,14 @@ def broker():
 class Load:
     """An app whose input topics are there, and can be filled."""
 
-    def __init__(self, address, folder, partitions=1):
-        self.address, self.name = address, f"load-{uuid.uuid4().hex[:8]}"
+    def __init__(self, address, folder, partitions=1, name=None):
+        """With a `name`, it sends other messages to an app that is there already."""
+        self.address, self.name = address, name or f"load-{uuid.uuid4().hex[:8]}"
         self.state, self.partitions = folder / self.name, partitions
         self._producer = rd.Producer({"bootstrap.servers": address, "linger.ms": 2, "log_level": 0})
-        self._messages = enumerate(messages())
+        self._messages = enumerate(messages(), 10**9 if name else 0)
+        if name:
+            return
         stamped = {"message.timestamp.type": "LogAppendTime"}  # by the broker, whoever writes
         topics = [
             NewTopic(f"{self.name}.messages", partitions),

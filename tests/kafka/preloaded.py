@@ -4,6 +4,7 @@ import gc
 
 import streamnb.cli
 import streamnb.kafka.confluent
+import streamnb.service.api.server
 import streamnb.service.monitoring.metrics
 from streamnb.service.worker.serve import compile_kernels
 

@@ -8,6 +8,7 @@ from threading import Event
 import pytest
 
 from streamnb.kafka.app import CLIENTS
+from tests.api.server import Api
 from tests.broker import Broker, Trio
 from tests.kafka.job import QUICK, Job, eventually
 from tests.kafka.traffic import Traffic
@@ -105,20 +106,33 @@ def test_a_rolling_restart_causes_no_recovery(trio, tmp_path, monkeypatch, clien
             assert worker.metric("streamnb_recoveries_total")[0] <= most
 
 
+def age_of(api):
+    answer = api.post({"text": "hello"})
+    assert answer.body["prediction"]
+    return float(answer.headers["Streamnb-Model-Age"])
+
+
 @short_and_long
 def test_kill_9_of_a_lone_broker(java, kernels, tmp_path, clients, rounds):
+    """The API answers meanwhile, and tells its model's age."""
     with (
         Broker(tmp_path) as broker,
-        under_load(broker.address, tmp_path, clients, pause=0) as (_, workers),
+        under_load(broker.address, tmp_path, clients, pause=0) as (job, workers),
+        Api(tmp_path, *job.flags, "--client", clients[0]) as api,
     ):
+        eventually(lambda: api.ready().metric("streamnb_api_lessons"))
         for _ in range(rounds):
             time.sleep(2)  # for the load to build, so that a transaction is open
             broker.stop()
             try:
                 eventually(lambda: not all(worker.ready() for worker in workers))
                 assert [worker.get("/healthz")[0] for worker in workers] == [200, 200]
+                eventually(lambda: age_of(api) > 3)
+                assert api.ask("GET", "/readyz").status == 200
             finally:
                 broker.start()
+            held = api.metric("streamnb_api_lessons")
             wait_for_answers(workers)
+            eventually(lambda n=held: age_of(api) < 3 and api.metric("streamnb_api_lessons") > n)
         # A marker that is skipped may go unnoticed, if its producer's next one takes its place.
         assert "Couldn't find leader endpoint" not in broker.log.read_text()

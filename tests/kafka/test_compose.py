@@ -6,8 +6,9 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import pytest
 import yaml
@@ -26,19 +27,29 @@ def test_compose_accepts_the_file():
     compose = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
     started = subprocess.check_output([*compose, "config", "--services"], cwd=REPO, text=True)
     assert sorted(started.split()) == ["demo-filter", "demo-replay", "kafka", "spam-filter"]
+    command = [*compose, "--profile", "api", "config", "--services"]
+    assert "api" in subprocess.check_output(command, cwd=REPO, text=True).split()
+    assert SERVICES["api"]["command"][-1] == f"/run/secrets/{SERVICES['api']['secrets'][0]}"
+
+
+def ask_api(port):
+    url, headers = f"http://127.0.0.1:{port}/predict", {"Authorization": "Bearer token"}
+    with suppress(OSError), urlopen(Request(url, b'{"text": "mine"}', headers)) as answer:
+        return json.load(answer)
+    return None
 
 
 def test_the_stack_runs(java, tmp_path):
-    ports = {port: str(free_port()) for port in ("19092", "9092", "9093")}
+    ports = {port: str(free_port()) for port in ("19092", "9092", "9093", "8080")}
 
     def local(text):
         return re.sub(r"(?:kafka|127\.0\.0\.1)?:(\d+)", lambda m: f"127.0.0.1:{ports[m[1]]}", text)
 
-    def start(name, **settings):
+    def start(name, *flags, **settings):
         service = SERVICES[name]
         command = service.get("command") or service["entrypoint"][1:]
         env = spam.environment | {k: local(v) for k, v in service["environment"].items()}
-        process = subprocess.Popen([*STREAMNB, *command], env=env, **settings)
+        process = subprocess.Popen([*STREAMNB, *command, *flags], env=env, **settings)
         stack.callback(process.kill)
         return process
 
@@ -61,6 +72,9 @@ def test_the_stack_runs(java, tmp_path):
         eventually(lambda: not demo.lag() and not spam.lag())
         assert streamnb.export(demo.app).n_lessons == len(demo.predictions()) == 320
         assert streamnb.export(spam.app).class_counts == {False: 1}
+        (token := tmp_path / "api-token").write_text("token")
+        start("api", "--host", "127.0.0.1", "--port", ports["8080"], "--token-file", token)
+        assert eventually(lambda: ask_api(ports["8080"]))["lessons"] == 1
         assert "1 labelled" in start("watch", stdout=subprocess.PIPE, text=True).stdout.readline()
 
 
