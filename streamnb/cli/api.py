@@ -60,8 +60,10 @@ def _followed(given: Given) -> Callable[[], "Source"]:
             raise click.UsageError(f"{each.opts[0]} goes with --load; for an app, give it to serve")
     app = options.app_from(given)
 
+    from streamnb.cli.progress import notice_compiling
     from streamnb.service.api.sources import Followed
 
+    notice_compiling()
     return partial(Followed, app, given["reasons"])
 
 

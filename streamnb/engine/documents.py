@@ -52,7 +52,7 @@ def array_items(data: bytes) -> list[bytes]:
 def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:
     """`parse_object` for each, with no call in Python; or `None` if any is odd or too large."""
     try:
-        data = np.frombuffer(b"".join(values), np.uint8)
+        data = b"".join(values)
         if len(data) > max_bytes and max(map(len, values)) > max_bytes:
             return None
         documents = list(map(_decode, values))
@@ -60,8 +60,8 @@ def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:
         return None
     if set(map(type, documents)) != {dict}:
         return None
-    inner = np.count_nonzero(data == ord("{")) + np.count_nonzero(data == ord("[")) - len(values)
-    return documents if inner < MAX_DEPTH or max(map(_brackets, values)) <= MAX_DEPTH else None
+    is_shallow = _brackets(data) - len(values) < MAX_DEPTH
+    return documents if is_shallow or max(map(_brackets, values)) <= MAX_DEPTH else None
 
 
 def field(document: Document, name: str, default: object = None) -> Any:
@@ -96,7 +96,9 @@ def json_type(value: object) -> str:
 
 def _brackets(data: bytes) -> int:
     """JSON is nested no deeper than this."""
-    return data.count(b"{") + data.count(b"[")
+    if len(data) < 4000:  # NumPy costs more to call, and less for each byte
+        return data.count(b"{") + data.count(b"[")
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) | 0x20 == ord("{")))  # or "["
 
 
 def _checked_parse(data: bytes) -> Any:

@@ -69,7 +69,7 @@ class Scored:
         self.decisions: list[str] | None = None
         self.reasons = run.reasons
         if run.can_predict:
-            self.verdicts = Coded(run.names, run.proba.argmax(axis=1)).items()
+            self.verdicts = list(map(run.names.__getitem__, run.proba.argmax(axis=1).tolist()))
         if run.can_predict and costs:
             actions = list(map(spelled, costs.loss))
             least = costs.least(dict(zip(run.classes, run.proba.T, strict=True)))
@@ -79,7 +79,8 @@ class Scored:
         """Each `Prediction` as a line of JSON."""
         records, lines = self.batch.records, Template(len(self.batch))
         slot, shared = lines.slot, lines.slot_or_value
-        proba = dict.fromkeys(self.names, slot(self.proba.ravel().tolist()))
+        numbers = lines.slots(self.proba.ravel().tolist(), len(self.names))
+        proba = dict(zip(self.names, numbers, strict=True))
         source = Source(shared(records.topics), shared(records.partitions), slot(records.offsets))
         decision = slot(self.decisions) if self.decisions else None
         id_, verdict, held = slot(self.batch.ids), slot(self.verdicts), slot(self.held)

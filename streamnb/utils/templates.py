@@ -17,17 +17,22 @@ _SLOT = re.compile(rb"([\0-\t])")  # a column's number, as a byte that JSON neve
 
 
 def compile_kernels() -> None:
-    (template := Template(1)).fill(template.slot([0]))
+    (template := Template(2)).fill(template.slot([0, 0]))
 
 
 class Template:
-    """Build one row from what `slot` gives, and `fill` repeats it with the columns' values."""
+    """Build one row from what `slot` gives, and `fill` repeats it with the columns' values.
+
+    For a single row, the slots are the values themselves.
+    """
 
     def __init__(self, n: int) -> None:
         self._n, self._values, self._widths = n, list[bytes](), list[int]()
 
     def slot(self, column: Sequence[Any]) -> Any:
-        """The place of a column's next value. A row may take several, and there may be ten."""
+        """The place of a column's next value. There may be ten columns."""
+        if self._n == 1:
+            return column[0]
         if isinstance(column, Numbered):
             opening = _ENCODER.encode(column.prefix)[:-1]
             return msgspec.Raw(b'%s%s"' % (opening, bytes(self.slot(column.numbers))))
@@ -35,13 +40,20 @@ class Template:
         self._widths.append(len(column) // (self._n or 1))
         return msgspec.Raw(bytes([len(self._values) - 1]))
 
+    def slots(self, column: list[Any], width: int) -> list[Any]:
+        """For a column with that many values in each row."""
+        return column if self._n == 1 else [self.slot(column)] * width
+
     def slot_or_value(self, column: list[Any]) -> Any:
         """For a column that often has one value throughout."""
         is_constant = column and column[0] == column[-1] and column.count(column[0]) == self._n
         return column[0] if is_constant else self.slot(column)
 
     def fill(self, row: object) -> bytes:
-        parts = _SLOT.split(_ENCODER.encode_lines([row]))
+        line = _ENCODER.encode_lines([row])
+        if self._n == 1:
+            return line
+        parts = _SLOT.split(line)
         texts, slots = parts[::2], b"".join(parts[1::2])
         if self._n and list(map(slots.count, range(len(self._widths)))) != self._widths:
             raise ValueError("the row does not take all of each column")

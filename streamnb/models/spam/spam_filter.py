@@ -159,6 +159,7 @@ class SpamFilter(Model[SpamLesson]):
         scratch = SpamFilter(half_life=self.half_life)
         scratch.predict_learn_many(["", "s p a c e d"])
         scratch.apply(lesson := scratch.lesson("", True))
+        scratch.predict_proba_one("s p a c e d")
         scratch.retract(lesson)
 
     def as_class(self, y: object) -> bool:
@@ -195,6 +196,16 @@ class SpamFilter(Model[SpamLesson]):
                 if not counts.n_lessons:
                     return {}
         return {False: 1 - p, True: p}
+
+    def predict_learn(
+        self, xs: Iterable[Any], ys: Iterable[Any] | None = None,
+        reporters: Iterable[Any] | None = None,
+    ) -> tuple[Floats, Iterator[SpamLesson]]:  # fmt: skip
+        """To score a lone message takes a twentieth of the time that a batch of one does."""
+        is_lone = type(xs) is list and len(xs) == 1 and type(ys) is list and ys == [None]
+        if is_lone and reporters is None and (proba := self.predict_proba_one(*xs)):
+            return np.array([[*proba.values()]]), iter(())
+        return super().predict_learn(xs, ys, reporters)
 
     @locked
     def joint_log_likelihood(self, x: Text) -> dict[Any, float]:

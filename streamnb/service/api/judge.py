@@ -1,18 +1,22 @@
 """Requests' bodies to predictions, through the engine that a worker runs. It never learns."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from streamnb.engine.batch import Batch
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.documents import array_items
 from streamnb.engine.layout import Layout, Values
 from streamnb.engine.records import Records, Reject
-from streamnb.engine.scoring import Extras, most_at_once, score
+from streamnb.engine.scoring import Extras, Scored, most_at_once, score
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 
 TOPIC = "api"  # in a prediction's source, whose offset is the message's place in its request
 MAX_MESSAGES = 10_000
+
+_PART = 500
 
 
 class Answers(NamedTuple):
@@ -50,16 +54,21 @@ class Judge:
         n = len(messages)
         records = Records([TOPIC] * n, [0] * n, offsets, list(range(n)), [None] * n, [*messages])
         batch, rejects = self._decoder(kind).messages(records)
-        with self.model.lock:  # the follower's thread may bring a class at any time
-            results = list(score(self.model, self._extras, batch))
         lines, verdicts = [], []
-        for result in results:
+        for result in self._scored(batch):
             if isinstance(result, Reject):
                 rejects.append(result)
             else:
                 lines.append(result.encoded())
                 verdicts += result.verdicts
         return Answers(b"".join(lines), verdicts, {r.record.time: r.cause for r in rejects})
+
+    def _scored(self, batch: Batch) -> Iterator[Scored | Reject]:
+        """The lock keeps the classes as they are. Others get their turn between the parts."""
+        for start in range(0, len(batch), _PART):
+            with self.model.lock:
+                results = list(score(self.model, self._extras, batch[start : start + _PART]))
+            yield from results
 
     def _decoder(self, kind: Values) -> Decoder:
         if kind not in self._decoders:
