@@ -25,12 +25,14 @@ from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
+from streamnb.utils.vectors import bounds_of
 
 MAX_CLASSES = 1000
 
 C = TypeVar("C", bound=ClassCounts)
 
 _ONLY_SCORE = np.array([[UNLABELLED, 0.0, 0.0]])
+_NO_WORDS = np.zeros(0, np.uint64)
 
 
 class Counting(Model[Any], Generic[C]):
@@ -115,8 +117,9 @@ class Counting(Model[Any], Generic[C]):
         """Each feature's share of the log-odds of the likeliest class against the next."""
         if not (proba := self.predict_proba_one(x)):
             return Explanation()
-        possible = np.isfinite([*self.joint_log_likelihood(x).values()]).any()  # else the prior
-        terms = [(PRIOR, self._log_prior()), *(self._terms(x) if possible else ())]
+        prior, words = self._log_prior(), self._counts.reader.one(x)
+        possible = np.isfinite(prior + self._log_likelihoods(words)).any()  # else the prior
+        terms = [(PRIOR, prior), *(self._terms(x) if possible else ())]
         return Explanation.of(self.class_names, np.array([*proba.values()]), terms)
 
     def warm_up(self) -> None:
@@ -138,8 +141,9 @@ class Counting(Model[Any], Generic[C]):
 
         This suits a model in which each token or feature adds a term of its own.
         """
-        for name, words in self._counts.reader.pieces(x):
-            yield name, self._log_likelihoods(words)
+        pieces = self._counts.reader.pieces(x)
+        terms = self._each_log_likelihoods([words for _, words in pieces])
+        return zip((name for name, _ in pieces), terms, strict=True)
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[Any] = ()
@@ -158,7 +162,9 @@ class Counting(Model[Any], Generic[C]):
 
     def _proba(self, x: Any) -> list[float]:
         """By column. An estimator may have a shorter way for a record that is all familiar."""
-        return self._scores(self._counts.reader.one(x), PROBABILITIES)
+        words = self._counts.reader.one(x)
+        listed: list[float] = self._scores(words, WHOLE, _ONLY_SCORE, PROBABILITIES).tolist()[0]
+        return listed
 
     def _posterior(self, score: Any, arrays: Any, settings: Any, found: Any) -> list[float]:
         """`_proba`, by a model's `score` kernel, for a record that has been looked up."""
@@ -168,17 +174,21 @@ class Counting(Model[Any], Generic[C]):
         listed: list[float] = p.tolist()
         return listed
 
-    def _scores(self, words: Hashes, wanted: int) -> list[float]:
+    def _scores(self, words: Hashes, bounds: Ints, steps: Floats, wanted: int) -> Floats:
         rows, clock = self._counts.classes.rows, self._counts.clock.cells
-        out = np.zeros((1, len(rows)))
-        self._loop((0, 0, wanted, words, WHOLE, _ONLY_SCORE, out, rows, clock))
-        listed: list[float] = out.tolist()[0]
-        return listed
+        out = np.zeros((len(steps), len(rows)))
+        self._loop((0, 0, wanted, words, bounds, steps, out, rows, clock))
+        return out
 
     def _log_likelihoods(self, words: Hashes) -> Floats:
-        """By class, in sorted order."""
-        scores = self._scores(words, loop.LOG_LIKELIHOODS)
-        return np.array([scores[column] for _, column in self._counts.classes.ranked])
+        row: Floats = self._each_log_likelihoods([words])[0]
+        return row
+
+    def _each_log_likelihoods(self, records: list[Hashes]) -> Floats:
+        """A row for each record's words: by class, in sorted order."""
+        words, steps = np.concatenate([_NO_WORDS, *records]), _ONLY_SCORE.repeat(len(records), 0)
+        scores = self._scores(words, bounds_of(records), steps, loop.LOG_LIKELIHOODS)
+        return scores.take(self._counts.classes.order, axis=1)
 
     def _log_prior(self) -> Floats:
         return self._counts.classes.log_prior(self._counts.clock.fade)

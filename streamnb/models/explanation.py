@@ -44,7 +44,8 @@ class Explanation:
         ranked = np.argsort(-proba, kind="stable").tolist()
         a = ranked[0] if towards is None else towards
         b = next((c for c in ranked if c != a), a)
-        parts = [(name, float(term[a] - term[b])) for name, term in terms if term[a] != term[b]]
+        pairs = ((name, term.item(a), term.item(b)) for name, term in terms)
+        parts = [(name, float(own - other)) for name, own, other in pairs if own != other]
         parts.sort(key=lambda part: -abs(part[1]))
         return cls(names[a], names[b], float(proba[a]), tuple(parts))
 

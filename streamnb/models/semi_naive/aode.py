@@ -92,7 +92,7 @@ class AODE(Counting[Pairs]):
         return _loop(job, self._counts.arrays, (self._counts.smoothing, self.min_support))
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return super_parents.terms(self._counts, x, self._log_likelihoods)
+        return super_parents.terms(self._counts, x, self._each_log_likelihoods)
 
 
 @kernel

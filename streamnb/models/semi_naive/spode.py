@@ -86,7 +86,7 @@ class SPODE(Counting[CreditedPairs]):
         return _loop(job, pairs.arrays, (pairs.smoothing, parent))
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return super_parents.terms(self._counts, x, self._log_likelihoods)
+        return super_parents.terms(self._counts, x, self._each_log_likelihoods)
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[SpodeLesson] = ()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,15 @@ from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, Hashes, kernel, lean
 
 
-def terms(pairs: Pairs, x: Any, score: Callable[[Hashes], Floats]) -> Iterator[tuple[str, Floats]]:
+def terms(
+    pairs: Pairs, x: Any, score: Callable[[list[Hashes]], Floats]
+) -> Iterator[tuple[str, Floats]]:
     """Features interact here, so each one's term is what it adds to those before it by name."""
     items = sorted(pairs.reader.features(x).items(), key=lambda item: checks.order(item[0]))
-    words, before = pairs.reader.one(dict(items)), np.zeros(len(pairs.classes))
-    for n, item in enumerate(items, 1):
-        after = np.maximum(score(words[: CELL * n]), -1e9)  # −∞ cannot be subtracted
-        yield term_name(*item), after - before
-        before = after
+    words = pairs.reader.one(dict(items))
+    for_first = score([words[: CELL * n] for n in range(1, len(items) + 1)])
+    steps = np.diff(np.maximum(for_first, -1e9), axis=0, prepend=0)  # −∞ cannot be subtracted
+    return zip(starmap(term_name, items), steps, strict=True)
 
 
 @kernel
