@@ -41,12 +41,15 @@ def is_array(data: bytes) -> bool:
     return bool(_OPENS_ARRAY.match(data))
 
 
-def array_items(data: bytes) -> list[bytes]:
-    """The JSON of each item. Raises `InputError` if it is not JSON."""
+def array_items(data: bytes, most: int) -> list[bytes]:
+    """The JSON of each item. Raises `InputError` if it is not JSON, or there are too many."""
     try:
-        return list(map(bytes, _split(data)))
+        items, encode = _split(data), bytes
     except (ValueError, RecursionError):
-        return list(map(msgspec.json.encode, _checked_parse(data)))
+        items, encode = _checked_parse(data), msgspec.json.encode  # type: ignore[assignment]
+    if len(items) > most:
+        raise InputError(f"too large: {len(items):,} messages, and the limit is {most:,}")
+    return list(map(encode, items))
 
 
 def plain_objects(values: list[Any], max_bytes: int) -> list[Document] | None:

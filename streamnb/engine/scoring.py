@@ -101,8 +101,8 @@ def warm_up(model: AnyModel, extras: Extras) -> None:
     """Compile or load all that scoring needs, which can take seconds."""
     model.warm_up()
     templates.compile_kernels()
-    if extras.reasons and model.reads == "text":
-        model.debug_one("a")
+    blank = {} if model.reads == "fields" else "a"
+    list(runs(model, [blank], [None], [None], extras.reasons))
 
 
 def most_at_once(model: AnyModel, extras: Extras) -> int:

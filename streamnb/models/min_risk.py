@@ -54,7 +54,7 @@ class MinRisk(Guarded, base.Classifier):
         self.model = model
         self._set_lock()
         last = getattr(model, "_last_step", model)  # of a pipeline
-        self.costs = Costs(loss, last.as_class) if isinstance(last, Model) else Costs(loss)
+        self.costs = Costs(loss, last.as_class) if hasattr(last, "as_class") else Costs(loss)
         self.loss = self.costs.loss
 
     def __getattr__(self, name: str) -> Any:

@@ -13,9 +13,12 @@ import jsonschema
 import pytest
 
 import streamnb
+from streamnb.engine.scoring import Extras
 from streamnb.service.api.gatherer import Gatherer
-from streamnb.service.api.judge import Answers
+from streamnb.service.api.judge import Answers, Judge
 from tests.api.server import Api, answer_on
+from tests.broker import listens
+from tests.kafka.job import eventually
 from tests.support import REPO, ROWS, TEXTS, cli, predictions_of, trained
 
 MAIL = b"From: a@b.example\r\nSubject: =?utf-8?q?WIN_=C2=A3500?=\r\n\r\nClaim your prize now\r\n"
@@ -146,10 +149,17 @@ def test_requests_that_arrive_together_each_get_their_own_answer(api):
     assert [status for status, _ in together] == [200 if i % 5 else 400 for i in range(40)]
 
 
+def test_a_long_array_lets_other_requests_pass():
+    judge = Judge(trained(), streamnb.Layout(), Extras())
+    batch, answers = judge.read_array(json.dumps(ROWS * 30).encode())
+    done = [len(answers.verdicts) for _ in judge.answer(batch, answers)]
+    assert 0 < done[0] < len(answers.verdicts) == 30 * len(ROWS)
+
+
 def test_a_message_that_makes_the_engine_fail_takes_no_other_with_it():
     def answer(messages):
         calls.append(len(messages))
-        return Answers(b"".join(b"%d\n" % (6 // int(each)) for each in messages), [], {})
+        return Answers([b"%d\n" % (6 // int(each)) for each in messages])
 
     async def ask():
         asked = map(Gatherer(answer).prediction, [b"1", b"0", b"3"])
@@ -196,7 +206,13 @@ def test_a_token_guards_all_but_the_probes_and_sigterm_ends_it(saved, tmp_path):
         api.headers = {"Authorization": "bearer open-sesame", "Origin": "https://page.example"}
         assert "reasons" not in api.predict({"text": "a"})
         assert api.ask("GET", "/openapi.json").body["security"] == [{"token": []}]
-        api.process.terminate()
+        with api.connection() as connection:
+            connection.request("POST", "/predict", b'{"text"', api.headers | {"Content-Length": 13})
+            assert api.ask("GET", "/healthz").status == 200  # so the other is in hand
+            api.process.terminate()
+            eventually(lambda: not listens(api.port))
+            connection.send(b': "a"}')
+            assert answer_on(connection).status == 200
         assert api.process.wait(10) == 0
         assert "sesame" not in api.log
 

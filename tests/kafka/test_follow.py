@@ -48,13 +48,14 @@ def test_it_starts_from_a_snapshot_and_takes_up_new_settings_and_partitions(job)
     worker = job.start("state", "--label-window", "2s", "--load", saved(job, trained(slice(100))))
     eventually(lambda: worker.ready() and all(job.starts("journal").values()))
     with streamnb.follow(job.app) as followed:
-        assert followed.to_bytes() == trained(slice(200)).to_bytes()
+        to_bytes = followed.to_bytes  # it is kept, and must not keep the first model
+        assert to_bytes() == trained(slice(200)).to_bytes()
         job.grow("messages", 2)
         job.send("messages", *ROWS[200:], partition=1)
         eventually(lambda: followed.n_lessons == len(ROWS))
         worker.stop()
         job.drain(streamnb.SpamFilter(label_noise=0.1))
-        eventually(lambda: followed.to_bytes() == streamnb.export(job.app).to_bytes())
+        eventually(lambda: to_bytes() == streamnb.export(job.app).to_bytes())
 
 
 def saved(job, model):
@@ -90,6 +91,15 @@ def test_a_fork_follows_too(job):
         job.drain()
         child.join(90)
         assert child.exitcode == 0
+
+
+def test_it_decides_by_the_apps_costs(job):
+    job.drain(costed := streamnb.MinRisk(trained(), {"pass": {"spam": 1}, "block": {"ham": 9}}))
+    with streamnb.follow(job.app) as followed:
+        for loss in (followed.loss, {"block": {"ham": 9}, "pass": {"spam": 1}}):
+            decisions = list(map(streamnb.MinRisk(followed, loss).predict_one, TEXTS))
+            assert decisions == list(map(costed.predict_one, TEXTS))
+            assert set(decisions) == {"pass", "block"}
 
 
 def test_an_app_that_is_not_there_is_named(job):

@@ -29,7 +29,7 @@ class Gatherer:
 
     def _settle(self, waiting: _Waiting) -> None:
         try:
-            lines, _, causes = self._answer([message for message, _ in waiting])
+            answers = self._answer([message for message, _ in waiting])
         except Exception as error:
             if len(waiting) == 1:
                 waiting[0][1].set_exception(error)
@@ -37,9 +37,9 @@ class Gatherer:
                 for each in waiting:
                     self._settle([each])
             return
-        predictions = iter(lines.splitlines(keepends=True))
+        predictions = iter(b"".join(answers.lines).splitlines(keepends=True))
         for i, (_, future) in enumerate(waiting):
-            if i in causes:
-                future.set_exception(InputError(causes[i]))
+            if i in answers.causes:
+                future.set_exception(InputError(answers.causes[i]))
             else:
                 future.set_result(next(predictions))

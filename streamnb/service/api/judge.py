@@ -1,8 +1,8 @@
 """Requests' bodies to predictions, through the engine that a worker runs. It never learns."""
 
+import time
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.decoder import Decoder
@@ -10,21 +10,28 @@ from streamnb.engine.documents import array_items
 from streamnb.engine.layout import Layout, Values
 from streamnb.engine.records import Records, Reject
 from streamnb.engine.scoring import Extras, Scored, most_at_once, score
-from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 
 TOPIC = "api"  # in a prediction's source, whose offset is the message's place in its request
 MAX_MESSAGES = 10_000
 
-_PART = 500
+_PART_SECONDS = 0.002
 
 
-class Answers(NamedTuple):
+@dataclass
+class Answers:
     """For some messages: the predictions as lines of JSON, and why any others have none."""
 
-    lines: bytes
-    verdicts: list[str | None]
-    causes: dict[int, str]  # by the message's place
+    lines: list[bytes] = field(default_factory=list)  # several in each
+    verdicts: list[str | None] = field(default_factory=list)
+    causes: dict[int, str] = field(default_factory=dict)  # by the message's place
+
+    def add(self, result: Scored | Reject) -> None:
+        if isinstance(result, Reject):
+            self.causes[result.record.time] = result.cause
+        else:
+            self.lines.append(result.encoded())
+            self.verdicts += result.verdicts
 
 
 class Judge:
@@ -32,43 +39,44 @@ class Judge:
         self.model, self._extras = model, extras
         self._layout = replace(layout, id_from_key=False, inline_labels=False)
         self._decoders = {layout.values: Decoder(self._layout, model)}
+        self._part = 16  # messages, which it scores in about `_PART_SECONDS`
 
     @property
     def values(self) -> Values:
         """What a message is, where its request does not say."""
         return self._layout.values
 
-    def each(self, messages: list[bytes], kind: Values) -> Answers:
+    def read_each(self, messages: list[bytes], kind: Values) -> tuple[Batch, Answers]:
         """Messages that each came in a request of their own."""
-        return self._answers(messages, [0] * len(messages), kind)
+        return self._read(messages, [0] * len(messages), kind)
 
-    def array(self, body: bytes) -> Answers:
+    def read_array(self, body: bytes) -> tuple[Batch, Answers]:
         """Raises `InputError` if it is no JSON array, or is too long."""
-        messages, most = array_items(body), most_at_once(self.model, self._extras)
-        if len(messages) > (most := min(most, MAX_MESSAGES)):
-            raise InputError(f"too large: {len(messages):,} messages, and the limit is {most:,}")
-        return self._answers(messages, list(range(len(messages))), "json")
+        messages = array_items(body, min(most_at_once(self.model, self._extras), MAX_MESSAGES))
+        return self._read(messages, list(range(len(messages))), "json")
 
-    def _answers(self, messages: list[bytes], offsets: list[int], kind: Values) -> Answers:
+    def answer(self, batch: Batch, answers: Answers) -> Iterator[None]:
+        """Add the predictions. Between the parts it yields, so that others can have a turn."""
+        start, n = 0, len(batch)
+        while start < n:
+            end, started = min(start + self._part, n), time.perf_counter()
+            with self.model.lock:  # the follower's thread may bring a class at any time
+                for result in score(self.model, self._extras, batch[start:end]):
+                    answers.add(result)
+            fitting = (end - start) * _PART_SECONDS / (time.perf_counter() - started)
+            if end - start == self._part or fitting < end - start:
+                self._part = max(int(fitting), self._part // 4, 1)
+            if (start := end) < n:
+                yield
+
+    def _read(
+        self, messages: list[bytes], offsets: list[int], kind: Values
+    ) -> tuple[Batch, Answers]:
         """A record's time is its place, by which a reject is known."""
         n = len(messages)
         records = Records([TOPIC] * n, [0] * n, offsets, list(range(n)), [None] * n, [*messages])
         batch, rejects = self._decoder(kind).messages(records)
-        lines, verdicts = [], []
-        for result in self._scored(batch):
-            if isinstance(result, Reject):
-                rejects.append(result)
-            else:
-                lines.append(result.encoded())
-                verdicts += result.verdicts
-        return Answers(b"".join(lines), verdicts, {r.record.time: r.cause for r in rejects})
-
-    def _scored(self, batch: Batch) -> Iterator[Scored | Reject]:
-        """The lock keeps the classes as they are. Others get their turn between the parts."""
-        for start in range(0, len(batch), _PART):
-            with self.model.lock:
-                results = list(score(self.model, self._extras, batch[start : start + _PART]))
-            yield from results
+        return batch, Answers([], [], {reject.record.time: reject.cause for reject in rejects})
 
     def _decoder(self, kind: Values) -> Decoder:
         if kind not in self._decoders:

@@ -14,7 +14,7 @@ _AGE = "In seconds. The model lacks no lesson that is older."
 
 
 class Failure(msgspec.Struct, omit_defaults=True):
-    """Why a request was refused. `index` is the place of the first bad message in an array."""
+    """Why a request was refused. `index` is the place of a bad message in an array."""
 
     error: str
     index: int | None = None

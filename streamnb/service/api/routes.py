@@ -4,6 +4,8 @@ import asyncio
 import hmac
 import logging
 import time
+from asyncio import wrap_future
+from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -14,13 +16,14 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from streamnb.engine.batch import Batch
 from streamnb.engine.documents import is_array
 from streamnb.engine.layout import Values
 from streamnb.errors import InputError, origin
 from streamnb.mail.parser import MAX_BYTES
 from streamnb.service.api import openapi
 from streamnb.service.api.gatherer import Gatherer
-from streamnb.service.api.judge import Answers
+from streamnb.service.api.judge import Answers, Judge
 from streamnb.service.api.metrics import Metrics
 from streamnb.service.api.openapi import AGE_HEADER, Failure, Readiness
 from streamnb.service.api.sources import Source
@@ -31,7 +34,7 @@ BODY_SECONDS = 30.0
 
 _JSON = "application/json"
 _KINDS: dict[str, Values] = {_JSON: "json", "message/rfc822": "mail"}
-_SMALL = 32_000  # bytes; a larger body is handled in a thread, so that others can pass it
+_SMALL = 32_000  # bytes; a larger body is read in a thread, so that others can pass it
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _OPEN = {"/healthz", "/readyz"}  # these need no token
 
@@ -48,6 +51,7 @@ class Routes:
 
     def __init__(self, token: str | None) -> None:
         self.source: Source | None = None
+        self.n_in_hand = 0
         self._token, self._metrics = token and token.encode(), Metrics()
         self._thread = ThreadPoolExecutor(1, "streamnb-large")
         self._gatherers: dict[Values, Gatherer] = {}
@@ -66,7 +70,7 @@ class Routes:
         return application
 
     async def _handle(self, request: web.Request) -> web.Response:
-        started = time.perf_counter()
+        started, self.n_in_hand = time.perf_counter(), self.n_in_hand + 1
         try:
             response = await self._route(request)(request)
         except InputError as error:
@@ -76,6 +80,8 @@ class Routes:
         except Exception as error:
             log.error("a request failed with %s", origin(error))
             response = _refusal(RefusedError(HTTPStatus.INTERNAL_SERVER_ERROR, origin(error)))
+        finally:
+            self.n_in_hand -= 1
         if request.path == "/predict":
             self._metrics.on_request(response.status, time.perf_counter() - started)
         return response
@@ -108,27 +114,33 @@ class Routes:
         judge, media = source.judge, request.headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0]
         kind = _KINDS.get(media.strip().lower(), judge.values)
         if kind == "json" and is_array(body):
-            lines = await self._lines(partial(judge.array, body), len(body), is_array=True)
+            lines = await self._lines(judge, partial(judge.read_array, body), len(body), True)
             answer = b"[%s]\n" % lines[:-1].replace(b"\n", b",")
         elif len(body) > _SMALL:
-            answer = await self._lines(partial(judge.each, [body], kind), len(body), is_array=False)
+            answer = await self._lines(judge, partial(judge.read_each, [body], kind), len(body))
         else:
             answer = await self._gatherer(kind).prediction(body)
         headers = {"Content-Type": _JSON, AGE_HEADER: f"{source.age:.1f}"}
         return web.Response(body=answer, headers=headers)
 
-    async def _lines(self, work: Callable[[], Answers], size: int, is_array: bool) -> bytes:
+    async def _lines(
+        self, judge: Judge, read: Callable[[], tuple[Batch, Answers]], size: int,
+        is_array: bool = False,
+    ) -> bytes:  # fmt: skip
         """All the predictions, or none."""
-        answers = await asyncio.wrap_future(self._thread.submit(work)) if size > _SMALL else work()
+        batch, answers = await wrap_future(self._thread.submit(read)) if size > _SMALL else read()
+        for _ in () if answers.causes else judge.answer(batch, answers):
+            await asyncio.sleep(0)
         if answers.causes:
             index, cause = min(answers.causes.items())
             raise _bad_message(cause, index if is_array else None)
         self._metrics.on_verdicts(answers.verdicts)
-        return answers.lines
+        return b"".join(answers.lines)
 
     def _gatherer(self, kind: Values) -> Gatherer:
         def answer(messages: list[bytes]) -> Answers:
-            answers = self._ready().judge.each(messages, kind)
+            batch, answers = (judge := self._ready().judge).read_each(messages, kind)
+            deque(judge.answer(batch, answers), 0)
             self._metrics.on_verdicts(answers.verdicts)
             return answers
 

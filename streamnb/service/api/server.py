@@ -40,9 +40,7 @@ async def _serve(load: Callable[[], Source], host: str, port: int, token: str | 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stopped.set)
     quiet = logging.Logger("aiohttp", logging.CRITICAL)  # it would quote malformed requests
-    runner = web.AppRunner(
-        routes.application(), access_log=None, logger=quiet, shutdown_timeout=_GRACE_SECONDS
-    )
+    runner = web.AppRunner(routes.application(), access_log=None, logger=quiet, shutdown_timeout=1)
     await runner.setup()
     try:
         await _listen(runner, host, port, token)
@@ -56,6 +54,11 @@ async def _serve(load: Callable[[], Source], host: str, port: int, token: str | 
             log.info("answering on %s port %d; the model holds %s lessons", host, port, lessons)
             await stopping
     finally:
+        for site in runner.sites:
+            await site.stop()
+        deadline = loop.time() + _GRACE_SECONDS
+        while routes.n_in_hand and loop.time() < deadline:  # `cleanup` would read no more of a body
+            await asyncio.sleep(0.01)
         await runner.cleanup()
 
 

@@ -2,10 +2,13 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 import weakref
 from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, NoReturn, Self
 
 from river import base
@@ -17,13 +20,15 @@ from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.reader import despite_trims
 from streamnb.kafka.stop import Stop
 from streamnb.service.tools.replica import Replica
+from streamnb.utils.locking import all_locked
 
 log = logging.getLogger("streamnb")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 5.0  # seconds between connections
-_PASSED_ON = {
+_PROPERTIES = {"classes", "class_names", "class_counts", "n_lessons", "can_predict", "settings"}
+_METHODS = {
     *("predict_many", "predict_proba_many", "joint_log_likelihood", "joint_log_likelihood_many"),
-    *("debug_one", "classes", "class_counts", "n_lessons", "to_bytes", "digest", "save"),
+    *("debug_one", "as_class", "to_bytes", "digest", "save"),
 }
 
 
@@ -40,19 +45,19 @@ def follow(app: App) -> "FollowedModel":
 class Following:
     """The thread, and its latest `replica`. Each serves until the next has caught up."""
 
-    def __init__(self, app: App, stop: Stop | None = None) -> None:
-        self._app, self.stop, self.pid = app, stop or Stop(), os.getpid()
+    def __init__(self, app: App) -> None:
+        self._app, self.stop, self._pause = app, Stop(), _FIRST_PAUSE
         self._started: Future[None] = Future()
-        self._reusable: Replica | None = None
-        self._pause = _FIRST_PAUSE
+        self._has_started = False
         self.replica: Replica
-        self._thread = threading.Thread(target=self._run, name="streamnb-follow", daemon=True)
-        self._thread.start()
+        self.forget_thread()
+        self.resume()
         try:
             self._started.result()
         except KeyboardInterrupt:
             self.stop.request()
             raise
+        _RUNNING.add(self)
 
     @property
     def age(self) -> float:
@@ -60,14 +65,30 @@ class Following:
 
     def close(self) -> None:
         self.stop.request()
-        self._thread.join()
+        if self._thread:
+            self._thread.join()
+
+    def forget_thread(self) -> None:
+        """A fork has none, and starts its own if it uses the model."""
+        self._thread: threading.Thread | None = None
+        self._reusable: Replica | None = None
+        self._starting = threading.Lock()
+
+    def resume(self) -> Self:
+        """Start the thread, unless this process has one."""
+        with self._starting:
+            if not self._thread:
+                thread = threading.Thread(target=self._run, name="streamnb-follow", daemon=True)
+                thread.start()
+                self._thread = thread
+        return self
 
     def _run(self) -> None:
-        while not (self.stop.requested and self._started.done()):
+        while not self.stop.requested:
             try:
                 despite_trims(self._connection)
             except Exception as error:
-                if not self._started.done():
+                if not self._has_started:
                     self._started.set_exception(error)
                     return
                 self._recover(error)
@@ -76,11 +97,12 @@ class Following:
         with Cluster(self._app, self.stop) as cluster:
             earlier, self._reusable = self._reusable, None  # one that fails now is half moved on
             replica = Replica(cluster, earlier=earlier)
-            if self.stop.requested and self._started.done():
+            if self.stop.requested:
                 return
             replica.model.warm_up()
             self.replica, self._pause = replica, _FIRST_PAUSE
-            if not self._started.done():
+            if not self._has_started:
+                self._has_started = True
                 self._started.set_result(None)
             try:
                 replica.keep_up()
@@ -99,23 +121,52 @@ class Following:
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
 
+_RUNNING: weakref.WeakSet[Following] = weakref.WeakSet()
+_HELD = threading.local()
+
+
+def _before_fork() -> None:
+    """So that the fork gets no model in the middle of a lesson."""
+    _HELD.locks = ExitStack()
+    _HELD.locks.enter_context(all_locked(*(each.replica.model for each in list(_RUNNING))))
+
+
+def _after_fork(is_child: bool) -> None:
+    _HELD.locks.close()
+    for each in _RUNNING if is_child else ():
+        each.forget_thread()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=partial(_after_fork, False),
+        after_in_child=partial(_after_fork, True),
+    )
+
+
 class FollowedModel(base.Classifier):
     """What `follow` gives: a model's methods for predicting, explaining and saving.
 
-    Threads may share it. In a forked process it loads the model again when it is first used.
+    Threads may share it. A forked process begins to follow for itself when it first uses it.
     """
 
     def __init__(self, app: App) -> None:
-        self.app, self._lock = app, threading.Lock()
-        self._start()
+        self.app, self._following = app, Following(app)
+        weakref.finalize(self, self._following.stop.request)
 
     @property
     def age(self) -> float:
         """It holds every lesson that was committed over this many seconds ago: as a rule, 1."""
-        return self._own.age
+        return self._following.resume().age
+
+    @property
+    def loss(self) -> dict[Any, Any] | None:
+        """The app's costs, as `MinRisk` takes them."""
+        return self._following.resume().replica.config.options.get("loss")
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        return self._own.replica.model.predict_proba_one(x)
+        return self._following.resume().replica.model.predict_proba_one(x)
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> NoReturn:
         raise InputError(
@@ -133,9 +184,11 @@ class FollowedModel(base.Classifier):
         self.close()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _PASSED_ON:
-            raise AttributeError(f"a followed model has no attribute {name!r}")
-        return getattr(self._own.replica.model, name)
+        if name in _METHODS:
+            return partial(self._call, name)
+        if name in _PROPERTIES:
+            return getattr(self._following.resume().replica.model, name)
+        raise AttributeError(f"a followed model has no attribute {name!r}")
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a followed model cannot be copied or pickled: call `follow` there too")
@@ -144,15 +197,6 @@ class FollowedModel(base.Classifier):
     def _multiclass(self) -> bool:
         return True
 
-    @property
-    def _own(self) -> Following:
-        """A fork has no thread, and its model would never change."""
-        if self._following.pid != os.getpid() and not self._following.stop.requested:
-            with self._lock:
-                if self._following.pid != os.getpid():
-                    self._start()
-        return self._following
-
-    def _start(self) -> None:
-        self._following = Following(self.app)
-        weakref.finalize(self, self._following.stop.request)
+    def _call(self, name: str, *arguments: Any, **settings: Any) -> Any:
+        """A method that a caller keeps must not keep the model, which a new one may replace."""
+        return getattr(self._following.resume().replica.model, name)(*arguments, **settings)
