@@ -1,19 +1,18 @@
 """What `streamnb undo` does and says."""
 
-import time
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import click
 from msgspec.structs import replace
 
+from streamnb.cli.work.names import reporter_from, shown_name, utf8
 from streamnb.engine.entries import LabelState, Name, Undo
 from streamnb.engine.records import id_text
 from streamnb.errors import InputError
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.service.tools.undo import connect
-from streamnb.stats.reporters import reporter_name
 from streamnb.wording import brief, counted, listing, printable
 
 _SHOWN = 20
@@ -22,13 +21,12 @@ _SHOWN = 20
 def undo(app: App, request: Undo, is_confirmed: bool) -> None:
     request = _checked(request)
     with connect(app) as undoer:
-        model = undoer.model
+        model, window = undoer.empty_model, undoer.settings.label_window
         if request.reporter and not model.has_reporters:
             raise InputError(f"the {model.kind} model keeps no reporters: undo by key, id or time")
         found, unread = undoer.standing(request), undoer.unread()
         _show(found, model)
-        if request.since is not None and request.since < time.time() * 1000 - undoer.window:
-            window = timedelta(milliseconds=undoer.window)
+        if request.since is not None and request.since < undoer.horizon:
             click.echo(f"Labels from before the label window of {window} stay learned.")
         if unread:
             click.echo("The workers have yet to read some labels. Those that fit will go too.")
@@ -47,13 +45,8 @@ def undo(app: App, request: Undo, is_confirmed: bool) -> None:
 
 def _checked(request: Undo) -> Undo:
     """With its names as the workers store them."""
-    for text in (request.reporter, request.id):
-        if text and text != text.encode(errors="replace").decode():
-            raise InputError(f"{brief(text)} is not UTF-8")
-    id_ = request.id and id_text(request.id)
-    if request.reporter and not reporter_name(request.reporter):
-        raise InputError("--reporter is empty")
-    return replace(request, id=id_, reporter=reporter_name(request.reporter))
+    id_ = request.id and id_text(utf8(request.id))
+    return replace(request, id=id_, reporter=request.reporter and reporter_from(request.reporter))
 
 
 def _show(found: list[tuple[Name, LabelState]], model: AnyModel) -> None:
@@ -63,9 +56,8 @@ def _show(found: list[tuple[Name, LabelState]], model: AnyModel) -> None:
 
     for name, state in found[:_SHOWN]:
         given = datetime.fromtimestamp(state.given_at // 1000).astimezone().isoformat()
-        key = f", key {brief(name.key.decode(errors='backslashreplace'))}" if name.key else ""
         by = f", by {brief(state.reporter)}" if state.reporter else ""
-        click.echo(printable(f"{given}  {kind(state)}: id {brief(name.id)}{key}{by}"))
+        click.echo(printable(f"{given}  {kind(state)}: {shown_name(name)}{by}"))
     if found[_SHOWN:]:
         click.echo(f"... and {len(found) - _SHOWN:,} more")
     kinds = Counter(kind(state) for _, state in found).most_common()
