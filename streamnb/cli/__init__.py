@@ -9,6 +9,7 @@ import click
 
 from streamnb.cli.api import api
 from streamnb.cli.export import export
+from streamnb.cli.moderate import label, review
 from streamnb.cli.networks import learn, query
 from streamnb.cli.repair import repair
 from streamnb.cli.replay import replay
@@ -40,7 +41,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(demo, run, serve, api, replay, watch, export, undo, repair),
+        *(demo, run, serve, api, replay, watch, review, label, export, undo, repair),
         *(explain, inspect, merge, query, learn),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

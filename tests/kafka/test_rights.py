@@ -40,7 +40,8 @@ def guarded(java, kernels, tmp_path_factory):
         "super.users": "User:ANONYMOUS",
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_plaintext.plain.sasl.jaas.config": (
-            f'{_PLAIN} required user_worker="secret" user_undo="secret" user_export="secret";'
+            f'{_PLAIN} required user_worker="secret" user_undo="secret" user_export="secret" '
+            'user_moderator="secret";'
         ),
     }
     with Broker(tmp_path_factory.mktemp("guarded"), plain, settings) as broker:
@@ -72,6 +73,17 @@ def allow(job, user, column, but=()):
     assert len(job.admin.create_acls(acls)["succeeded"]) == len(acls) > 0
     settings = [f"-X{key}={value}" for key, value in (LOGIN | {"sasl.username": user}).items()]
     return ["-b", job.guarded, *job.flags[2:6], *settings]
+
+
+@on_both_clients
+def test_the_listed_rights_are_enough_to_moderate(job):
+    job.send("messages", *({"id": row["id"], "text": row["text"]} for row in ROWS[:5]))
+    job.drain()
+    flags = allow(job, "moderator", 3)
+    assert "The broker has" in cli("label", *flags, ROWS[0]["id"], "spam").output
+    assert "Gave 1 label" in cli("review", *flags, input="h").output
+    job.drain()
+    assert streamnb.export(job.app).class_counts == {False: 1, True: 1}
 
 
 @on_both_clients
