@@ -73,4 +73,4 @@ def test_a_message_cannot_drive_the_terminal_or_fake_a_line(case, columns, monke
     assert 1 <= sum(line.startswith("  | ") for line in lines) <= FEW_LINES
     starts = [line.split()[0] for line in lines if not line.startswith(("  | ", "    "))]
     assert len(set(starts)) == len(starts)
-    assert {"Message", "Verdict:"} <= set(starts) <= {"Message", "It", "Facts:", "Verdict:", "For"}
+    assert set(starts) - {"It", "Facts:", "Reasons"} == {"Message", "Verdict:"}

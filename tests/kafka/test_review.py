@@ -14,6 +14,7 @@ import pytest
 
 import streamnb
 from streamnb.service.tools import review as session
+from streamnb.service.tools.inbox import name_of
 from tests.kafka.job import eventually, on_the_second_client_too
 from tests.kafka.test_label import label, sent
 from tests.kafka.test_undo import counts, undo
@@ -82,20 +83,21 @@ def test_what_is_left_out_with_no_worker_running(job):
     assert sorted(shown(review(job, " " * 9))) == ["open", "withdrawn"]
 
 
-def test_a_silent_lesson_is_no_label(job):
+def test_a_silent_lesson_is_no_label_and_does_not_come_back(job):
     job.send("messages", *({"id": i, "text": TEXTS[i]} for i in range(100)))
     job.send("labels", *({"id": i, "label": "spam"} for i in range(0, 100, 10)))
     job.send("messages", *({"id": i, "text": TEXTS[i]} for i in range(100, 140)))
     job.drain()
-    with session.start(job.app, "desk", 2000) as review:
-        silent = set()
-        while choice := review.next():
-            review.skip(choice.place)
-            message = review.messages[choice.place]
-            assert int(message.id) not in range(0, 100, 10)
-            if state := review.labeller.standing.of(session.name_of(message)):
-                silent.add(state.silent)
-    assert silent == {True}
+    before, states = streamnb.export(job.app), []
+    with session.start(job.app, "desk", 2000) as desk:
+        while not any(states):
+            desk.skip(place := desk.next().place)
+            states.append(desk.labeller.standing.of(name_of(desk.messages[place])))
+    assert states[-1].silent
+    assert "silent lesson that the label replaced" in review(job, " " * (len(states) - 1) + "su")
+    job.drain()
+    after = streamnb.export(job.app)
+    assert (after.class_counts, after.n_silent) == (before.class_counts, before.n_silent - 1)
 
 
 def test_it_neither_replaces_nor_withdraws_the_label_of_another(job):

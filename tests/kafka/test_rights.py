@@ -18,7 +18,7 @@ import streamnb
 from streamnb import SetupError
 from tests.broker import Broker, free_port, quick_settings
 from tests.kafka.job import Job, eventually, on_both_clients
-from tests.support import REPO, ROWS, cli
+from tests.support import REPO, ROWS, TEXTS, cli
 
 LOGIN = {
     "security.protocol": "SASL_PLAINTEXT",
@@ -77,10 +77,10 @@ def allow(job, user, column, but=()):
 
 @on_both_clients
 def test_the_listed_rights_are_enough_to_moderate(job):
-    job.send("messages", *({"id": row["id"], "text": row["text"]} for row in ROWS[:5]))
+    job.send("messages", *({"id": i, "text": TEXTS[i]} for i in range(5)))
     job.drain()
     flags = allow(job, "moderator", 3)
-    assert "The broker has" in cli("label", *flags, ROWS[0]["id"], "spam").output
+    assert "The broker has" in cli("label", *flags, 0, "spam").output
     assert "Gave 1 label" in cli("review", *flags, input="h").output
     job.drain()
     assert streamnb.export(job.app).class_counts == {False: 1, True: 1}

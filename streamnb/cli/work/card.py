@@ -72,7 +72,7 @@ def _verdict(x: Any, model: AnyModel) -> Iterator[str]:
     )
     if reasons := why.reasons(_REASONS):
         weights = ", ".join(f"{brief(each.name, 40)} {each.weight:+.2g}" for each in reasons)
-        yield f"For {shown_class(why.towards)}: {weights}"
+        yield f"Reasons (+ is for {shown_class(why.towards)}): {weights}"
 
 
 def _wrapped(text: str) -> Iterator[str]:
