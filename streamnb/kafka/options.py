@@ -67,11 +67,14 @@ _NAMES = {
     for name, (_, *aliases) in _SETTINGS.items()
     for alias in (name, name.replace("_", "."), *aliases)
 }
+_OF_THE_REGISTRY = ("schema.registry.", "basic.auth.")  # no Kafka client may be given these
 
 
 def translate(options: Mapping[str, object]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, value in options.items():
+        if str(key).startswith(_OF_THE_REGISTRY):
+            continue
         if key not in _NAMES:
             raise InputError(
                 f"the client setting {brief(key)} is unknown, or is one that streamnb must choose "

@@ -182,3 +182,8 @@ def test_a_bad_client_setting_is_named_without_its_value(given, cause):
     with pytest.raises(InputError, match=cause) as error:
         options.translate(given)
     assert PASSWORD not in str(error.value)
+
+
+def test_the_settings_of_a_schema_registry_reach_no_client():
+    given = {"schema.registry.url": "https://registry.example", "basic.auth.user.info": PASSWORD}
+    assert options.translate(given | {"client.id": "a"}) == {"client_id": "a"}
