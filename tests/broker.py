@@ -101,11 +101,13 @@ def quick_settings(port, controller=None):
 class Broker:
     """A broker with its data and its log in `folder`. It can be stopped and started again."""
 
-    def __init__(self, folder, port=None, settings=None, format_options=(), heap="768m"):
+    def __init__(
+        self, folder, port=None, settings=None, format_options=(), heap="768m", java_options=()
+    ):
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.log = Path(folder) / "broker.log"
-        self.process, self._heap = None, heap
+        self.process, self._java_options = None, [f"-Xmx{heap}", *java_options]
         self._properties = Path(folder) / "server.properties"
         settings = {**(settings or quick_settings(self.port)), "log.dirs": Path(folder) / "data"}
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
@@ -147,7 +149,7 @@ class Broker:
         self.stop()
 
     def _java(self, *arguments):
-        java = ["java", f"-Xmx{self._heap}", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        java = ["java", *self._java_options, "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         with self.log.open("ab") as log:
             command = [*java, "-cp", classpath(), *arguments]
             return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

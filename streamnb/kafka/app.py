@@ -27,7 +27,8 @@ class App:
     partitions
         For topics that have to be made. The default is that of the messages topic, or else 1.
     options
-        Client settings, by kcat's names or kafka-python's.
+        Client settings, by kcat's names or kafka-python's. For OAUTHBEARER they may hold code that
+        gives tokens: confluent-kafka's `oauth_cb`, or kafka-python's `sasl_oauth_token_provider`.
     client
         `"confluent"` moves the records with confluent-kafka, from the `fast` extra.
     """

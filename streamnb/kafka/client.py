@@ -82,6 +82,10 @@ class Producer(Protocol):
     def close(self) -> None: ...
 
 
+class SignInError(SetupError):
+    """A broker refused a new client's password or token."""
+
+
 class OutOfRangeError(SetupError):
     """A partition does not have the offset that was to be read."""
 

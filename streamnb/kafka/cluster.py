@@ -20,8 +20,9 @@ from kafka.errors import RetriableError, UnknownBrokerIdError
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka import kafka_python, options, tls, wire
 from streamnb.kafka.app import App
-from streamnb.kafka.client import Committed, Consumer, Group, Producer
+from streamnb.kafka.client import Committed, Consumer, Group, Producer, SignInError
 from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
+from streamnb.kafka.oauth.keeper import Keeper, keeper_for
 from streamnb.kafka.seams import Admin
 from streamnb.kafka.stop import Stop
 
@@ -50,6 +51,9 @@ class Cluster:
         self.settings.setdefault("heartbeat_interval_ms", self.settings["session_timeout_ms"] // 20)
         if "SSL" in given.get("security_protocol", ""):
             self.settings["ssl_context"] = tls.context(given)
+        self._keeper: Keeper | None = None
+        if given.get("sasl_mechanism") == "OAUTHBEARER":
+            self._keeper = self.settings["sasl_oauth_token_provider"] = keeper_for(given)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
         self._idle: list[_Caller] = []
@@ -134,6 +138,8 @@ class Cluster:
 
     def start(self, doing: str, function: Callable[[], T], seconds: float) -> Callable[[], T]:
         """Begin a `call`, and return a function that waits for its result."""
+        if self._keeper:
+            self._keeper.require(self.stop)
         caller = self._idle.pop() if self._idle else _Caller()
         return partial(self._result, doing, caller, caller.submit(function), seconds)
 
@@ -161,8 +167,14 @@ class Cluster:
         return {tp: found.offset for tp, found in self.ask("listing offsets", read).items()}
 
     def _connect(self, make: Callable[..., Any], *arguments: object) -> Any:
-        connect = partial(make, self.settings, *arguments)
-        client = self.call("connecting", connect, CONNECT_SECONDS + 2)
+        """A token from earlier may have been revoked, so a refusal is final only for a new one."""
+        connect, began = partial(make, self.settings, *arguments), time.time()
+        try:
+            client = self.call("connecting", connect, CONNECT_SECONDS + 2)
+        except SignInError:
+            if not (self._keeper and self._keeper.discard(got_before=began)):
+                raise
+            client = self.call("connecting", connect, CONNECT_SECONDS + 2)
         self._closers.append(client.close)
         return client
 

@@ -25,8 +25,8 @@ from streamnb.kafka.client import (
 )
 from streamnb.kafka.options import kcat_settings
 
-_REFUSALS = {
-    *(KafkaError._AUTHENTICATION, KafkaError._INVALID_ARG, KafkaError.MSG_SIZE_TOO_LARGE),
+_REFUSALS = {  # not a failed sign-in, which the next connection's admin client judges
+    *(KafkaError._INVALID_ARG, KafkaError.MSG_SIZE_TOO_LARGE),
     *(KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED),
     *(KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError.INCONSISTENT_GROUP_PROTOCOL),
     *(KafkaError.INVALID_SESSION_TIMEOUT, KafkaError.INVALID_TRANSACTION_TIMEOUT),

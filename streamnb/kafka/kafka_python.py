@@ -11,6 +11,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka import errors as kafka_errors
 from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.protocol.sasl import SaslAuthenticateRequest
 from kafka.structs import MemberState
 
 from streamnb.engine.records import Records
@@ -21,6 +22,7 @@ from streamnb.kafka.client import (
     METADATA_AGE_MS,
     Committed,
     Headers,
+    SignInError,
     describe,
     failure,
     out_of_range,
@@ -33,9 +35,10 @@ CONNECT_SECONDS = 7
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.01, 1.0  # of a fetch at the broker, in seconds
 _BACKLOG_BYTES = 100_000
 
+# A failed sign-in counts only in `connect`. Later, a token may just have run out on its way.
+_SIGN_IN = kafka_errors.SaslAuthenticationFailedError
 _REFUSALS = (
     kafka_errors.AuthorizationError,
-    kafka_errors.SaslAuthenticationFailedError,
     kafka_errors.UnsupportedSaslMechanismError,
     kafka_errors.KafkaConfigurationError,
     kafka_errors.IncompatibleBrokerVersion,
@@ -74,6 +77,19 @@ _DEFAULTS = {
     "linger_ms": 20,
     "max_block_ms": 10_000,
 }
+
+
+def _holds_no_token(record: logging.LogRecord) -> bool:
+    """At the level DEBUG, the client logs each request whole, and then its bytes."""
+    return not any(
+        isinstance(each, SaslAuthenticateRequest)
+        or (isinstance(each, bytes | bytearray) and b"\x01auth=Bearer " in each)
+        for each in record.args or ()
+    )
+
+
+for _name in ("kafka.net.connection", "kafka.protocol.parser"):
+    logging.getLogger(_name).addFilter(_holds_no_token)
 
 
 class Consumer:
@@ -232,11 +248,15 @@ def connect(client: Any, settings: Mapping[str, Any]) -> Any:
             with translated("connecting"):
                 return client(**known)
         except BrokerError as error:
-            refused = [failure for failure in failures if isinstance(failure, _REFUSALS)]
+            refused = [
+                failure for failure in failures if isinstance(failure, (_SIGN_IN, *_REFUSALS))
+            ]
             cause = describe((refused or failures)[-1]) if failures else "no answer"
             if "disconnected" in cause:  # the client often drops the broker's last answer
-                cause = "it hung up, as it does on a wrong password or security.protocol"
+                cause = "it hung up, as it does on a wrong password, token or security.protocol"
             message = f"cannot reach Kafka at {','.join(settings['bootstrap_servers'])}: {cause}"
+            if refused and isinstance(refused[-1], _SIGN_IN):
+                raise SignInError(message) from error
             raise (SetupError if refused else BrokerError)(message) from error
 
 

@@ -11,15 +11,8 @@ from streamnb.errors import InputError
 
 def context(settings: Mapping[str, Any]) -> ssl.SSLContext:
     """Each setting means what it does to librdkafka."""
-    made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    made = trusting(settings.get("ssl_cafile"), "ssl.ca.location")
     made.check_hostname = settings.get("ssl_check_hostname", True)
-    with _using("ssl.ca.location"):
-        if not (authorities := settings.get("ssl_cafile")):
-            made.load_default_certs()
-        elif Path(authorities).is_dir():
-            made.load_verify_locations(capath=authorities)
-        else:
-            made.load_verify_locations(authorities)
     if certificate := settings.get("ssl_certfile"):
         with _using("ssl.certificate.location, ssl.key.location or ssl.key.password"):
             password = settings.get("ssl_password", "")  # with none, OpenSSL would prompt for it
@@ -31,6 +24,19 @@ def context(settings: Mapping[str, Any]) -> ssl.SSLContext:
     if ciphers := settings.get("ssl_ciphers"):
         with _using("ssl.cipher.suites"):
             made.set_ciphers(ciphers)
+    return made
+
+
+def trusting(authorities: str | None, setting: str) -> ssl.SSLContext:
+    """The authorities are a file or a folder, or else the system's."""
+    made = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    with _using(setting):
+        if not authorities:
+            made.load_default_certs()
+        elif Path(authorities).is_dir():
+            made.load_verify_locations(capath=authorities)
+        else:
+            made.load_verify_locations(authorities)
     return made
 
 

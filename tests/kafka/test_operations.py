@@ -1,20 +1,25 @@
-"""Signals, metrics, the live view, and a cluster behind SCRAM over TLS."""
+"""Signals, metrics, the live view, and a cluster behind SCRAM or OAuth over TLS."""
 
 import json
-import shutil
+import logging
 import socket
 import subprocess
 import sys
+import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from streamnb import InputError, SetupError
+from streamnb import App, InputError, SetupError, export
 from streamnb.kafka import kafka_python, options
+from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.seams import Admin
-from tests.broker import Broker, free_port, quick_settings
+from tests.broker import CLUSTER_ID, Broker, free_port, quick_settings
+from tests.kafka.issuer import AUDIENCE, Issuer, jwt
 from tests.kafka.job import Job, eventually, on_both_clients
 from tests.kafka.traffic import Traffic
-from tests.support import SAMPLE, STREAMNB, cli, require, trained
+from tests.support import SAMPLE, STREAMNB, cli, trained
 
 PASSWORD = "correct-horse-battery"
 
@@ -56,35 +61,29 @@ def test_metrics_and_watch_judge_the_first_predictions_by_the_last_labels(job):
 
 
 @pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """An authority, also in a folder; the broker's certificate; and two revocation lists."""
-    require(shutil.which("openssl"), "openssl")
-    folder = tmp_path_factory.mktemp("pki")
-    (folder / "authorities").mkdir()
-    (folder / "index").touch()
-    (folder / "conf").write_text("[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\n")
-    new, ca = "req -x509 -newkey rsa:2048 -nodes", "ca -config conf -cert ca -keyfile ca.key"
-    for command in (
-        f"{new} -subj /CN=ca -keyout ca.key -out ca",
-        f"{new} -subj /CN=a -addext subjectAltName=IP:127.0.0.1 "
-        "-CA ca -CAkey ca.key -keyout key -out crt",
-        "x509 -in ca -out authorities/ca.pem",
-        "rehash authorities",
-        f"{ca} -gencrl -crldays 9 -out empty.crl",
-        f"{ca} -revoke crt",
-        f"{ca} -gencrl -crldays 9 -out revoked.crl",
-    ):
-        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
-    (folder / "both").write_text((folder / "key").read_text() + (folder / "crt").read_text())
-    return folder
+def guarded_broker(java, kernels, pki, tmp_path_factory):
+    """A broker, the file of kcat settings for its SCRAM listener, and the address of its OAuth one.
 
-
-@pytest.fixture(scope="module")
-def guarded_broker(java, kernels, pki):
-    """A broker with a second listener, and the file of kcat settings that reach it."""
-    port, plain = free_port(), free_port()
-    settings = quick_settings(plain)
-    settings["listeners"] += f",SASL_SSL://127.0.0.1:{port}"
+    That one checks each token's signature, and has clients sign in again every few seconds.
+    """
+    port, plain, bearer, keys = free_port(), free_port(), free_port(), Issuer(pki, "http")
+    settings, oauth = quick_settings(plain), "org.apache.kafka.common.security.oauthbearer"
+    settings["listeners"] += f",SASL_SSL://127.0.0.1:{port},OAUTH://127.0.0.1:{bearer}"
+    settings["listener.security.protocol.map"] += ",OAUTH:SASL_SSL"
+    settings |= {
+        f"listener.name.oauth.{name}": value
+        for name, value in {
+            "sasl.enabled.mechanisms": "OAUTHBEARER",
+            "sasl.oauthbearer.jwks.endpoint.url": keys.url,
+            "sasl.oauthbearer.expected.audience": AUDIENCE,
+            "sasl.oauthbearer.clock.skew.seconds": 0,
+            "oauthbearer.connections.max.reauth.ms": 3000,
+            "oauthbearer.sasl.jaas.config": f"{oauth}.OAuthBearerLoginModule required;",
+            "oauthbearer.sasl.server.callback.handler.class": (
+                f"{oauth}.OAuthBearerValidatorCallbackHandler"
+            ),
+        }.items()
+    }
     settings |= {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": pki / "both",
@@ -101,13 +100,15 @@ def guarded_broker(java, kernels, pki):
         f"ssl.ca.location={pki / 'ca'}\nsasl.mechanisms=SCRAM-SHA-512\n"
         f"sasl.username=filter\nsasl.password={PASSWORD}\n"
     )
-    with Broker(pki, plain, settings, user) as broker:
-        yield broker, config
+    allowed = [f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={keys.url}"]
+    folder = tmp_path_factory.mktemp("guarded")
+    with keys, Broker(folder, plain, settings, user, java_options=allowed) as broker:
+        yield broker, config, f"127.0.0.1:{bearer}"
 
 
 @pytest.fixture
 def guarded(guarded_broker, tmp_path, client):
-    broker, config = guarded_broker
+    broker, config, _ = guarded_broker
     with Job(broker.address, tmp_path) as job:
         job.flags = ["--app", job.name, "-F", config, "--client", client]
         yield job
@@ -155,6 +156,107 @@ def test_a_tls_setting_keeps_a_client_out(guarded, pki, monkeypatch, setting, ca
     monkeypatch.chdir(pki)
     monkeypatch.setitem(kafka_python._DEFAULTS, "bootstrap_timeout_ms", 3000)
     assert cause in cli("watch", "--once", *guarded.flags, "-X", setting, ok=False).output
+
+
+@pytest.fixture
+def bearing(guarded_broker, guarded, pki, issuer, client):
+    """A job whose commands get their tokens from the issuer. Its `app` has no source of them."""
+    job, address = guarded, guarded_broker[2]
+    settings = {"security.protocol": "SASL_SSL", "sasl.mechanism": "OAUTHBEARER"}
+    settings |= {"ssl.ca.location": pki / "ca", "sasl.oauthbearer.extensions": "cluster=a,pool=b"}
+    config = job.folder / "kcat.conf"
+    config.write_text("".join(f"{k}={v}\n" for k, v in (settings | issuer.settings).items()))
+    job.flags = ["-b", address, "--app", job.name, "-F", config, "--client", client]
+    job.app = App(job.name, address, options=settings, client=client)
+    return job
+
+
+def with_options(app, **more):
+    return replace(app, options={**app.options, **more})
+
+
+@on_both_clients
+def test_a_worker_outlives_its_tokens_and_an_outage_but_not_its_credentials(bearing, issuer):
+    job, issuer.life, sent = bearing, 6, []
+
+    def serves():
+        sent.append(str(len(sent)))
+        job.send("messages", {"id": sent[-1], "text": "hello", "label": "ham"})
+        return eventually(lambda: worker.running and not job.lag())
+
+    job.create("messages", "labels")
+    worker = job.start()
+    eventually(worker.ready)
+    last = len(issuer.tokens) + 2  # by which the token of this moment has expired
+    while serves() and len(issuer.tokens) < last:
+        time.sleep(0.5)
+
+    issuer.answer = 503, {}
+    eventually(lambda: "answered with HTTP 503; trying again" in worker.log)
+    assert (worker.get("/healthz")[0], worker.ready()) == (200, False)
+    issuer.answer = None
+    serves()
+
+    issuer.answer = 401, {"error": "invalid_client"}
+    assert worker.popen.wait(60) == 1
+    assert "refused the credentials (HTTP 401, invalid_client)" in worker.log.splitlines()[-1]
+    assert "Traceback" not in worker.log
+    assert not issuer.leaks(worker.log)
+    assert [each["id"] for each in job.predictions()] == sent
+
+
+@pytest.mark.long
+@on_both_clients
+def test_signing_in_again_never_interrupts_a_busy_worker(bearing, issuer):
+    job, issuer.life = bearing, 6
+    traffic, worker = Traffic(job, seed=2, partitions=1), job.start()
+    eventually(worker.ready)
+    while len(issuer.tokens) < 12:
+        traffic.send(200)
+        time.sleep(0.05)
+    eventually(lambda: not job.lag())
+    assert worker.metric("streamnb_recoveries_total") == [0]
+    worker.stop()
+    job.app = with_options(job.app, **issuer.settings)
+    traffic.audit()
+
+
+def test_a_wrong_secret_gives_one_line(bearing, issuer):
+    wrong = "sasl.oauthbearer.client.secret=wrong-secret"
+    [line] = cli("serve", *bearing.flags, "-X", wrong, ok=False).output.splitlines()
+    assert "refused the credentials (HTTP 401, invalid_client)" in line
+    assert "wrong-secret" not in line
+    assert not issuer.leaks(line)
+
+
+@on_both_clients
+def test_one_call_of_a_callback_serves_every_client_and_no_log_has_it(bearing, issuer, caplog):
+    def sign(config):
+        issuer.tokens.append(jwt(issuer.key, 900))
+        return issuer.tokens[-1], int(time.time() + 900) * 1000  # as Amazon's signer does
+
+    job = bearing
+    job.app = with_options(job.app, oauth_cb=sign)
+    job.create("messages")
+    job.send("messages", {"text": "hello", "label": "ham"})
+    job.drain(trained(slice(0)))
+    with caplog.at_level(logging.DEBUG):
+        assert export(job.app).n_lessons == len(issuer.tokens) == 1
+    assert "SaslHandshakeRequest" in caplog.text
+    assert not issuer.leaks(caplog.text)
+
+
+def test_a_token_that_the_broker_refuses_is_replaced_only_if_it_is_old(bearing, pki, monkeypatch):
+    monkeypatch.setitem(kafka_python._DEFAULTS, "bootstrap_timeout_ms", 3000)
+    tokens = [jwt(pki / "key", 900), forged := jwt(pki / "ca.key", 900)]
+    app = with_options(bearing.app, sasl_oauth_token_provider=SimpleNamespace(token=tokens.pop))
+    with pytest.raises(
+        SetupError, match=r"the broker refused the token: .*invalid_token"
+    ) as refusal:
+        Cluster(app)
+    assert forged not in str(refusal.value)
+    with Cluster(app) as cluster:
+        assert cluster.admin.describe_cluster()["cluster_id"] == CLUSTER_ID
 
 
 def test_kerberos_is_refused_without_its_package(monkeypatch):
