@@ -83,7 +83,7 @@ class Task:
             held = min(held, max(join.clock - (cache.oldest_time or join.clock), 0))
         return PartitionStatus(
             messages.lag, labels.lag, join.store.states.n_waiting, cache.n_bytes, held / 1000,
-            join.tally.judged, join.tally.errors,
+            join.tally.judged, join.tally.errors, join.window / 1000,
         )  # fmt: skip
 
     def process(self, asked_at: int, most: int) -> Output:
