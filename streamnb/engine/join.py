@@ -152,6 +152,9 @@ class Join:
             self._hear(new.label, message.offset)
         kept = replace(new, lesson=encode(lesson), verdict=old.verdict, alone=old.alone)
         self.record(name, old, kept)
+        if old.silent and kept.taught:
+            self._output.first_labels.judge(kept, self.model)
+            self._output.first_labels.weigh(lesson)
 
     def teach(self, message: Cached, old: LabelState | None, new: LabelState) -> None:
         """Between batches, give a cached message a label in place of any that it had."""
@@ -160,6 +163,8 @@ class Join:
             self.model.apply(lesson)
             self._hear(new.label, message.offset)
             new = replace(new, lesson=encode(lesson), verdict=message.verdict)
+            # It is not weighed, since it may have taught in the partition that it comes from.
+            self._output.first_labels.judge(new, self.model)
         if old:
             self._retract(old)
         self.record(message.name, old, new)
@@ -384,6 +389,7 @@ class Join:
                     verdict = None if verdict is REFUSED else verdict
                     new = replace(teaching.new, lesson=lesson, verdict=verdict)
                     self.record(teaching.name, teaching.old, new)
+                    self._output.first_labels.judge(new, self.model)
                 else:
                     self._on_refusal(teaching, lesson, verdict is REFUSED)
 

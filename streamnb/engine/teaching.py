@@ -89,6 +89,7 @@ class Queue:
             if (shown := is_message[run.places]).any():
                 self._answer(run.only(shown), output)
             for lesson in run.lessons:
+                output.first_labels.weigh(lesson)
                 yield next(upcoming), encode(lesson)
 
     def verdict(self, teaching: Teaching) -> Any:

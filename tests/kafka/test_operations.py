@@ -42,12 +42,18 @@ def test_metrics_and_watch_judge_the_first_predictions_by_the_last_labels(job):
     worker = job.start()
     eventually(lambda: worker.metric("streamnb_judged") == [320])
     assert worker.metric("streamnb_errors") == [errors]
+    shares = worker.metric("streamnb_recent_verdict_share")
+    assert sorted(shares) == sorted(n / 320 for n in worker.metric("streamnb_predictions_total"))
     job.send("messages", b"?", {"id": "\x1b[2J", "text": "hi"})
     no_verdict = job.predictions()[0]["id"]
     job.send("labels", {"id": "nobody", "label": "ham"}, {"id": no_verdict, "label": None})
     eventually(lambda: worker.metric("streamnb_judged") == [319])
     eventually(lambda: worker.metric("streamnb_message_lag") == [0])
     assert worker.metric("streamnb_errors") == [errors - 1]
+    assert sum(worker.metric("streamnb_wrong_verdicts_total")) == errors - 1  # but for `no_verdict`
+    assert sum(worker.metric("streamnb_judged_labels_total")) == 319
+    assert worker.metric("streamnb_weighed_labels_total") == [320]
+    assert worker.metric("streamnb_label_window_seconds") == [7 * 24 * 3600]
     assert (
         worker.metric("streamnb_waiting_labels") == worker.metric("streamnb_rejects_total") == [1]
     )

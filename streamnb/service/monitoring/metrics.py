@@ -41,9 +41,14 @@ _PARTITION_GAUGES = {
     "waiting_labels": "Labels that wait for their message",
     "cache_bytes": "Size of the message cache",
     "window_seconds": "How far back a label finds its message: less than the window at the cap",
+    "label_window_seconds": "The app's label window, as it is set",
     "judged": "Labelled messages whose first prediction is known, since the app began",
     "errors": "Those of them whose first prediction differs from their label as it now stands",
 }
+
+
+def _is_healthy(status: Status) -> bool:
+    return time.monotonic() < status.alive_at + STUCK_SECONDS
 
 
 class _StatusCollector(Collector):
@@ -56,6 +61,9 @@ class _StatusCollector(Collector):
         for verdict, n in status.predictions.items():
             scored.add_metric([verdict], n)
         yield scored
+        yield status.recent_verdicts.gauge("streamnb_recent_verdict_share")
+        yield from status.recent_labels.collect()
+        yield GaugeMetricFamily("streamnb_healthy", "1 while /healthz passes", _is_healthy(status))
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"streamnb_{name}", meaning, getattr(status, name))
         for name, meaning in _GAUGES.items():
@@ -77,8 +85,8 @@ def endpoints(status: Status, host: str, port: int) -> Iterator[None]:
     def answer(path: str) -> probes.Answer:
         if path == probes.METRICS:
             return HTTPStatus.OK, generate_latest(registry).decode()
-        healthy = time.monotonic() < status.alive_at + STUCK_SECONDS
-        return probes.YES if healthy and (path == probes.HEALTH or status.ready) else probes.NO
+        passes = _is_healthy(status) and (path == probes.HEALTH or status.ready)
+        return probes.YES if passes else probes.NO
 
     with closing(Companion(answer, host, port, STUCK_SECONDS)):
         yield

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from streamnb.engine.output import Output
+from streamnb.service.monitoring.labels import RecentLabels
+from streamnb.service.monitoring.recent import RecentVerdicts
 from streamnb.wording import counted
 
 
@@ -19,6 +21,7 @@ class PartitionStatus:
     window_seconds: float  # how far back a label really finds its message
     judged: int
     errors: int
+    label_window_seconds: float
 
 
 @dataclass
@@ -28,6 +31,8 @@ class Status:
     ready: bool = False
     alive_at: float = math.inf  # when it last made progress, or had nothing to do
     predictions: Counter[str] = field(default_factory=Counter)
+    recent_verdicts: RecentVerdicts = field(default_factory=RecentVerdicts)
+    recent_labels: RecentLabels = field(default_factory=RecentLabels)
     rejects: int = 0
     bad_labels: int = 0
     lessons_applied: int = 0
@@ -57,6 +62,8 @@ class Status:
         """Count what was committed."""
         verdicts = Counter(chain.from_iterable(each.verdicts for each in output.scored))
         self.predictions = self.predictions + Counter({v or "none": n for v, n in verdicts.items()})
+        self.recent_verdicts.add_counts(verdicts.items())
+        self.recent_labels.add(output.first_labels)
         self.rejects += len(output.rejects)
         self.bad_labels += len(output.bad_labels)
         changes = [entry for entry in output.entries if entry.before != entry.state.taught]
