@@ -178,6 +178,7 @@ def test_metrics_and_the_age_of_a_file(api):
     before, spam = counts(), next(row for row in ROWS if row["label"] == "spam")
     answers = [api.post(body) for body in (spam, [spam, spam], [spam, {}])]
     assert [now - then for now, then in zip(counts(), before, strict=True)] == [2, 1, 3]
+    assert 0 < api.metric("streamnb_api_recent_verdict_share", verdict="spam") <= 1
     assert 3600 <= float(answers[0].headers["Streamnb-Model-Age"]) < 7200
     assert 3600 <= api.metric("streamnb_api_model_age_seconds") < 7200
 

@@ -178,7 +178,7 @@ def test_verdicts_leave_after_ten_minutes(minutes):
     assert shares(verdicts) == {}
     for second in range(1200):
         minutes[0] = second / 60
-        verdicts.add(["spam"] if second < 900 else ["ham", None])
+        verdicts.add([("spam", 1)] if second < 900 else [("ham", 1), (None, 1)])
     assert shares(verdicts) == {"of spam": 1 / 3, "of ham": 1 / 3, "of none": 1 / 3}
     minutes[0] = 26
     assert shares(verdicts) == {"of spam": 0, "of ham": 1 / 2, "of none": 1 / 2}

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from streamnb.service.api.sources import Source
+from streamnb.service.monitoring.recent import RecentVerdicts
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5
 
@@ -17,7 +18,7 @@ class Metrics(Collector):
     def __init__(self) -> None:
         self._source: Source | None = None
         self._statuses, self._verdicts = Counter[int](), Counter[str | None]()
-        self._registry = CollectorRegistry()
+        self._recent, self._registry = RecentVerdicts(), CollectorRegistry()
         self._seconds = Histogram(
             "streamnb_api_request_seconds", "Time taken over a request to /predict",
             buckets=_SECONDS, registry=self._registry,
@@ -30,7 +31,10 @@ class Metrics(Collector):
         self._seconds.observe(seconds)
 
     def on_verdicts(self, verdicts: list[str | None]) -> None:
-        self._verdicts.update(verdicts)
+        counts = [(verdict, verdicts.count(verdict)) for verdict in set(verdicts)]
+        for verdict, n in counts:
+            self._verdicts[verdict] += n
+        self._recent.add(counts)
 
     def text(self, source: Source | None) -> bytes:
         self._source = source
@@ -46,6 +50,7 @@ class Metrics(Collector):
             for value, n in counts.items():
                 family.add_metric(["none" if value is None else str(value)], n)
             yield family
+        yield self._recent.gauge("streamnb_api_recent_verdict_share")
         yield GaugeMetricFamily("streamnb_api_ready", "1 once it has a model", bool(self._source))
         if source := self._source:
             lessons = source.judge.model.n_lessons

@@ -60,10 +60,7 @@ class RecentVerdicts:
     def __init__(self) -> None:
         self._recent, self._classes = Recent[str](_VERDICT_MINUTES), Classes()
 
-    def add(self, verdicts: Iterable[str | None]) -> None:
-        self.add_counts((verdict, 1) for verdict in verdicts)
-
-    def add_counts(self, counts: Iterable[tuple[str | None, int]]) -> None:
+    def add(self, counts: Iterable[tuple[str | None, int]]) -> None:
         self._recent.add((self._classes.name(verdict or "none"), n) for verdict, n in counts)
 
     def gauge(self, name: str) -> GaugeMetricFamily:

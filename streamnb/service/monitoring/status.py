@@ -62,7 +62,7 @@ class Status:
         """Count what was committed."""
         verdicts = Counter(chain.from_iterable(each.verdicts for each in output.scored))
         self.predictions = self.predictions + Counter({v or "none": n for v, n in verdicts.items()})
-        self.recent_verdicts.add_counts(verdicts.items())
+        self.recent_verdicts.add(verdicts.items())
         self.recent_labels.add(output.first_labels)
         self.rejects += len(output.rejects)
         self.bad_labels += len(output.bad_labels)
