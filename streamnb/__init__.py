@@ -7,6 +7,7 @@ from streamnb.errors import BrokerError as BrokerError
 from streamnb.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from streamnb.errors import InputError as InputError
 from streamnb.errors import ModelFileError as ModelFileError
+from streamnb.errors import RegistryError as RegistryError
 from streamnb.errors import SetupError as SetupError
 from streamnb.errors import StreamnbError as StreamnbError
 from streamnb.errors import TooLargeError as TooLargeError

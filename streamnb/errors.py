@@ -28,6 +28,10 @@ class BrokerError(StreamnbError):
     """Kafka could not be reached, or failed a request. Trying again may help."""
 
 
+class RegistryError(StreamnbError):
+    """The schema registry gave no usable answer. No record is to blame. Trying again may help."""
+
+
 class SetupError(StreamnbError):
     """The topics, offsets, credentials or disk need an operator. Trying again will not help."""
 

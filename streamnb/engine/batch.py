@@ -26,6 +26,7 @@ class Batch(Columns[Message]):
     records: Records
     label_faults: list[LabelFault | None]
     reporters: list[str | None]
+    plain_keys: list[bytes | None]
 
     @classmethod
     def of(cls, rows: Sequence[Message]) -> Self:

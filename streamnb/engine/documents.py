@@ -25,16 +25,25 @@ _ESCAPES = re.compile(
 
 
 def parse_object(data: bytes) -> Document:
-    """The JSON object in `data`. Raises `InputError` if there is none.
+    """The JSON object in `data`. Raises `InputError` if there is none."""
+    return as_object(parse_value(data))
+
+
+def as_object(value: object) -> Document:
+    if not isinstance(value, dict):
+        raise InputError(f"not a JSON object, but {json_type(value)}")
+    return value
+
+
+def parse_value(data: bytes) -> Any:
+    """Raises `InputError` if `data` is not JSON.
 
     Half a surrogate pair, which JavaScript writes for an emoji that was cut, becomes U+FFFD.
     """
-    document = _checked_parse(data)
-    if not isinstance(document, dict):
-        raise InputError(f"not a JSON object, but {json_type(document)}")
-    if _brackets(data) > MAX_DEPTH:
-        _check_depth(document)
-    return document
+    value = _checked_parse(data)
+    if _brackets(data) > MAX_DEPTH and isinstance(value, dict | list):
+        _check_depth(value)
+    return value
 
 
 def is_array(data: bytes) -> bool:
@@ -128,7 +137,7 @@ def _missing(constant: str) -> None:
         raise ValueError(f"{constant} is not a number that can be used")
 
 
-def _check_depth(document: Document) -> None:
+def _check_depth(document: Document | list[Any]) -> None:
     level: list[Any] = [document]
     for _ in range(MAX_DEPTH):
         children = (c for node in level for c in (node.values() if type(node) is dict else node))

@@ -17,7 +17,7 @@ class Name(NamedTuple):
 
     @classmethod
     def of(cls, label: Label) -> "Name":
-        return cls(label.id, label.record.key or b"")
+        return cls(label.id, label.plain_key or label.record.key or b"")
 
     def matches(self, key: bytes) -> bool:
         """Whether it matches the name that has its id and this key."""

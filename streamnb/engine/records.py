@@ -63,7 +63,8 @@ class BadLabel(NamedTuple):
 class Message(Struct, gc=False):
     """Something to score. `label` is a class, or `None` if the message carries no usable one.
 
-    `label_fault` tells a message whose label was unusable from one that had none.
+    `label_fault` tells a message whose label was unusable from one that had none. `plain_key`
+    is what the record's key says, if that is framed. The message is then named by it.
     """
 
     id: str
@@ -72,9 +73,10 @@ class Message(Struct, gc=False):
     record: Record
     label_fault: LabelFault | None = None
     reporter: str | None = None
+    plain_key: bytes | None = None
 
     def with_fault(self, fault: LabelFault) -> "Message":
-        return Message(self.id, self.x, None, self.record, fault)
+        return Message(self.id, self.x, None, self.record, fault, None, self.plain_key)
 
 
 class Label(Struct, gc=False):
@@ -85,6 +87,7 @@ class Label(Struct, gc=False):
     label: Any
     record: Record
     reporter: str | None = None
+    plain_key: bytes | None = None  # as for a message
 
 
 class Reject(Struct, gc=False):

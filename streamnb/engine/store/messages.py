@@ -77,6 +77,8 @@ class MessageCache:
     def arrive(self, batch: Batch, times: list[int]) -> Arrivals:
         """Take in a batch, whose offsets follow those before. `flush` must come next."""
         keys = [key or b"" for key in batch.records.keys]
+        if any(batch.plain_keys):
+            keys = [plain or key for plain, key in zip(batch.plain_keys, keys, strict=True)]
         names = name_bytes(batch.ids, keys)
         self._arrivals = Arrivals(batch, keys, times, self._names.hashes(names), [None] * len(keys))
         if names:

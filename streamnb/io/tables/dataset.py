@@ -95,7 +95,7 @@ class Dataset:
         labels, faults, reporters = inline_labels(
             given, parsed.column(self._reporter_field), self._read_label
         )
-        return Batch(ids, xs, labels, parsed.records, faults, reporters)
+        return Batch(ids, xs, labels, parsed.records, faults, reporters, [None] * len(parsed))
 
     def _ids(self, parsed: Parsed) -> Numbered:
         return Numbered(f"{self._table.rows.digest()[:16]}-", parsed.records.offsets)
