@@ -7,7 +7,7 @@ ENV NUMBA_CACHE_DIR=/var/cache/streamnb \
 
 COPY pyproject.toml README.md /src/
 COPY streamnb /src/streamnb
-RUN pip install --no-cache-dir /src \
+RUN pip install --no-cache-dir '/src[schemas]' \
     && useradd --system --uid 10001 --create-home streamnb \
     && install --directory --owner streamnb "$NUMBA_CACHE_DIR" "$STREAMNB_STATE_DIR"
 

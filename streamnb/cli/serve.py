@@ -37,6 +37,8 @@ _OPTIONS = {  # by the names of the settings that they give, where those differ
 @options.category_option
 @options.silence_option
 @options.values_option
+@option("--schema-registry", metavar="URL",
+        help="Also read Avro, Protobuf and JSON Schema. It needs the schemas extra.")  # fmt: skip
 @option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
 @option("--keep-journal", is_flag=True, help="Never trim the journal.")
@@ -67,6 +69,7 @@ def serve(**given: Any) -> None:
         silence=not given["no_silence"],
         keep_journal=given["keep_journal"],
         reasons=given["reasons"],
+        schema_registry=given["schema_registry"],
         reset=given["reset_settings"],
     )
     source = click.get_current_context().get_parameter_source

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import timedelta
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
 from streamnb import catalog
+from streamnb.engine.decoder import Decoder
 from streamnb.engine.layout import Layout
 from streamnb.errors import InputError, SetupError
 from streamnb.kafka.app import ROLES, App
@@ -16,8 +17,11 @@ from streamnb.models.risk import Costs
 from streamnb.service.journal import NEW_APP, Header
 from streamnb.service.settings import Settings
 
+if TYPE_CHECKING:
+    from streamnb.service.schemas.registry import Registry
+
 # What an app keeps of `Settings`, besides the layout and the window.
-_OWN = "cache_bytes", "silence", "keep_journal", "reasons"
+_OWN = "cache_bytes", "silence", "keep_journal", "reasons", "schema_registry"
 _TOPICS = {role: f"{role}_topic" for role in ROLES if role != "journal"}
 
 
@@ -76,6 +80,15 @@ class Config(msgspec.Struct, frozen=True):
         own = {name: options[name] for name in _OWN}
         return replace(settings, layout=layout, label_window=window, **own)
 
+    def decoder(self, model: AnyModel, app: App, **layout: Any) -> Decoder:
+        """What reads the app's records as its workers do, but for any changes to the `layout`.
+
+        Threads may share it. It asks the app's schema registry, with the credentials in `app`, for
+        each id that is new to it, and raises `RegistryError` if that is away.
+        """
+        settings = self.settings_on(Settings())
+        return Decoder(replace(settings.layout, **layout), model, registry_of(settings, app))
+
     def costs_for(self, model: AnyModel) -> Costs | None:
         return Costs(loss, model.as_class) if (loss := self.options.get("loss")) else None
 
@@ -130,6 +143,19 @@ class Request:
             for name, value in given.items()
             if name in named or not any(name in each and each[name] == value for each in unasked)
         }
+
+
+def registry_of(settings: Settings, app: App) -> "Registry | None":
+    """Nothing is asked of it yet. Raises `InputError` if the credentials cannot be used."""
+    if not settings.schema_registry:
+        return None
+    try:
+        from streamnb.service.schemas.registry import Registry
+    except ImportError:
+        raise SetupError(
+            "a schema registry needs the schemas extra: pip install 'streamnb[schemas]'"
+        ) from None
+    return Registry(settings.schema_registry, app.options)
 
 
 def base_in(model: AnyModel | None, header: Header) -> AnyModel | None:

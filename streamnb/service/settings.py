@@ -1,5 +1,6 @@
 """What one worker is told."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -12,9 +13,9 @@ from streamnb.errors import InputError
 class Settings:
     """A worker's settings.
 
-    The app keeps `layout`, `label_window`, `cache_bytes`, `silence`, `keep_journal` and `reasons`
-    for all its workers. One of those that is left at its default takes the app's value, and any
-    other changes the app's.
+    The app keeps `layout`, `label_window`, `cache_bytes`, `silence`, `keep_journal`, `reasons` and
+    `schema_registry` for all its workers. One of those that is left at its default takes the app's
+    value, and any other changes the app's.
 
     Parameters
     ----------
@@ -38,6 +39,9 @@ class Settings:
         Give the app these settings and this model's just as they are, defaults included.
     reasons
         How many of its strongest pieces of evidence each prediction names. They quote the message.
+    schema_registry
+        The URL of a registry, for records in Avro, Protobuf or JSON Schema; `""` takes it away.
+        Its credentials go in the `App`'s options. It needs the `schemas` extra.
     """
 
     layout: Layout = field(default_factory=Layout)
@@ -51,11 +55,25 @@ class Settings:
     keep_journal: bool = False
     reset: bool = False
     reasons: int = 0
+    schema_registry: str | None = None
 
     def __post_init__(self) -> None:
         if type(self.reasons) is not int or not 0 <= self.reasons <= MAX_REASONS:
             raise InputError(f"reasons must be a whole number from 0 to {MAX_REASONS}")
+        for url in self.schema_registry.split(",") if self.schema_registry else ():
+            _check_url(url.strip())
 
     @property
     def window_ms(self) -> int:
         return self.label_window // timedelta(milliseconds=1)
+
+
+def _check_url(url: str) -> None:
+    """The error does not quote it, since it may hold a password."""
+    if "@" in url:
+        raise InputError(
+            "the app keeps the schema registry's URL, so that must hold no credentials: "
+            "give them as the client setting basic.auth.user.info"
+        )
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\w:.%]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
+        raise InputError("a schema registry's URL is http[s]://HOST[:PORT][/PATH]")

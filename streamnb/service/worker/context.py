@@ -11,6 +11,7 @@ from streamnb.service.config import Config
 from streamnb.service.follower import JournalFollower
 from streamnb.service.settings import Settings
 from streamnb.service.snapshots import Snapshots
+from streamnb.service.worker.gate import Gate
 from streamnb.service.worker.state import State
 
 
@@ -27,3 +28,4 @@ class Context:
     settings: Settings
     extras: Extras
     writer_id: str
+    gate: Gate

@@ -8,7 +8,7 @@ from streamnb.engine.decoder import Decoder
 from streamnb.kafka import topics
 from streamnb.kafka.cluster import Cluster
 from streamnb.service import snapshots
-from streamnb.service.config import Request
+from streamnb.service.config import Request, registry_of
 from streamnb.service.follower import gone
 from streamnb.service.offset_metadata import OffsetMetadata
 from streamnb.service.restore import Start
@@ -33,6 +33,7 @@ class Enrolment:
         config = stored.then(change) if stored else change
         self.settings = config.settings_on(request.settings)
         Decoder(self.settings.layout, config.empty_model())  # which refuses a layout that is unfit
+        self.registry = registry_of(self.settings, request.app)
         cluster.app = config.app_on(request.app)
         self.topics = topics.ensure(cluster, topics.ALL, may_create=is_first)
         now, size = int(time.time() * 1000), topics.total_partitions(self.topics)

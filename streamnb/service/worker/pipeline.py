@@ -56,6 +56,7 @@ class Pipeline:
         if self._screening:
             self._screening.close()
         self._screening = None
+        self._context.gate.clear()
 
     def wake_all(self) -> None:
         """Give every task a turn, in which its clock moves on even if nothing has come."""
@@ -84,7 +85,7 @@ class Pipeline:
             self._committing = steps, self._writer.start(list(steps.values()), ticket)
         has_chores |= any(task.is_behind for task in free)
         self._has_work = bool(steps) or has_chores
-        if has_chores or self._screening:
+        if has_chores or self._screening or self._context.gate.held:
             self._status.note_progress()
         self._awake = {
             p: t for p, t in self._awake.items() if t.is_held or t.has_records or t.is_behind
@@ -164,16 +165,16 @@ class Pipeline:
 
     def _fetch(self, seconds: float) -> None:
         """A buffer that is full fetches no more, which bounds the memory."""
-        awake = self._awake
-        self._inputs.pause(
-            [p for task in awake.values() for p, b in task.buffers.items() if b.full]
-        )
-        for partition, records in self._inputs.poll(seconds).items():
+        awake, gate = self._awake, self._context.gate
+        full = [p for task in awake.values() for p, b in task.buffers.items() if b.full]
+        self._inputs.pause([*{*full, *gate.held}])
+        for partition, records in gate.admit(self._inputs.poll(seconds)).items():
             task = awake[partition.partition] = self.tasks[partition.partition]
             task.buffers[partition].add(records)
+        held = gate.held
         for task in awake.values():
             for partition, buffer in task.buffers.items():
-                buffer.position = self._inputs.position(partition)
+                buffer.position = held.get(partition, self._inputs.position(partition))
 
 
 def _is_done(steps: Iterator[None]) -> bool:

@@ -62,6 +62,7 @@ def _messages(
             harmful = (
                 i for i, at in enumerate(records.offsets if skipped else ()) if at in skipped
             )
+            yield from context.gate.wait(records)
             batch, _ = decoder.messages(records.without(harmful))
             store.messages.arrive(batch, _times_held(batch.records.times, horizon, join.clock))
             store.messages.flush()

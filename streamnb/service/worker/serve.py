@@ -29,6 +29,7 @@ from streamnb.service.restore import starting_point
 from streamnb.service.settings import Settings
 from streamnb.service.worker.context import Context
 from streamnb.service.worker.enrolment import Enrolment, ReconfiguredError
+from streamnb.service.worker.gate import Gate
 from streamnb.service.worker.pipeline import BatchError
 from streamnb.service.worker.session import Session
 from streamnb.service.worker.snapshotter import Snapshotter
@@ -66,6 +67,8 @@ class Worker:
         self, model: AnyModel | MinRisk | None, app: App, settings: Settings,
         named: Collection[str] = (),
     ) -> None:  # fmt: skip
+        if settings.schema_registry is None and (url := app.options.get("schema.registry.url")):
+            settings = replace(settings, schema_registry=str(url))
         self.status, self.stop, self._settings = Status(), Stop(), settings
         base, costs = (None, None) if model is None else model_and_costs(model)
         if base:
@@ -124,7 +127,8 @@ class Worker:
             writer = Writer(cluster, app.topics, header, name, model.largest_lesson)
             root = Path(app.settings.state_dir or default_root()) / app.config.app
             identity = f"{[app.topics[r].id for r in topics.ALIGNED]} {header.fingerprint.hex()}"
-            with open_state(root, identity, f"{app.settings.layout} {model.facts}") as state:
+            reading = f"{app.settings.layout} {model.facts}{' framed' if app.registry else ''}"
+            with open_state(root, identity, reading) as state:
                 context = self._context(cluster, app, state)
                 Session(context, writer, self._snapshotter, self.status).run()
 
@@ -153,7 +157,7 @@ class Worker:
         member = Member(cluster, [found["messages"], found["labels"]])
         return Context(
             cluster, found, member, Reader(cluster), follower, app.snapshots, state,
-            config, app.settings, extras, self._writer_id,
+            config, app.settings, extras, self._writer_id, Gate(app.registry),
         )  # fmt: skip
 
 

@@ -116,7 +116,9 @@ class Session:
         pipeline, stop = self._pipeline, self._context.cluster.stop
         at_end = False
         while True:
-            if not self._status.ready and not any(t.chore for t in pipeline.tasks.values()):
+            if self._context.gate.is_stuck():
+                self._status.ready = False
+            elif not self._status.ready and not any(t.chore for t in pipeline.tasks.values()):
                 pipeline.finish()
                 self._become_ready()
             has_backlog = pipeline.turn(self._asked_at)

@@ -32,7 +32,7 @@ class Task:
         self._messages, self._labels = place.buffers
         self._committed, self._metadata = place.committed, place.metadata
         settings, model, metadata = context.settings, context.follower.model, place.metadata
-        self._decoder = Decoder(settings.layout, model)
+        self._decoder = Decoder(settings.layout, model, context.gate.schemas)
         self.join = Join(
             model, context.extras, open_store(context, partition, place), settings.window_ms,
             metadata.clock, metadata.tally, metadata.silence if settings.silence else None,
