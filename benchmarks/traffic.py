@@ -33,14 +33,15 @@ def broker():
 
 
 class Load:
-    """An app whose input topics are there, and can be filled."""
+    """An app whose input topics are there, and can be filled. Values are JSON, or `encode`d."""
 
-    def __init__(self, address, folder, partitions=1, name=None):
+    def __init__(self, address, folder, partitions=1, name=None, encode=None):
         """With a `name`, it sends other messages to an app that is there already."""
         self.address, self.name = address, name or f"load-{uuid.uuid4().hex[:8]}"
         self.state, self.partitions = folder / self.name, partitions
         self._producer = rd.Producer({"bootstrap.servers": address, "linger.ms": 2, "log_level": 0})
         self._messages = enumerate(messages(), 10**9 if name else 0)
+        self._encode = encode or json.dumps
         if name:
             return
         stamped = {"message.timestamp.type": "LogAppendTime"}  # by the broker, whoever writes
@@ -74,7 +75,7 @@ class Load:
         return self
 
     def _produce(self, role, value):
-        self._producer.produce(f"{self.name}.{role}", json.dumps(value), value["id"])
+        self._producer.produce(f"{self.name}.{role}", self._encode(value), value["id"])
 
     def serve(self, client, *flags, code=None):
         """`code` is a folder with another revision of streamnb."""
