@@ -257,10 +257,11 @@ def test_avro_that_is_damaged_or_asks_too_much(registry, kind, payload, cause):
     assert cause in read(registry, framed(id_, payload))
 
 
-def test_a_default_that_fastavro_refuses_is_no_obstacle(registry):
+def test_what_only_fastavro_refuses_in_a_schema_is_no_obstacle(registry):
     fields = [{"name": "text", "type": "string", "default": None}]
+    fields.append({"name": "id", "type": {"type": "bytes", "logicalType": "decimal"}})
     id_ = registry.add(schema=json.dumps(avro_record() | {"fields": fields}))
-    assert read(registry, framed(id_, b"\x04hi")) == (HERE, "hi", None)
+    assert read(registry, framed(id_, b"\x04hi\x02\x07")) == ("7", "hi", None)
 
 
 def test_protobuf_that_is_damaged_or_asks_too_much(registry, write):

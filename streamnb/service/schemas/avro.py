@@ -20,6 +20,7 @@ from streamnb.errors import InputError
 from streamnb.service.schemas import values
 
 _OURS = "streamnb"  # a logical type, whose schema holds the function that reads it
+_DECIMAL = "unchecked-decimal"
 
 
 def _converted(data: Any, schema: Any, _: object) -> Any:
@@ -102,8 +103,10 @@ class AvroReader:
 
 
 def _plain(part: dict[str, Any]) -> dict[str, Any]:
-    """A writer's defaults are never used, and registries take some that fastavro refuses."""
+    """Registries take defaults and precisions that fastavro refuses, and reading needs neither."""
     part.pop("default", None)
+    if part.get("logicalType") == "decimal":
+        part["logicalType"] = _DECIMAL
     return part
 
 
@@ -111,7 +114,7 @@ def _scalar(schema: dict[str, Any]) -> dict[str, Any]:
     kind, logical = schema["type"], schema.get("logicalType")
     if kind in ("float", "double"):
         return _read_by(values.single if kind == "float" else values.double, kind)
-    if logical == "decimal":
+    if logical == _DECIMAL:
         scale = int(schema.get("scale", 0))
         return _read_by(lambda data: values.decimal(data, scale), kind)
     if logical == "uuid" and schema.get("size") == 16:
