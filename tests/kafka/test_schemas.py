@@ -7,18 +7,12 @@ import pytest
 import streamnb
 from streamnb.service.worker import gate
 from tests.kafka.job import eventually, on_the_second_client_too
-from tests.registry import LocalRegistry, apicurio
+from tests.registry import apicurio
 from tests.schemas.reading import framed
 from tests.serializers import FORMATS, Serializers
 from tests.support import ROWS, cli, trained
 
 WAITS = "records that need it wait"
-
-
-@pytest.fixture
-def registry():
-    with LocalRegistry() as running:
-        yield running
 
 
 @pytest.fixture
