@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamnb.engine.records import Label, Record
+from streamnb.engine.records import Label, Message, Record
 from streamnb.models.classifier import AnyModel
 
 
@@ -16,8 +16,8 @@ class Name(NamedTuple):
     key: bytes
 
     @classmethod
-    def of(cls, label: Label) -> "Name":
-        return cls(label.id, label.plain_key or label.record.key or b"")
+    def of(cls, named: Label | Message) -> "Name":
+        return cls(named.id, named.plain_key or named.record.key or b"")
 
     def matches(self, key: bytes) -> bool:
         """Whether it matches the name that has its id and this key."""

@@ -19,15 +19,18 @@ def position_in(id_: str) -> tuple[str, int, int] | None:
 
 
 def sieve(id_: str, layout: Layout) -> Callable[[Records], Records]:
-    """It keeps every record whose key or value gives it this id, and few others."""
+    """It keeps every record whose key or value gives it this id, and few others.
+
+    One that opens with a zero may be framed, and then only its decoder can tell.
+    """
     name = layout.id_field.rpartition(".")[2]
     spelled, escaped = _spelling(name, id_).search, _escapes(name + id_).search
 
     def by_key(records: Records) -> list[object]:
-        return [key and key.decode(errors="backslashreplace") == id_ for key in records.keys]
+        keys = records.keys
+        return [k and (not k[0] or k.decode(errors="backslashreplace") == id_) for k in keys]
 
     def by_value(records: Records) -> list[object]:
-        """A value that opens with a zero has a schema, and only its decoder can tell."""
         return [v and (spelled(v) or escaped(v) or not v[0]) for v in records.values]
 
     def kept(records: Records) -> Records:

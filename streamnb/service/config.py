@@ -80,14 +80,14 @@ class Config(msgspec.Struct, frozen=True):
         own = {name: options[name] for name in _OWN}
         return replace(settings, layout=layout, label_window=window, **own)
 
-    def decoder(self, model: AnyModel, app: App, **layout: Any) -> Decoder:
-        """What reads the app's records as its workers do, but for any changes to the `layout`.
+    def decoder(self, model: AnyModel, app: App) -> Decoder:
+        """What reads the app's records as its workers do.
 
-        Threads may share it. It asks the app's schema registry, with the credentials in `app`, for
-        each id that is new to it, and raises `RegistryError` if that is away.
+        It asks the app's schema registry, with the credentials in `app`, for each id that is new to
+        it, and raises `RegistryError` if that is away.
         """
         settings = self.settings_on(Settings())
-        return Decoder(replace(settings.layout, **layout), model, registry_of(settings, app))
+        return Decoder(settings.layout, model, registry_of(settings, app))
 
     def costs_for(self, model: AnyModel) -> Costs | None:
         return Costs(loss, model.as_class) if (loss := self.options.get("loss")) else None
@@ -153,7 +153,7 @@ def registry_of(settings: Settings, app: App) -> "Registry | None":
         from streamnb.service.schemas.registry import Registry
     except ImportError:
         raise SetupError(
-            "a schema registry needs the schemas extra: pip install 'streamnb[schemas]'"
+            "a schema registry needs the schemas extra: pip install '.[schemas]'"
         ) from None
     return Registry(settings.schema_registry, app.options)
 

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 import streamnb
+from streamnb.engine.entries import Name
 from streamnb.service.tools import review as session
-from streamnb.service.tools.inbox import name_of
 from tests.kafka.job import eventually, on_the_second_client_too
 from tests.kafka.test_label import label, sent
 from tests.kafka.test_undo import counts, undo
@@ -92,7 +92,7 @@ def test_a_silent_lesson_is_no_label_and_does_not_come_back(job):
     with session.start(job.app, "desk", 2000) as desk:
         while not any(states):
             desk.skip(place := desk.next().place)
-            states.append(desk.labeller.standing.of(name_of(desk.messages[place])))
+            states.append(desk.labeller.standing.of(Name.of(desk.messages[place])))
     assert states[-1].silent
     assert "silent lesson that the label replaced" in review(job, " " * (len(states) - 1) + "su")
     job.drain()

@@ -6,8 +6,9 @@ import pytest
 
 import streamnb
 from streamnb.service.worker import gate
+from tests.api.server import Api
 from tests.kafka.job import eventually, on_the_second_client_too
-from tests.registry import apicurio
+from tests.registry import LocalRegistry, apicurio
 from tests.schemas.reading import framed
 from tests.serializers import FORMATS, Serializers
 from tests.support import ROWS, cli, trained
@@ -131,3 +132,46 @@ def test_the_registry_can_be_taken_away(job, registry):
     job.send("messages", encoder(registry)({"text": "hi"}))
     serve(job, "--schema-registry", "")
     assert ["--schema-registry" in cause for cause in job.causes()] == [True]
+
+
+def test_credentials_stay_with_their_process(job):
+    job.create("messages", "labels")
+    with LocalRegistry(user="me:hunter2") as registry:
+        write = Serializers(registry.url, **{"basic.auth.user.info": "me:hunter2"})
+        job.send("messages", write.flat("Avro", text=str)({"text": "hi"}))
+        settings = job.folder / "client.properties"
+        settings.write_text(f"schema.registry.url={registry.url}\nbasic.auth.user.info=me:hunter1")
+        refused = job.start("state", "-F", settings)
+        eventually(lambda: "HTTP 401" in refused.log)
+        refused.stop()
+        serve(job, "-X", "basic.auth.user.info=me:hunter2")
+    stored = b"".join(record.value for record in job.read("snapshots"))
+    assert (len(job.predictions()), job.causes()) == (1, [])
+    assert registry.url.encode() in stored
+    assert b"hunter" not in stored + refused.log.encode()
+
+
+def test_the_api_reads_framed_messages_and_answers_others_without_the_registry(job, registry):
+    row = {"id": "a", "text": ROWS[0]["text"]}
+    known, new = encoder(registry)(row), encoder(registry, "Protobuf")(row)
+    job.drain(trained(), schema_registry=registry.url)
+    with Api(job.folder, *job.flags) as api:
+        expected = api.ready().predict(row)
+        assert api.predict(known) == expected
+        assert "unknown schema id" in api.post(framed(999, b"hi")).body["error"]
+        registry.fault = 503, b""
+        assert [api.post(body).status for body in (known, row, new)] == [200, 200, 503]
+        registry.fault = None
+        eventually(lambda: api.post(new).body == expected)  # a failure stands for half a second
+
+
+def test_label_and_review_find_messages_with_framed_keys_and_values(job, registry):
+    job.create("messages", "labels", partitions=3)
+    encode, key = encoder(registry), Serializers(registry.url).flat("Avro", user=str)
+    for i, row in enumerate(ROWS[:6]):
+        job.send("messages", encode({"id": "", "text": row["text"]}), key=key({"user": f"u{i}"}))
+    job.drain(schema_registry=registry.url, layout=streamnb.Layout(id_from_key=True))
+    cli("label", *job.flags, "u4", "spam")
+    assert "Gave 2 labels" in cli("review", *job.flags, input="hhq").output
+    job.drain()
+    assert (streamnb.export(job.app).class_counts, job.causes()) == ({False: 2, True: 1}, [])

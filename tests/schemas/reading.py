@@ -1,4 +1,4 @@
-from streamnb import App, Settings, SpamFilter
+from streamnb import App, Layout, Settings, SpamFilter
 from streamnb.engine.records import Reject
 from streamnb.service.config import Request
 from tests.engine.test_decoder import decoded
@@ -7,8 +7,8 @@ from tests.engine.test_decoder import decoded
 def decoder_of(url, model=None, options=None, **layout):
     """As a tool gets it from an app's stored settings."""
     app, model = App("any", options=options or {}), model or SpamFilter()
-    config = Request(app, model, None, Settings(schema_registry=url)).change(None)
-    return config.decoder(model, app, **layout)
+    config = Request(app, model, None, Settings(Layout(**layout), schema_registry=url)).change(None)
+    return config.decoder(model, app)
 
 
 def read(registry, value, role="message", model=None, key=None, **layout):

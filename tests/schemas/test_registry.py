@@ -152,7 +152,7 @@ def test_only_a_registry_needs_the_extra(monkeypatch):
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "fastavro", None)
     assert decoded(decoder_of(Settings().schema_registry), "message", b'{"text": "hi"}')
-    with pytest.raises(SetupError, match=r"pip install 'streamnb\[schemas\]'"):
+    with pytest.raises(SetupError, match=r"pip install '\.\[schemas\]'"):
         decoder_of("http://127.0.0.1")
 
 

@@ -15,9 +15,10 @@ from rich.cells import cell_len
 
 from streamnb.cli.work.names import shown_class, shown_name
 from streamnb.engine.copies import text_of
+from streamnb.engine.entries import Name
 from streamnb.engine.records import Message
 from streamnb.models.classifier import AnyModel
-from streamnb.service.tools.inbox import name_of
+from streamnb.models.spam.spam_filter import SpamFilter
 from streamnb.utils.checks import spelled
 from streamnb.wording import brief, listing, printable
 
@@ -33,7 +34,7 @@ def card(message: Message, n_copies: int, model: AnyModel, n_lines: int) -> list
     """`n_copies` does not count the message itself."""
     x, sent = message.x, datetime.fromtimestamp(message.record.time // 1000)
     copies = f", {n_copies:,} near-cop{'y' if n_copies == 1 else 'ies'}" if n_copies else ""
-    lines = own_lines(f"Message {shown_name(name_of(message))}, {sent}{copies}")
+    lines = own_lines(f"Message {shown_name(Name.of(message))}, {sent}{copies}")
     body = list(islice(_body(x, model), n_lines + 1))
     lines += [_BAR + line for line in body[:n_lines]] or [_BAR]
     if body[n_lines:]:
@@ -62,17 +63,18 @@ def _body(x: Any, model: AnyModel) -> Iterator[str]:
 def _verdict(x: Any, model: AnyModel) -> Iterator[str]:
     with model.lock:
         proba = model.predict_proba_one(x)
-        why = model.debug_one(x) if proba else None
-    if not why:
+        _, _, [reasons] = model.predict_learn_why([x], None, None, _REASONS)
+    if not proba:
         yield "Verdict: none, as the model has no lesson yet"
         return
     best = sorted(proba, key=lambda y: -proba[y])[:_CLASSES_SHOWN]
     yield "Verdict: " + ", ".join(
         f"{shown_class(model.class_name(y))} {proba[y]:.1%}" for y in best
     )
-    if reasons := why.reasons(_REASONS):
+    if reasons:
+        towards = model.class_name(isinstance(model, SpamFilter) or best[0])
         weights = ", ".join(f"{brief(each.name, 40)} {each.weight:+.2g}" for each in reasons)
-        yield f"Reasons (+ is for {shown_class(why.towards)}): {weights}"
+        yield f"Reasons (+ is for {shown_class(towards)}): {weights}"
 
 
 def _wrapped(text: str) -> Iterator[str]:

@@ -1,12 +1,14 @@
 """Requests' bodies to predictions, through the engine that a worker runs. It never learns."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.decoder import Decoder
 from streamnb.engine.documents import array_items
+from streamnb.engine.framing import Schemas
 from streamnb.engine.layout import Layout, Values
 from streamnb.engine.records import Records, Reject
 from streamnb.engine.scoring import Extras, Scored, most_at_once, score
@@ -35,8 +37,13 @@ class Answers:
 
 
 class Judge:
-    def __init__(self, model: AnyModel, layout: Layout, extras: Extras) -> None:
-        self.model, self._extras = model, extras
+    """`schemas` is called for the first framed message. No other depends on a registry."""
+
+    def __init__(
+        self, model: AnyModel, layout: Layout, extras: Extras,
+        schemas: Callable[[], Schemas | None] = lambda: None,
+    ) -> None:  # fmt: skip
+        self.model, self._extras, self._schemas = model, extras, schemas
         self._layout = replace(layout, id_from_key=False, inline_labels=False)
         self._decoders = {layout.values: Decoder(self._layout, model)}
         self._part = 16  # messages, which it scores in about `_PART_SECONDS`
@@ -48,12 +55,16 @@ class Judge:
 
     def read_each(self, messages: list[bytes], kind: Values) -> tuple[Batch, Answers]:
         """Messages that each came in a request of their own."""
-        return self._read(messages, [0] * len(messages), kind)
+        return _read(self._decoder(kind), messages, [0] * len(messages))
+
+    def read_framed(self, message: bytes) -> tuple[Batch, Answers]:
+        """It may wait for the registry, and raises `RegistryError` if that is away."""
+        return _read(self._framed_decoder, [message], [0])
 
     def read_array(self, body: bytes) -> tuple[Batch, Answers]:
         """Raises `InputError` if it is no JSON array, or is too long."""
         messages = array_items(body, min(most_at_once(self.model, self._extras), MAX_MESSAGES))
-        return self._read(messages, list(range(len(messages))), "json")
+        return _read(self._decoder("json"), messages, list(range(len(messages))))
 
     def answer(self, batch: Batch, answers: Answers) -> Iterator[None]:
         """Add the predictions. Between the parts it yields, so that others can have a turn."""
@@ -69,16 +80,19 @@ class Judge:
             if (start := end) < n:
                 yield
 
-    def _read(
-        self, messages: list[bytes], offsets: list[int], kind: Values
-    ) -> tuple[Batch, Answers]:
-        """A record's time is its place, by which a reject is known."""
-        n = len(messages)
-        records = Records([TOPIC] * n, [0] * n, offsets, list(range(n)), [None] * n, [*messages])
-        batch, rejects = self._decoder(kind).messages(records)
-        return batch, Answers([], [], {reject.record.time: reject.cause for reject in rejects})
+    @cached_property
+    def _framed_decoder(self) -> Decoder:
+        return Decoder(self._layout, self.model, self._schemas())
 
     def _decoder(self, kind: Values) -> Decoder:
         if kind not in self._decoders:
             self._decoders[kind] = Decoder(replace(self._layout, values=kind), self.model)
         return self._decoders[kind]
+
+
+def _read(decoder: Decoder, messages: list[bytes], offsets: list[int]) -> tuple[Batch, Answers]:
+    """A record's time is its place, by which a reject is known."""
+    n = len(messages)
+    records = Records([TOPIC] * n, [0] * n, offsets, list(range(n)), [None] * n, [*messages])
+    batch, rejects = decoder.messages(records)
+    return batch, Answers([], [], {reject.record.time: reject.cause for reject in rejects})

@@ -31,7 +31,7 @@ def description(needs_token: bool) -> dict[str, Any]:
     (prediction, failure, readiness), schemas = msgspec.json.schema_components(
         [Prediction, Failure, Readiness], ref_template="#/components/schemas/{name}"
     )
-    loading = {"503": _answer("The model is still being loaded", failure)}
+    loading = {"503": _answer("The model is still being loaded, or the registry is away", failure)}
     refusals = {
         "401": _answer("The token is missing or wrong", failure),
         "403": _answer("It came from a web page, and the API has no token", failure),
@@ -80,6 +80,7 @@ def _bodies() -> dict[str, Any]:
             "example": {"id": "m1", "text": "Claim your prize"},
         },
         "message/rfc822": {"schema": {"type": "string"}},
+        "application/octet-stream": {},  # as the topic's values are, framed ones included
     }
 
 

@@ -4,7 +4,6 @@ import asyncio
 import hmac
 import logging
 import time
-from asyncio import wrap_future
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +17,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from streamnb.engine.batch import Batch
 from streamnb.engine.documents import is_array
+from streamnb.engine.framing import is_framed
 from streamnb.engine.layout import Values
-from streamnb.errors import InputError, origin
+from streamnb.errors import InputError, RegistryError, SetupError, origin
 from streamnb.mail.parser import MAX_BYTES
 from streamnb.service.api import openapi
 from streamnb.service.api.gatherer import Gatherer
@@ -37,6 +37,8 @@ _KINDS: dict[str, Values] = {_JSON: "json", "message/rfc822": "mail"}
 _SMALL = 32_000  # bytes; a larger body is read in a thread, so that others can pass it
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 _OPEN = {"/healthz", "/readyz"}  # these need no token
+
+_Read = tuple[Batch, Answers]
 
 
 class RefusedError(Exception):
@@ -75,6 +77,8 @@ class Routes:
             response = await self._route(request)(request)
         except InputError as error:
             response = _refusal(_bad_message(str(error)))
+        except (RegistryError, SetupError) as error:
+            response = _refusal(RefusedError(HTTPStatus.SERVICE_UNAVAILABLE, str(error)))
         except RefusedError as error:
             response = _refusal(error)
         except Exception as error:
@@ -113,22 +117,25 @@ class Routes:
         source, body = self._ready(), await _body(request)
         judge, media = source.judge, request.headers.get(hdrs.CONTENT_TYPE, "").partition(";")[0]
         kind = _KINDS.get(media.strip().lower(), judge.values)
-        if kind == "json" and is_array(body):
-            lines = await self._lines(judge, partial(judge.read_array, body), len(body), True)
-            answer = b"[%s]\n" % lines[:-1].replace(b"\n", b",")
+        if is_framed(body):  # in another thread than large bodies, as it may wait for the registry
+            answer = await self._lines(judge, await asyncio.to_thread(judge.read_framed, body))
+        elif kind == "json" and is_array(body):
+            read = await self._read(partial(judge.read_array, body), len(body))
+            answer = b"[%s]\n" % (await self._lines(judge, read, True))[:-1].replace(b"\n", b",")
         elif len(body) > _SMALL:
-            answer = await self._lines(judge, partial(judge.read_each, [body], kind), len(body))
+            read = await self._read(partial(judge.read_each, [body], kind), len(body))
+            answer = await self._lines(judge, read)
         else:
             answer = await self._gatherer(kind).prediction(body)
         headers = {"Content-Type": _JSON, AGE_HEADER: f"{source.age:.1f}"}
         return web.Response(body=answer, headers=headers)
 
-    async def _lines(
-        self, judge: Judge, read: Callable[[], tuple[Batch, Answers]], size: int,
-        is_array: bool = False,
-    ) -> bytes:  # fmt: skip
+    async def _read(self, read: Callable[[], _Read], size: int) -> _Read:
+        return await asyncio.wrap_future(self._thread.submit(read)) if size > _SMALL else read()
+
+    async def _lines(self, judge: Judge, read: _Read, is_array: bool = False) -> bytes:
         """All the predictions, or none."""
-        batch, answers = await wrap_future(self._thread.submit(read)) if size > _SMALL else read()
+        batch, answers = read
         for _ in () if answers.causes else judge.answer(batch, answers):
             await asyncio.sleep(0)
         if answers.causes:

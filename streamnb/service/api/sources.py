@@ -2,6 +2,7 @@
 
 import logging
 import time
+from functools import partial
 from typing import Protocol
 
 from streamnb.engine.layout import Layout
@@ -9,6 +10,7 @@ from streamnb.engine.scoring import Extras, warm_up
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.service.api.judge import Judge
+from streamnb.service.config import registry_of
 from streamnb.service.settings import Settings
 from streamnb.service.tools.follow import Following
 from streamnb.service.tools.replica import NoAppError, Replica
@@ -38,10 +40,10 @@ class Saved:
 
 
 class Followed:
-    """The fields' names and the costs are the app's, as they now stand."""
+    """The fields' names, the costs and the schema registry are the app's, as they now stand."""
 
     def __init__(self, app: App, reasons: int) -> None:
-        self._following, self._reasons = _following(app), reasons
+        self._app, self._following, self._reasons = app, _following(app), reasons
         self._replica: Replica | None = None
         warm_up(self.judge.model, Extras(None, reasons))
 
@@ -50,7 +52,9 @@ class Followed:
         if (replica := self._following.replica) is not self._replica:
             config, model = replica.config, replica.model
             extras = Extras(config.costs_for(model), self._reasons)
-            self._judge = Judge(model, config.settings_on(Settings()).layout, extras)
+            settings = config.settings_on(Settings())
+            schemas = partial(registry_of, settings, self._app)
+            self._judge = Judge(model, settings.layout, extras, schemas)
             self._replica = replica
         return self._judge
 

@@ -22,10 +22,6 @@ _FIRST_SEARCH, _GROWTH = 5000, 8  # offsets of each partition at first, and the 
 _age = attrgetter("time", "offset")
 
 
-def name_of(message: Message) -> Name:
-    return Name(message.id, message.record.key or b"")
-
-
 class Inbox:
     """The messages that the workers still remember, or have yet to read, as of now."""
 
@@ -46,21 +42,21 @@ class Inbox:
             seen.update(records.partitions)
             newest = heapq.nlargest(n, [*newest, *in_milliseconds(records)], _age)
         fresh = sorted((each for each in newest if each.time >= horizon), key=attrgetter("offset"))
-        return list({name_of(each): each for each in reversed(self._decoded(fresh))}.values())
+        return list({Name.of(each): each for each in reversed(self._decoded(fresh))}.values())
 
     def with_id(self, id_: str, key: bytes | None) -> list[Message]:
         """The newest first. Given a key, it reads no further back than a message with that."""
-        layout = self._app.settings.layout
+        layout = (settings := self._app.settings).layout
         if found := [each for each in self._decoded(self._at(id_)) if each.id == id_]:
             return found
-        if layout.values != "json" and not layout.id_from_key:
+        if layout.values != "json" and not (layout.id_from_key or settings.schema_registry):
             return []
         kept, keys = lookup.sieve(id_, layout), set[bytes]()
         key = id_.encode() if layout.id_from_key else key
         for records in self._backwards(_FIRST_SEARCH, lambda _: key in keys):
             more = [each for each in self._decoded(list(kept(records))) if each.id == id_]
             found += more
-            keys.update(name_of(each).key for each in more)
+            keys.update(Name.of(each).key for each in more)
         return sorted(found, key=lambda each: _age(each.record), reverse=True)
 
     def _at(self, id_: str) -> list[Record]:

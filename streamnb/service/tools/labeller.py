@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from kafka.partitioner import murmur2
 
-from streamnb.engine.decoder import Decoder
 from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.label_values import label_value
 from streamnb.engine.records import Message, Record, Records
@@ -14,7 +13,7 @@ from streamnb.errors import InputError
 from streamnb.kafka.client import Producer
 from streamnb.kafka.reader import despite_trims
 from streamnb.models.classifier import AnyModel
-from streamnb.service.tools.inbox import Inbox, name_of
+from streamnb.service.tools.inbox import Inbox
 from streamnb.service.tools.served import ServedApp
 from streamnb.service.tools.standing import Address, Standing
 
@@ -36,7 +35,7 @@ class Outcome(NamedTuple):
 
 
 def address_of(message: Message) -> Address:
-    return Address(message.record.partition, name_of(message))
+    return Address(message.record.partition, Name.of(message))
 
 
 def real_label(state: LabelState | None) -> Any:
@@ -51,7 +50,7 @@ class Labeller:
         self, app: ServedApp, model: AnyModel, reporter: str, only: str | None = None
     ) -> None:
         self.app, self.model, self.reporter = app, model, reporter
-        self._decoder = Decoder(app.settings.layout, model)
+        self._decoder = app.config.decoder(model, app.cluster.app)
         self.standing = despite_trims(lambda: Standing(app, self._decoder, only))
 
     def recent(self, n: int) -> list[Message]:

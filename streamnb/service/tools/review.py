@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamnb.engine.choice import Choice, Pool
-from streamnb.engine.entries import LabelState
+from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.records import Message
 from streamnb.kafka.app import App
 from streamnb.kafka.cluster import Cluster
 from streamnb.models.classifier import AnyModel
 from streamnb.service.snapshots import reaches
 from streamnb.service.tools.follow import Following
-from streamnb.service.tools.inbox import name_of
 from streamnb.service.tools.labeller import Fate, Labeller, Outcome, address_of, real_label
 from streamnb.service.tools.served import ServedApp
 from streamnb.utils.kernel import Mask
@@ -73,7 +72,7 @@ class Review:
         """The last step. Nothing is sent for a skip, or if another label has taken its place."""
         place, label = self.steps[-1]
         self.labeller.standing.catch_up()
-        state = self.labeller.standing.of(name_of(self.messages[place]))
+        state = self.labeller.standing.of(Name.of(self.messages[place]))
         outcome = self._send(place, None) if label and self._is_ours(state, label) else None
         self._again = self.steps.pop().place
         return outcome
@@ -100,7 +99,7 @@ class Review:
             time.sleep(0.005)
 
     def _label_of(self, message: Message) -> Any:
-        state = self.labeller.standing.of(name_of(message))
+        state = self.labeller.standing.of(Name.of(message))
         return real_label(state) if state else message.label
 
     def _done(self) -> Mask:

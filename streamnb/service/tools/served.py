@@ -27,7 +27,7 @@ class ServedApp:
             raise SetupError(f"no worker of this release has served {app.name} yet: start one")
         config.check_owner(app)
         cluster.app, self.fingerprint = config.app_on(app), config.header.fingerprint
-        self.labels = topics.require(cluster, "labels")
+        self.config, self.labels = config, topics.require(cluster, "labels")
         self.settings, self.empty_model = config.settings_on(Settings()), config.empty_model()
 
     @property

@@ -85,8 +85,9 @@ class Standing:
         return [*unread, *(at for at, s in self._states.get(id_, {}).items() if not s.is_blank)]
 
     def is_erased(self, message: Message) -> bool:
-        id_, key, record = message.id, message.record.key or b"", message.record
-        if any(request.covers(Name(id_, key)) for _, request in self._requests):
+        id_, key = name = Name.of(message)
+        record = message.record
+        if any(request.covers(name) for _, request in self._requests):
             return True
         names = [(id_, key), (id_, None), (None, key)]
         return any(record.offset < self._erased.get((record.partition, i, k), 0) for i, k in names)
