@@ -62,7 +62,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job }} blocked {{ $value | humanize }} good messages in an hour"
-          description: The stream has changed, or labels are wrong. Consider `streamnb undo`.
+          description: Unless a review is on, the stream has changed or labels are wrong. See `undo`.
 
       # For the spam filter, this is spam that was missed.
       - alert: StreamnbClassMissed
@@ -73,7 +73,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.job }} missed {{ $labels.label }} {{ $value | humanize }} times in an hour"
-          description: The stream has changed, or labels are wrong. Consider `streamnb undo`.
+          description: Unless a review is on, the stream has changed or labels are wrong. See `undo`.
 
       - alert: StreamnbLabelsDoubted
         expr: |

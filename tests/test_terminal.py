@@ -1,14 +1,18 @@
 """What `streamnb review` takes for a key, and how it shows a message."""
 
 import io
+import os
+import signal
 import sys
+import termios
+from contextlib import ExitStack
 
 import pytest
 from rich.cells import cell_len
 
 import streamnb
 from streamnb.cli.work.card import FEW_LINES, card
-from streamnb.cli.work.keys import END, Keys
+from streamnb.cli.work.keys import END, Keys, keyboard
 from streamnb.engine.records import Message, Record
 
 PROMPT = "[s] spam  [h] ham  [space] skip  [q] quit"
@@ -74,3 +78,18 @@ def test_a_message_cannot_drive_the_terminal_or_fake_a_line(case, columns, monke
     starts = [line.split()[0] for line in lines if not line.startswith(("  | ", "    "))]
     assert len(set(starts)) == len(starts)
     assert set(starts) - {"It", "Facts:", "Reasons"} == {"Message", "Verdict:"}
+
+
+def test_sigterm_leaves_the_terminal_as_it_was(monkeypatch):
+    def interrupted():
+        with keyboard():
+            assert termios.tcgetattr(terminal) != before
+            signal.raise_signal(signal.SIGTERM)
+
+    with ExitStack() as stack:
+        _, terminal = (stack.enter_context(os.fdopen(each)) for each in os.openpty())
+        monkeypatch.setattr("sys.stdin", terminal)
+        before = termios.tcgetattr(terminal)
+        with pytest.raises(KeyboardInterrupt):
+            interrupted()
+        assert termios.tcgetattr(terminal) == before

@@ -144,6 +144,8 @@ class Decoder:
     def _label(
         self, id_: str, x: Any, y: Any, record: Record, reporter: object, key: bytes | None
     ) -> Label:
+        if type(x) is dict and x.keys() == {self._layout.reporter_field}:
+            x = None  # who gave a label is no record to learn, whatever features the model has
         if (x is None or y is None) and id_ == position(record):
             raise InputError(f"no id: a label names its message in {brief(self._layout.id_field)}")
         return Label(id_, x, y, record, None if reporter is None else reporter_name(reporter), key)

@@ -66,21 +66,17 @@ def test_the_sieve_goes_by_the_key_if_that_is_the_id():
 )
 def test_a_label_is_written_in_the_layout(names, expected):
     layout = Layout(names[0], names[3:], names[1], reporter_field=names[2])
-    value = label_value(layout, SPAM, "1", "ham", "r", text="x")
+    value = label_value(layout, SPAM, "1", "ham", "r", "x")
     [read], _ = Decoder(layout, SPAM).labels(records(value))
     assert (read.id, read.label, read.reporter, read.x) == ("1", False, "r", "x")
     assert json.loads(value) == expected
 
 
-def test_a_reporter_that_would_be_taken_for_a_feature_is_left_out():
-    model = streamnb.MixedNB()
-
-    def names(x):
-        return list(json.loads(label_value(Layout(), model, "1", "a", "r", x)))
-
-    assert (names({"n": 1}), names({"reporter": 1})) == (
-        ["id", "label", "reporter"],
-        ["id", "label"],
-    )
-    model.learn_one({"reporter": "desk"}, "a")
-    assert names({"n": 1}) == ["id", "label"]
+@pytest.mark.parametrize("learned", [[], [{"reporter": "desk", "n": 1}]])
+def test_a_reporter_alone_is_never_taken_for_the_record(learned):
+    (model := streamnb.MixedNB()).predict_learn_many(learned, ["a"] * len(learned))
+    value = label_value(Layout(), model, "1", "a", "r", None)
+    whole = b'{"id": "2", "label": "a", "reporter": "r", "n": 2}'
+    read, _ = Decoder(Layout(), model).labels(records(value, whole))
+    assert json.loads(value)["reporter"] == "r"
+    assert [each.x for each in read] == [None, {"reporter": "r", "n": 2}]

@@ -43,7 +43,7 @@ def test_a_message_that_the_cache_has_dropped_is_said_to_be_rejected(job):
     eventually(lambda: worker.ready() and not job.lag())
     assert "has rejected the label ham" in label(job, 0, "ham", ok=False)
     assert "learned the label ham" in label(job, 0, "ham", "--text", "word")
-    assert "The worker has the message" in label(job, 19, "ham", "--text", "word")
+    assert "The topic has the message" in label(job, 19, "ham", "--text", "word")
     assert counts(job) == {False: 2}
 
 
@@ -84,6 +84,7 @@ def test_text_teaches_without_a_message_and_can_be_withdrawn(job):
     label(job, "web-1", "spam", "--text", "Win a prize", "--reporter", "desk")
     job.send("labels", b"{}", key=b"web-1")
     ours, theirs = sent(job)
+    assert "had a text already" in label(job, "web-1", "spam", "--text", "Before any worker ran")
     value = {"m": {"id": "web-1", "kind": "spam", "body": "Win a prize"}, "by": "desk"}
     assert ours == (*theirs[:2], value)
     job.drain()

@@ -174,3 +174,12 @@ def test_on_a_terminal(job, terminal):
     lines = re.sub(r"\x1b\[\?2004[hl]", "", terminal.seen.decode()).split("\r\n")
     assert all(line.isprintable() and len(line) < 80 for line in lines)
     assert sum(line.startswith("[s] spam") for line in lines) == 3
+
+
+def test_where_a_name_serves_many_messages_it_shows_the_one_that_will_teach(job):
+    job.send("messages", *(text.encode() for text in TEXTS[:5]), key=b"sender")
+    job.drain(trained(slice(100, 200)), layout=streamnb.Layout(values="text", id_from_key=True))
+    assert TEXTS[0][:30] in review(job, "sq", "--recent", 2)
+    job.drain()
+    (expected := trained(slice(100, 200))).learn_one(TEXTS[0], True)
+    np.testing.assert_allclose(scores(streamnb.export(job.app)), scores(expected), atol=1e-9)

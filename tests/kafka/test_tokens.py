@@ -169,6 +169,7 @@ def test_a_provider_as_for_kafka_python_is_asked_twice_a_minute(clock):
     ("callback", "kind", "cause"),
     [
         (lambda _: {}[SECRET], BrokerError, "oauth_cb failed with KeyError at test_tokens.py:"),
+        (lambda: SECRET, SetupError, "a function of one argument"),
         (lambda _: SECRET, SetupError, "must return (token, expiry)"),
         (lambda _: (SECRET, 3600), SetupError, "as a time, in seconds since 1970"),
         (lambda _: (SECRET, NOW - 1), BrokerError, "has expired"),

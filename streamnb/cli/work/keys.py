@@ -3,6 +3,7 @@
 import codecs
 import os
 import select
+import signal
 import sys
 import termios
 from collections import deque
@@ -10,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import click
+
+from streamnb.errors import InputError
 
 END = ""  # of the input; also Ctrl-C and Ctrl-D
 
@@ -103,6 +106,8 @@ class Keys:
 @contextmanager
 def keyboard() -> Iterator[Keys]:
     """Ctrl-C comes as a key, so that it cannot overtake the label that was typed before it."""
+    if sys.stdin is None:
+        raise InputError("standard input is closed, and the keys come from there")
     if not sys.stdin.isatty():
         yield Keys(None)
         return
@@ -112,9 +117,11 @@ def keyboard() -> Iterator[Keys]:
     mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
     termios.tcsetattr(terminal, termios.TCSANOW, mode)
     _tell_terminal(_MARK_PASTES)
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield Keys(terminal)
     finally:
+        signal.signal(signal.SIGTERM, previous)
         with suppress(termios.error, OSError):
             termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
             _tell_terminal(_STOP_MARKING)

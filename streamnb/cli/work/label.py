@@ -46,16 +46,19 @@ def label(app: App, request: Request, reporter: str | None) -> None:
             raise InputError(f"the {model.kind} model reads fields, so it cannot learn --text")
         name = request.label and _class_name(model, request.label, request.may_be_new)
         labeller = Labeller(served, model, reporter, only=request.id)
-        to, x = _find(labeller, request)
-        outcome = labeller.send(to, name, _WAIT_SECONDS, x, request.text)
+        to, xs = _find(labeller, request)
+        outcome = labeller.send(to, name, _WAIT_SECONDS, request.text)
     said = f"{shown_name(to.name)}: {told(outcome, name, labeller)}"
     if outcome.fate in (Fate.OUTRANKED, Fate.REJECTED):
         raise InputError(said)
     click.echo(said)
-    if request.text and outcome.before and outcome.before.alone:
+    if any(x != xs[0] for x in xs):
+        click.echo("Several messages have this id and key. A label goes to the first of them.")
+    is_used = outcome.fate == Fate.TAKEN and outcome.after and outcome.after.alone
+    if request.text and not is_used and (xs or outcome.fate == Fate.TAKEN):
+        click.echo("The topic has the message. The label goes to that, and not to --text.")
+    elif request.text and outcome.before and outcome.before.alone:
         click.echo("This id had a text already. The label goes to that one, and not to --text.")
-    elif request.text and outcome.fate == Fate.TAKEN and outcome.after and not outcome.after.alone:
-        click.echo("The worker has the message. The label goes to that, and not to --text.")
 
 
 def _class_name(model: AnyModel, label: str, may_be_new: bool) -> str:
@@ -69,24 +72,25 @@ def _class_name(model: AnyModel, label: str, may_be_new: bool) -> str:
     raise InputError(f"the model has no class {brief(label)}: {hint} To add it, give --new-class")
 
 
-def _find(labeller: Labeller, request: Request) -> tuple[Address, Any]:
-    """Where the label goes, and its message's content if that is in the topic."""
+def _find(labeller: Labeller, request: Request) -> tuple[Address, list[Any]]:
+    """Where the label goes, and the contents of the topic's messages with that name."""
     app, standing, id_, key = labeller.app, labeller.standing, request.id, request.key
     found = labeller.with_id(id_, key)
     held = [m for m in found if m.record.time >= app.horizon and not standing.is_erased(m)]
-    places = [(address_of(message), message.x) for message in held]
-    places += [(at, None) for at in standing.addresses(id_) if not held or at.name.key == key]
-    keys = list(dict.fromkeys(at.name.key for at, _ in places))
+    places = list(map(address_of, held))
+    places += [at for at in standing.addresses(id_) if not held or at.name.key == key]
+    keys = list(dict.fromkeys(at.name.key for at in places))
     if key is None and len(keys) > 1:
         raise InputError(f"the id {brief(id_)} is under {_listed(keys)}: choose one with --key")
     for wanted in keys if key is None else (key, b""):  # a label's key may be one that it lacks
         if wanted in keys:
-            return next(place for place in places if place[0].name.key == wanted)
+            to = next(at for at in places if at.name.key == wanted)
+            return to, [message.x for message in held if Name.of(message) == to.name]
     if not request.text:
         raise InputError(_why_not(labeller, request, keys, found))
     if app.settings.layout.id_from_key and key not in (None, id_.encode()):
         raise InputError("this app takes its ids from keys: leave out --key")
-    return labeller.address_for(Name(id_, id_.encode() if key is None else key)), None
+    return labeller.address_for(Name(id_, id_.encode() if key is None else key)), []
 
 
 def _why_not(labeller: Labeller, request: Request, keys: list[bytes], found: list[Message]) -> str:

@@ -31,10 +31,12 @@ def review(app: App, reporter: str | None, n_recent: int) -> None:
     with start(app, reporter, n_recent) as session, keyboard() as keys:
         found = counted(len(session.messages), "recent message")
         _say(f"Choosing among {found}. Labels go out in the name of {brief(reporter)}.")
-        with suppress(KeyboardInterrupt):
-            _Dialogue(session, keys).run()
-        n_labels = sum(step.label is not None for step in session.steps)
-        _say(f"Gave {counted(n_labels, 'label')}, and skipped {len(session.steps) - n_labels:,}.")
+        try:
+            with suppress(KeyboardInterrupt):
+                _Dialogue(session, keys).run()
+        finally:
+            n = sum(step.label is not None for step in session.steps)
+            _say(f"Gave {counted(n, 'label')}, and skipped {len(session.steps) - n:,}.")
 
 
 class _Dialogue:

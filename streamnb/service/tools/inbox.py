@@ -42,7 +42,11 @@ class Inbox:
             seen.update(records.partitions)
             newest = heapq.nlargest(n, [*newest, *in_milliseconds(records)], _age)
         fresh = sorted((each for each in newest if each.time >= horizon), key=attrgetter("offset"))
-        return list({Name.of(each): each for each in reversed(self._decoded(fresh))}.values())
+        found = self._decoded(fresh)
+        first = {Name.of(each): each for each in reversed(found)}
+        if any(each.x != first[Name.of(each)].x for each in found):
+            self._look_further(first)
+        return list(first.values())
 
     def with_id(self, id_: str, key: bytes | None) -> list[Message]:
         """The newest first. Given a key, it reads no further back than a message with that."""
@@ -58,6 +62,15 @@ class Inbox:
             found += more
             keys.update(Name.of(each).key for each in more)
         return sorted(found, key=lambda each: _age(each.record), reverse=True)
+
+    def _look_further(self, first: dict[Name, Message]) -> None:
+        """Where one name serves several messages, the first may be anywhere in the window."""
+        for records in self._backwards(_FIRST_SEARCH, lambda _: False):
+            horizon = self._app.horizon
+            for each in self._decoded([r for r in in_milliseconds(records) if r.time >= horizon]):
+                record, held = each.record, first.get(name := Name.of(each), each).record
+                if record.partition == held.partition and record.offset < held.offset:
+                    first[name] = each
 
     def _at(self, id_: str) -> list[Record]:
         """The record that an id of the form `topic:partition:offset` names."""

@@ -65,11 +65,11 @@ class Labeller:
         return Address(hashed % self.app.labels.n_partitions, name)
 
     def send(
-        self, to: Address, label: str | None, seconds: float, x: Any = None, text: str | None = None
+        self, to: Address, label: str | None, seconds: float, text: str | None = None
     ) -> Outcome:
         """Wait so long for a worker. A label that it could not read raises `InputError`, unsent."""
         app, name, partition = self.app, to.name, self.app.labels[to.partition]
-        value = label_value(app.settings.layout, self.model, name.id, label, self.reporter, x, text)
+        value = label_value(app.settings.layout, self.model, name.id, label, self.reporter, text)
         record = Record(partition.topic, to.partition, -1, 0, name.key or None, value)
         read, rejects = self._decoder.labels(Records.of([record]))
         if rejects:

@@ -86,7 +86,7 @@ class Review:
         """Workers that are behind are waited for only once."""
         message, labeller = self.messages[place], self.labeller
         seconds = _WAIT_SECONDS if self._is_answered or not labeller.standing.has_unread else 0
-        outcome = labeller.send(address_of(message), label, seconds, message.x)
+        outcome = labeller.send(address_of(message), label, seconds)
         self._is_answered = outcome.fate != Fate.UNREAD
         return outcome
 

@@ -71,10 +71,13 @@ class Standing:
 
     def of(self, name: Name) -> LabelState | None:
         """A label that no worker has read, or that has not met its message yet, is `waiting`."""
-        for label in reversed(self._unread.get(name.id, ())):
-            if name.matches(Name.of(label).key):
-                record, reporter = label.record, label.reporter
-                return LabelState(record.time, label.label, True, waiting=record, reporter=reporter)
+        unread = [e for e in self._unread.get(name.id, ()) if name.matches(Name.of(e).key)]
+        if unread:
+            record, label, reporter = unread[-1].record, unread[-1].label, unread[-1].reporter
+            alone = any(type(each.x) is str for each in unread)
+            return LabelState(
+                record.time, label, True, waiting=record, reporter=reporter, alone=alone
+            )
         others = self._states.get(name.id, {}).items()
         waiting = (state for at, state in others if state.waiting and name.matches(at.name.key))
         return next(waiting, None) or self.journalled(name)
