@@ -197,6 +197,7 @@ class SpamFilter(Model[SpamLesson]):
                     return {}
         return {False: 1 - p, True: p}
 
+    @locked
     def predict_learn(
         self, xs: Iterable[Any], ys: Iterable[Any] | None = None,
         reporters: Iterable[Any] | None = None,
