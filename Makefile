@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/streamnb demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

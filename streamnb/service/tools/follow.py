@@ -35,7 +35,7 @@ _METHODS = {
 def follow(app: App) -> "FollowedModel":
     """The app's model, read-only, which goes on to take each lesson as the workers commit it.
 
-    It holds all that is committed when this returns. It joins no group, so there can be any number.
+    It starts with all that was committed before the call. It joins no group, so there can be many.
     Raises `BrokerError` if the cluster cannot be reached now, and `SetupError` if no worker has
     served the app. Later faults are only logged and retried, while the model's `age` grows.
     """
