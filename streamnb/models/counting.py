@@ -117,9 +117,8 @@ class Counting(Model[Any], Generic[C]):
         """Each feature's share of the log-odds of the likeliest class against the next."""
         if not (proba := self.predict_proba_one(x)):
             return Explanation()
-        prior, words = self._log_prior(), self._counts.reader.one(x)
-        possible = np.isfinite(prior + self._log_likelihoods(words)).any()  # else the prior
-        terms = [(PRIOR, prior), *(self._terms(x) if possible else ())]
+        possible = np.isfinite([*self.joint_log_likelihood(x).values()]).any()  # else the prior
+        terms = [(PRIOR, self._log_prior()), *(self._terms(x) if possible else ())]
         return Explanation.of(self.class_names, np.array([*proba.values()]), terms)
 
     def warm_up(self) -> None:

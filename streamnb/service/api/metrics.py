@@ -31,10 +31,8 @@ class Metrics(Collector):
         self._seconds.observe(seconds)
 
     def on_verdicts(self, verdicts: list[str | None]) -> None:
-        counts = [(verdict, verdicts.count(verdict)) for verdict in set(verdicts)]
-        for verdict, n in counts:
-            self._verdicts[verdict] += n
-        self._recent.add(counts)
+        self._verdicts.update(counts := Counter(verdicts))
+        self._recent.add(counts.items())
 
     def text(self, source: Source | None) -> bytes:
         self._source = source

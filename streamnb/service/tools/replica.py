@@ -47,10 +47,7 @@ class Replica:
         self._follower = JournalFollower(Reader(cluster), topic, config.header, self.model, offsets)
         self.current_at = time.monotonic()
         """It holds every lesson that was committed before then."""
-        self._follower.check(ends := cluster.high_watermarks(topic.partitions))
-        for _ in self._follower.catch_up(ends):
-            if cluster.stop.requested:
-                return
+        self._catch_up()
 
     @property
     def offsets(self) -> dict[int, int]:
@@ -68,14 +65,19 @@ class Replica:
         """Until a stop is requested, or the app has changed so that another must take over."""
         cluster, follower = self._cluster, self._follower
         while not (cluster.stop.requested or self._is_outdated()):
-            asked_at, ends = time.monotonic(), cluster.high_watermarks(self.topic.partitions)
-            follower.check(ends)
-            for _ in follower.catch_up(ends):
-                if cluster.stop.requested:
-                    return
-            self.current_at = asked_at
+            asked_at = self._catch_up()
             while time.monotonic() < asked_at + _SURVEY_SECONDS and not cluster.stop.requested:
                 follower.poll(_POLL_SECONDS)
+
+    def _catch_up(self) -> float:
+        """Apply all that is committed, unless a stop is requested. Returns when it began."""
+        asked_at, ends = time.monotonic(), self._cluster.high_watermarks(self.topic.partitions)
+        self._follower.check(ends)
+        for _ in self._follower.catch_up(ends):
+            if self._cluster.stop.requested:
+                return asked_at
+        self.current_at = asked_at
+        return asked_at
 
     def _is_outdated(self) -> bool:
         if topics.existing(self._cluster, ["journal"]).get("journal") != self.topic:
