@@ -156,7 +156,7 @@ class ValueCounts:
             self._grow(more)
             self._free = list(range(size + more - 1, size - 1, -1))
         code = self._free.pop()
-        self.about[code, FEATURE], self.about[code, HASH] = feature or code, _hash(parts)
+        self.about[code, FEATURE], self.about[code, HASH] = feature or code, hash_of(parts)
         self.index.put(parts, code)
         return code
 
@@ -219,11 +219,30 @@ class RankedCounts(ValueCounts):
         super()._remove(items)
 
 
+class WatchedCounts(ValueCounts):
+    """Also notes which values have gone, for an owner that has other counts of them."""
+
+    def clear(self) -> None:
+        super().clear()
+        self.gone: dict[Any, list[int]] = {}  # their hashes by feature, until the owner clears it
+
+    def hashes(self, name: Any) -> list[int]:
+        """Those of a feature's values, with the ones that have gone."""
+        own = (self.about[:, FEATURE] == self.features.get(name, -1)).nonzero()[0]
+        held = self.about[own[own != self.features.get(name)], HASH].tolist()
+        return sorted([*held, *self.gone.get(name, ())])
+
+    def _remove(self, items: list[tuple[Any, Any]]) -> None:
+        for item in items:
+            self.gone.setdefault(item[0], []).append(int(self.about[self.codes[item], HASH]))
+        super()._remove(items)
+
+
 def _order(item: tuple[Any, Any]) -> tuple[Any, Any]:
     return checks.order(item[0]), checks.order(item[1])
 
 
-def _hash(parts: tuple[Any, ...]) -> int:
+def hash_of(parts: tuple[Any, ...]) -> int:
     text = repr([part if isinstance(part, str) else float(part) for part in parts])
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
 

@@ -17,13 +17,13 @@ from streamnb.features.cells import key_of
 from streamnb.features.hashing import fold, seed
 from streamnb.first_lessons import FirstLessons
 from streamnb.models import loop, tabular
-from streamnb.models.semi_naive import information
+from streamnb.models.semi_naive import information, orphans
 from streamnb.models.semi_naive.structured import Deep, Structure, StructuredPairs, by_feature
 from streamnb.stats import bag_counts
 from streamnb.stats.bag_counts import BagCounts, Bags
 from streamnb.stats.key_index import number_at
 from streamnb.stats.token_table import SUMS, Arrays, Index
-from streamnb.stats.value_counts import FEATURE, HASH
+from streamnb.stats.value_counts import FEATURE, HASH, WatchedCounts
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Hashes, Ints, inlined, kernel
@@ -39,6 +39,9 @@ class _Dump(msgspec.Struct):
 
 
 class DeepPairs(StructuredPairs):
+    store = WatchedCounts
+    values: WatchedCounts
+
     def __init__(self, k: int, structure: Mapping[Any, Sequence[Any]] | None, *shared: Any) -> None:
         super().__init__(*shared)
         self._k = checks.whole("k", k, 0, 10)
@@ -73,6 +76,8 @@ class DeepPairs(StructuredPairs):
         self.values.count(categories, column, w, sign)
         if sign > 0:
             self._count_deep(categories, column, w, sign)
+        if self.values.gone:
+            self._drop_orphans()
 
     def dump(self) -> Any:
         return _Dump(tabular.nested(super().dump()), list(self._parents.items()))
@@ -81,7 +86,12 @@ class DeepPairs(StructuredPairs):
         dump = msgspec.msgpack.decode(data, type=_Dump)
         structure = {checks.feature_name(name): parents for name, parents in dump.parents}
         self._use_structure(_checked(structure, self._k))
-        return super().load(bytes(dump.counts))
+        lessons = super().load(bytes(dump.counts))
+        self._drop_orphans()
+        return lessons
+
+    def _drop_orphans(self) -> None:
+        orphans.drop(self._deep.table, self._parents, self.values)
 
     def _deep_rows(self, family: Index) -> Deep:
         return _deep_rows(family, self.values.about, self._deep.arrays)[1]
@@ -105,6 +115,7 @@ class DeepPairs(StructuredPairs):
 
     def _refit(self, lessons: list[Lesson]) -> bool:
         changed, before = super()._refit(lessons), self._parents
+        self.values.gone.clear()  # any that went were counted again, and so are the deep rows now
         if self._given is None:
             self._use_structure(self._best_parents())
         if changed or self._parents != before:
@@ -131,6 +142,7 @@ class DeepPairs(StructuredPairs):
             )
         super()._merge_sums(other, base)
         self._use_structure(parents)
+        self._drop_orphans()
 
 
 def _checked(structure: Mapping[Any, Sequence[Any]], k: int) -> Structure:
