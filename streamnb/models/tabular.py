@@ -178,7 +178,8 @@ class BinnedTable(Table):
 
     def _refit(self, lessons: list[Lesson]) -> bool:
         """Returns whether the bins have changed."""
-        if not (self.bins.fitted and self.bins.fit(lesson.features for lesson in lessons)):
+        records, labels = [e.features for e in lessons], [e.label for e in lessons]
+        if not (self.bins.fitted and self.bins.fit(records, labels, self.values.cap)):
             return False
         self._bin_index.rebuild()
         self.values.clear()

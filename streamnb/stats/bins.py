@@ -2,10 +2,12 @@
 
 Bins are fitted to a model's first lessons, which are kept until it settles. A feature with few
 distinct values, or one that first comes later, stays open: each new value gets a bin of its own,
-until there are twice as many as were asked for.
+until there are twice as many as were asked for. A classifier's bins are also cut where they would
+hide a class.
 """
 
 import math
+import sys
 from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -15,8 +17,10 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
+from streamnb.stats import bands
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats, Ints
 from streamnb.wording import brief
 
 Setting = int | Mapping[Any, int | Sequence[float]] | None
@@ -97,17 +101,28 @@ class Bins:
                     changed.append(name)
         return changed
 
-    def fit(self, records: Iterable[Fields]) -> bool:
-        """Choose the bins afresh. Returns whether they changed."""
-        columns = defaultdict(list)
-        for x in records:
+    def fit(
+        self, records: Iterable[Fields], labels: Sequence[Any] = (), cap: int = sys.maxsize
+    ) -> bool:
+        """Choose the bins afresh. Returns whether they changed.
+
+        With `labels`, a class's bands get bins too, while a feature has fewer than `cap`.
+        """
+        columns, rows = defaultdict(list), defaultdict(list)
+        for row, x in enumerate(records):
             for name, value in x.items():
                 if type(value) is float or type(value) is int:  # `is_number`, without a call
                     columns[name].append(value)
+                    rows[name].append(row)
+        ranks = {y: rank for rank, y in enumerate(sorted({*labels}, key=checks.order))}
+        classes = np.array([*map(ranks.__getitem__, labels)], np.int64)
         before, self.fitted = self.fitted, dict(self._given)
         for name, values in columns.items():
             if name not in self._given and (wanted := self.wanted(name)):
-                self.fitted[name] = _fit(values, wanted)
+                numbers = np.array(values, np.float64)
+                fitted = self.fitted[name] = _fit(numbers, wanted)
+                if labels and not fitted.room:
+                    _add_bands(fitted.starts, numbers, classes[rows[name]], min(2 * wanted, cap))
         return self.fitted != before
 
     def release(self, x: Fields, held: Container[tuple[Any, Any]]) -> list[Any]:
@@ -155,9 +170,16 @@ class Bins:
             self.fitted[name] = fitted
 
 
-def _fit(values: list[float], wanted: int) -> Fitted:
+def _add_bands(starts: list[float], values: Floats, labels: Ints, cap: int) -> None:
+    if (most := min(cap - len(starts), bands.MOST_CUTS)) > 0:
+        order = values.argsort()
+        starts += bands.cuts(values[order], labels[order], starts, most)
+        starts.sort()
+
+
+def _fit(values: Floats, wanted: int) -> Fitted:
     """Bins of about equal weight. A value that fills one alone, as 0 often does, is kept apart."""
-    distinct, counts = np.unique(np.array(values, np.float64), return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= min(2 * wanted, max(len(values) / 2, 2)):
         return Fitted(distinct.tolist(), 2 * wanted - len(distinct))
     bins = min(wanted, max(math.ceil(math.sqrt(len(values)) / 2), 2))
