@@ -4,6 +4,7 @@ A lesson keeps its bag as bytes.
 """
 
 import abc
+import math
 import re
 import struct
 from array import array
@@ -91,12 +92,15 @@ class TextReader(BagReader):
 class CountReader(BagReader):
     """A record is a dict of amounts, as `BagOfWords` and `TFIDF` give, or else a text.
 
-    With a `threshold`, an amount becomes 1 if it is above that, and otherwise 0.
+    With a `threshold`, an amount becomes 1 if it is above that, and otherwise 0. Only then may it
+    be negative.
     """
 
-    def __init__(self, threshold: float = -1.0) -> None:
+    def __init__(self, threshold: float | None = None) -> None:
         self.settings = threshold
-        self._threshold, self._texts = threshold, TextReader(float(threshold < 1))
+        self._threshold = math.nan if threshold is None else threshold
+        self._least = 0.0 if threshold is None else -LARGEST
+        self._texts = TextReader(float(threshold is None or threshold < 1))
 
     def one(self, x: Any) -> Hashes:
         if isinstance(x, str):
@@ -107,7 +111,7 @@ class CountReader(BagReader):
                 return bag
         except _NOT_PLAIN:
             pass
-        return self.one(_cleaned(x))
+        return self.one(_cleaned(x, self._least))
 
     def many(self, data: Any) -> Batch:
         if isinstance(data, Strings):
@@ -132,7 +136,7 @@ class CountReader(BagReader):
     def names(self, x: Any) -> list[str]:
         if isinstance(x, str):
             return self._texts.names(x)
-        return [name.removeprefix("\1") for name in _cleaned(x)]
+        return [name.removeprefix("\1") for name in _cleaned(x, self._least)]
 
     def tokens_named(self, names: Iterable[Any]) -> Hashes:
         bag = self.one(dict.fromkeys(names, 1))
@@ -158,7 +162,7 @@ def _packer(n: int) -> Callable[..., bytes]:
     return struct.Struct(f"{n}d").pack
 
 
-def _cleaned(x: Any) -> dict[str, float]:
+def _cleaned(x: Any, least: float) -> dict[str, float]:
     """The record without its missing values, and with a plain name for each odd one."""
     if not hasattr(x, "items"):
         raise InputError(f"a record must be a dict of counts, or a text, got {brief(x)}")
@@ -166,7 +170,7 @@ def _cleaned(x: Any) -> dict[str, float]:
     for name, given in x.items():
         if (amount := checks.scalar(given, f"the count of {brief(name)}")) is not None:
             name = _plain_name(name)
-            cleaned[name] = checks.number(f"the count of {brief(name)}", amount)
+            cleaned[name] = checks.number(f"the count of {brief(name)}", amount, least)
     return cleaned
 
 
@@ -195,8 +199,12 @@ def _are_sound(words: Hashes, bounds: Ints) -> bool:
 
 @kernel
 def _fill(words: Hashes, bounds: Ints, names: bytes, given: bytes, threshold: float) -> bool:
-    """Fill in bags, from names with zero bytes between them. False if anything is amiss."""
+    """Fill in bags, from names with zero bytes between them. False if anything is amiss.
+
+    With a `threshold` of NaN, the amounts stay as they are.
+    """
     numbers, at = np.frombuffer(given, np.float64), 0
+    least = 0.0 if math.isnan(threshold) else -LARGEST
     if 2 * len(numbers) != len(words):
         return False
     for i in range(len(bounds) - 1):
@@ -205,10 +213,10 @@ def _fill(words: Hashes, bounds: Ints, names: bytes, given: bytes, threshold: fl
             state, x = seed(_NAME), numbers[bounds[i] // 2 + j]
             while at < len(names) and names[at]:
                 state, at = fold(state, names[at]), at + 1
-            if not 0 <= x <= LARGEST:
+            if not least <= x <= LARGEST:
                 return False
             hashes[j], at = state or np.uint64(1), at + 1
-            amounts[j] = x if threshold < 0 else 1.0 * (x > threshold)
+            amounts[j] = x if math.isnan(threshold) else 1.0 * (x > threshold)
     return len(words) == 0 or at > len(names)
 
 

@@ -30,6 +30,9 @@ class Model(Learner[L], base.Classifier):
     has_reporters = False
     """Whether it heeds who gave a label. A model that believes every label does not."""
 
+    is_in_river = False
+    """Whether River has a class of this name, whose ways it keeps."""
+
     explains_as_it_learns = False
     """Whether `predict_learn_why` takes labels before the last record's."""
 
@@ -80,6 +83,9 @@ class Model(Learner[L], base.Classifier):
         """Whether the model has ever met any of these features."""
         return False
 
+    def check_teachable(self, xs: Sequence[Any], ys: Sequence[Any]) -> None:
+        """For a stream: raise `InputError` for a labelled record that the model would pass over."""
+
     @property
     def largest_lesson(self) -> int:
         """In bytes, for a record within a stream's limits."""
@@ -113,6 +119,25 @@ class Model(Learner[L], base.Classifier):
     @locked
     def class_names(self) -> list[str]:
         return list(map(self.class_name, self.classes))
+
+    @property
+    @locked
+    def classes_(self) -> list[Any]:
+        """River's name for `classes`."""
+        return self.classes
+
+    @locked
+    def p_class(self, c: Any) -> float:
+        """The class's share of `class_counts`."""
+        counts = self.class_counts
+        return counts.get(c, 0.0) / (sum(counts.values()) or 1)
+
+    @locked
+    def p_class_many(self) -> Any:
+        """A pandas frame of one row, with each class's `p_class`."""
+        from river.utils.pandas import import_pandas
+
+        return import_pandas().DataFrame([{y: self.p_class(y) for y in self.class_counts}])
 
     def read_label(self, label: object) -> Any:
         """The class for a label from a file or a topic, where 1 and "1" are one label."""
@@ -201,6 +226,8 @@ class Model(Learner[L], base.Classifier):
     @locked
     def predict_many(self, X: Any) -> Any:
         rows = self.predict_learn_many(X)
+        if not self.can_predict and self.is_in_river:
+            return self._frame(rows, X)
         if not self.can_predict:
             return frames.series([None] * len(rows), like=X)
         return frames.series([*map(self.classes.__getitem__, rows.argmax(axis=1).tolist())], like=X)

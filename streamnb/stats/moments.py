@@ -28,8 +28,10 @@ from streamnb.utils.packed import ABSENT, BOOLEAN, INTEGER, REAL
 # A cell. Each sum's low part follows it. LOST is the Σwx² that was retracted: it leaves noise.
 LESSONS, W, WX, WXX, LOST, CELL = 0, 1, 3, 5, 7, 8
 
-# After each of its cells, `Moments` keeps what follows from it.
-MEAN, VARIANCE, _WIDTH = range(CELL, CELL + 3)
+# After each of its cells, `Moments` keeps what follows from it. The mean, too, has a low part.
+MEAN, VARIANCE, MEAN_LOW, _WIDTH = range(CELL, CELL + 4)
+
+NO_WEIGHT = 1e-250  # a cell with less has no data
 
 _DIGITS = 1e-26  # of Σwx²: a spread below this share is rounding
 
@@ -179,11 +181,14 @@ def _book(cell: Floats, lessons: float, lost: float) -> None:
 
 
 @inlined
-def summary(cell: Floats) -> tuple[float, float]:
-    """The mean and the population variance. Σw(x − m)² = (Σwx² − m·Σwx) − m·(Σwx − m·Σw)."""
+def summary(cell: Floats) -> tuple[float, float, float]:
+    """The mean, the population variance, and the mean's low part.
+
+    Σw(x − m)² = (Σwx² − m·Σwx) − m·(Σwx − m·Σw).
+    """
     w = cell[W]
-    if w < 1e-250:
-        return 0.0, 0.0
+    if w < NO_WEIGHT:
+        return 0.0, 0.0, 0.0
     m = cell[WX] / w
     high, low = _product(w, cell[W + 1], -m)
     off = _sum(cell[WX], cell[WX + 1], high, low)[0]
@@ -191,13 +196,14 @@ def summary(cell: Floats) -> tuple[float, float]:
     high, low = _sum(cell[WXX], cell[WXX + 1], high, low)
     squares = (high - m * off) + low - off * (off / w)
     noise = _DIGITS * (cell[WXX] + cell[LOST] / 1e4)
-    return m + off / w, squares / w if squares > max(noise, 0.0) else 0.0
+    mean = m + off / w
+    return mean, squares / w if squares > max(noise, 0.0) else 0.0, off / w - (mean - m)
 
 
 @lean
 def _summarise_all(cells: Floats) -> None:
     for i in range(len(cells)):
-        cells[i, MEAN], cells[i, VARIANCE] = summary(cells[i])
+        cells[i, MEAN], cells[i, VARIANCE], cells[i, MEAN_LOW] = summary(cells[i])
 
 
 @lean
@@ -211,10 +217,10 @@ def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
     is_kept = cells.shape[1] > CELL
     for c in range(len(cells)):
         out[c, 0], out[c, 1] = (
-            (cells[c, MEAN], cells[c, VARIANCE]) if is_kept else summary(cells[c])
+            (cells[c, MEAN], cells[c, VARIANCE]) if is_kept else summary(cells[c])[:2]
         )
         w = cells[c, W]
-        if w >= 1e-250:
+        if w >= NO_WEIGHT:
             total, step = total + w, out[c, 0] - mean
             squares += w * (out[c, 1] + step * step * ((total - w) / total))
             mean, lost = mean + step * (w / total), lost + cells[c, LOST]
@@ -223,7 +229,7 @@ def normals(cells: Floats, fade: float, ddof: int, out: Floats) -> bool:
         return False
     for c in range(len(cells)):
         n = cells[c, W] * fade
-        if cells[c, W] < 1e-250:
+        if cells[c, W] < NO_WEIGHT:
             out[c, 0], out[c, 1] = mean, overall
         elif out[c, 1] <= _DIGITS * overall:
             out[c, 1] = overall / min(max(n, 1.0), 1e9) ** 2
@@ -259,4 +265,4 @@ def tally(cells: Floats, found: Found, column: int, w: float, sign: int) -> None
     for i in range(n):
         cell = cells[int(found[i]), column]
         observe(cell, found[n + i], w, sign)
-        cell[MEAN], cell[VARIANCE] = summary(cell)
+        cell[MEAN], cell[VARIANCE], cell[MEAN_LOW] = summary(cell)

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,9 @@ def absorbed(counts: Floats, more: Floats) -> Floats:
 def share(count: float, total: float, prior: float, prior_total: float, size: float) -> float:
     """(count + prior)/(total + prior total). With neither data nor prior, all `size` are alike."""
     return (count + prior) / (total + prior_total) if total + prior_total > 0 else 1 / size
+
+
+plain_share: Callable[..., float] = inspect.unwrap(share)
 
 
 @inlined

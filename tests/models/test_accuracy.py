@@ -1,5 +1,7 @@
 """Test-then-train accuracy on public data, in percent. docs/figures.md has the current values."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import streamnb
@@ -29,3 +31,12 @@ from tests.support import require_data
 def test_accuracy(model, name, least):
     require_data()
     assert accuracy(model, *(data.topics() if name == "topics" else data.table(name))) >= least
+
+
+@pytest.mark.parametrize("make", [streamnb.GaussianNB, streamnb.MixedNB])
+def test_one_hot_columns_do_as_well_as_categories(make):
+    require_data()
+    xs, ys = data.table("adult")
+    model = make()
+    rows = model.predict_learn_many(pd.get_dummies(pd.DataFrame(xs[:8000]), dtype=int), ys[:8000])
+    assert (np.array(model.classes)[rows.argmax(axis=1)] == ys[:8000]).mean() > 0.82

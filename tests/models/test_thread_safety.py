@@ -227,8 +227,9 @@ NEED_NO_LOCK = {
     "Guarded": "lock share_lock",
     "Learner": "adjustable counts defaults digest emptied save",
     "BayesNet": "counts defaults emptied seed",
-    "Model": "can_predict class_name facts features knows largest_lesson n_silent "
-    "predict_learn_many predict_one read_ahead read_label recipe settings trusts variables",
+    "Model": "can_predict check_teachable class_name facts features knows largest_lesson "
+    "n_silent predict_learn_many predict_one read_ahead read_label recipe settings "
+    "trusts variables",
     "Counting": "warm_up",
     "SpamFilter": "as_class class_name classes facts fill largest_lesson recipe trusts warm_up",
     "TAN": "net",

@@ -1,7 +1,8 @@
 """Bernoulli naive Bayes."""
 
+import inspect
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from streamnb.features.bags import COUNTS_VERSION, CountReader
 from streamnb.models import loop
 from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats import presences
 from streamnb.stats.bag_counts import FIRST
@@ -18,6 +20,7 @@ from streamnb.stats.sums import plus, times
 from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, inlined, kernel
+from streamnb.utils.locking import locked
 
 _NEVER = 1e-200  # stands in for a probability of 0, so that its logarithm can be taken out again
 
@@ -30,7 +33,7 @@ class BernoulliNB(Counting[Vocabulary]):
     alpha
         Added to the counts of both presence and absence. 0 is maximum likelihood.
     true_threshold
-        A token is present if its amount is above this.
+        A token is present if its amount is above this. An amount may be negative.
     prior, prior_alpha, max_tokens, half_life
         As for `MultinomialNB`.
 
@@ -47,6 +50,8 @@ class BernoulliNB(Counting[Vocabulary]):
     reads = "either"
     features_version = COUNTS_VERSION
     fixed = Counting.fixed | {"true_threshold"}
+    is_in_river = True
+    feature_counts = property(views.TokenCounts)
 
     def __init__(
         self,
@@ -57,10 +62,15 @@ class BernoulliNB(Counting[Vocabulary]):
         max_tokens: int = 1_000_000,
         half_life: float | None = None,
     ) -> None:
-        self.true_threshold = checks.number("true_threshold", true_threshold)
+        self.true_threshold = checks.number("true_threshold", true_threshold, -checks.LARGEST)
         reader, classes = CountReader(self.true_threshold), Classes(prior, prior_alpha)
         super().__init__(Vocabulary(reader, classes, max_tokens, half_life, Presences))
         self.alpha = checks.number("alpha", alpha)
+
+    @locked
+    def p_feature_given_class(self, f: Any, c: Any) -> float:
+        """The probability that the token f is present in a record of the class c."""
+        return _plain_p(self.feature_counts[f][c], self.class_counts.get(c, 0), self.alpha)
 
     def _loop(self, job: loop.Job) -> int:
         return _loop(job, self._counts.bags.arrays, self.alpha)
@@ -75,6 +85,9 @@ class BernoulliNB(Counting[Vocabulary]):
 def _p(count: float, total: float, alpha: float) -> float:
     """(count + α)/(total + 2α)."""
     return max((count + alpha) / max(total + 2 * alpha, 1e-300), _NEVER)
+
+
+_plain_p: Callable[..., float] = inspect.unwrap(_p)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Naive Bayes for categories."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,13 +10,15 @@ import numpy as np
 from streamnb.errors import InputError
 from streamnb.models import loop
 from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import views
 from streamnb.models.tabular import Table, look_up, tally
 from streamnb.stats.classes import Classes, Prior
-from streamnb.stats.sums import share, times
+from streamnb.stats.sums import plain_share, share, times
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import FEATURE, HELD, ValueCounts, Values
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, inlined, kernel, lean
+from streamnb.utils.locking import locked
 
 _UNIFORM = np.zeros(0)
 
@@ -80,6 +83,7 @@ class CategoricalNB(Counting[Table]):
 
     kind = "categoricalnb"
     reads = "fields"
+    is_in_river = True
 
     def __init__(
         self,
@@ -96,6 +100,28 @@ class CategoricalNB(Counting[Table]):
         self.max_values = checks.whole("max_values", max_values, 2)
         classes = Classes(prior, prior_alpha)
         super().__init__(Table(ValueCounts(self.max_values), None, classes, half_life))
+
+    @property
+    @locked
+    def feature_counts(self) -> dict[Any, dict[Any, Counter[Any]]]:
+        """A copy of the counts by feature, value and class."""
+        values = self._counts.values
+        found: dict[Any, dict[Any, Counter[Any]]] = defaultdict(lambda: defaultdict(Counter))
+        for (name, value), code in values.codes.items():
+            found[name][value] = views.by_class(self._counts, values.counts[0, code])
+        return found
+
+    @locked
+    def p_feature_given_class(self, f: Any, v: Any, c: Any) -> float:
+        """The smoothed probability that the feature f has the value v in the class c."""
+        values = self._counts.values
+        if f not in values.features:
+            return 1.0
+        cells = values.codes.get((f, v), 0), values.features[f]
+        n, total = (views.by_class(self._counts, values.counts[0, code])[c] for code in cells)
+        k, (alpha, m, ps) = values.sizes[f], self._smoothing.of(self._counts.classes)
+        p = dict(zip(self._counts.classes.by_column, ps.tolist(), strict=False)).get(c, math.nan)
+        return plain_share(n, total, alpha + m * (1 / k if math.isnan(p) else p), alpha * k + m, k)
 
     def _loop(self, job: loop.Job) -> int:
         return _loop(job, self._counts.arrays, self._smoothing.of(self._counts.classes))

@@ -7,6 +7,7 @@ import numpy as np
 from streamnb.features.bags import COUNTS_VERSION, CountReader
 from streamnb.models import loop
 from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
 from streamnb.stats.classes import Classes
@@ -38,6 +39,9 @@ class ComplementNB(Counting[Vocabulary]):
     kind = "complementnb"
     reads = "either"
     features_version = COUNTS_VERSION
+    is_in_river = True
+    feature_counts = property(views.TokenCounts)
+    class_totals = property(views.class_totals)
 
     def __init__(
         self, alpha: float = 1.0, max_tokens: int = 1_000_000, half_life: float | None = None
@@ -47,6 +51,10 @@ class ComplementNB(Counting[Vocabulary]):
 
     def _loop(self, job: loop.Job) -> int:
         return _loop(job, self._counts.bags.arrays, self.alpha)
+
+    def _log_prior(self) -> Floats:
+        """Next to 0, so that a joint log-likelihood has no term for it."""
+        return super()._log_prior() + math.log(len(self.classes) or 1)
 
 
 @kernel

@@ -1,26 +1,35 @@
 """Naive Bayes for numbers."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamnb.models import loop
 from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import views
 from streamnb.models.tabular import Table
-from streamnb.stats import moments
+from streamnb.stats import flags, moments
 from streamnb.stats.classes import Classes, Prior
-from streamnb.stats.moments import Found, Moments, normals
+from streamnb.stats.moments import MEAN, VARIANCE, Found, Moments, W, normals
 from streamnb.stats.sums import times
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
+from streamnb.utils.locking import locked
+
+
+class Normal(NamedTuple):
+    n_samples: float
+    mu: float
+    sigma: float
 
 
 class GaussianNB(Counting[Table]):
     """Naive Bayes in which each feature is normal within each class.
 
     Its answers do not depend on a feature's unit. A class whose n values of a feature are all alike
-    takes that feature's overall variance over n², and a feature that never varies is skipped.
+    takes that feature's overall variance over n², and a feature that never varies is skipped. One
+    that has taken just two values, such as 0 and 1, is scored by how often each came.
 
     Parameters
     ----------
@@ -42,6 +51,7 @@ class GaussianNB(Counting[Table]):
 
     kind = "gaussiannb"
     reads = "fields"
+    is_in_river = True
 
     def __init__(
         self,
@@ -56,6 +66,19 @@ class GaussianNB(Counting[Table]):
         classes = Classes(prior, prior_alpha)
         super().__init__(Table(None, Moments(self.max_features), classes, half_life))
 
+    @property
+    @locked
+    def gaussians(self) -> dict[Any, dict[Any, Normal]]:
+        """By class and feature, the values' weight, mean and standard deviation."""
+        store, columns = self._counts.moments, self._counts.classes.columns
+        found: dict[Any, dict[Any, Normal]] = {y: {} for y in self.classes}
+        for name, row in store.features.items():
+            for y, n in views.by_class(self._counts, store.cells[row, :, W]).items():
+                mean, variance = store.cells[row, columns[y], [MEAN, VARIANCE]].tolist()
+                variance *= n / (n - self.ddof) if n > self.ddof else 1
+                found[y][name] = Normal(n, mean, math.sqrt(variance))
+        return found
+
     def _loop(self, job: loop.Job) -> int:
         store = self._counts.moments
         return _loop(job, (store.cells, store.index.arrays), self.ddof)
@@ -69,14 +92,22 @@ class GaussianNB(Counting[Table]):
 
 @kernel
 def score(cells: Floats, ddof: int, found: Found, _: Floats, fade: float, scores: Floats) -> None:
-    """−½·Σ (log(2π·variance) + (x − mean)²/variance)."""
+    """−½·Σ (log(2π·variance) + (x − mean)²/variance), or log P(x) for a flag."""
     n, n_classes = len(found) // 2, len(scores)
     normal, products = np.empty((n_classes, 2)), np.ones(n_classes)
     for i in range(n):
-        if normals(cells[int(found[i]), :n_classes], fade, ddof, normal):
+        feature, x = cells[int(found[i]), :n_classes], found[n + i]
+        if not normals(feature, fade, ddof, normal):
+            continue
+        step = flags.step(feature, x)
+        if step and flags.shares(feature, x, step, fade, normal):
+            for c in range(n_classes):
+                products[c], logs = times(products[c], 0.0, normal[c, 0] ** -2)
+                scores[c] -= logs / 2
+        else:
             for c in range(n_classes):
                 mean, variance = normal[c, 0], normal[c, 1]
-                square = min((found[n + i] - mean) ** 2 / variance, 1e300)
+                square = min((x - mean) ** 2 / variance, 1e300)
                 products[c], logs = times(products[c], square, 2 * np.pi * variance)
                 scores[c] -= logs / 2
     for c in range(n_classes):

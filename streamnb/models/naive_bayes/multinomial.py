@@ -1,17 +1,20 @@
 """Multinomial naive Bayes."""
 
 import math
+from typing import Any
 
 from streamnb.features.bags import COUNTS_VERSION, CountReader
 from streamnb.models import loop
 from streamnb.models.counting import Counting
+from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
 from streamnb.stats.classes import Classes, Prior
-from streamnb.stats.sums import share, times_power
+from streamnb.stats.sums import plain_share, share, times_power
 from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, kernel, lean
+from streamnb.utils.locking import locked
 
 
 class MultinomialNB(Counting[Vocabulary]):
@@ -39,6 +42,10 @@ class MultinomialNB(Counting[Vocabulary]):
     kind = "multinomialnb"
     reads = "either"
     features_version = COUNTS_VERSION
+    is_in_river = True
+    feature_counts = property(views.TokenCounts)
+    class_totals = property(views.class_totals)
+    n_terms = Counting.n_tokens
 
     def __init__(
         self,
@@ -51,6 +58,12 @@ class MultinomialNB(Counting[Vocabulary]):
         classes = Classes(prior, prior_alpha)
         super().__init__(Vocabulary(CountReader(), classes, max_tokens, half_life))
         self.alpha = checks.number("alpha", alpha)
+
+    @locked
+    def p_feature_given_class(self, f: Any, c: Any) -> float:
+        """The token f's smoothed share of all tokens in the class c."""
+        n, total, v = self.feature_counts[f][c], self.class_totals[c], max(self.n_tokens, 1)
+        return plain_share(n, total, self.alpha, self.alpha * v, v)
 
     def _loop(self, job: loop.Job) -> int:
         return _loop(job, self._counts.bags.arrays, self.alpha)
