@@ -18,7 +18,7 @@ from streamnb.models.classifier import AnyModel
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.vectors import Strings
-from streamnb.wording import brief
+from streamnb.wording import brief, clipped
 
 # These bound a lesson, and what a model keeps of one value.
 MAX_FEATURES = 2000
@@ -68,7 +68,19 @@ class Content:
 
     def required(self, parsed: Parsed, xs: Sequence[Any]) -> Sequence[Any]:
         """A model of text needs some. To any other, a record may be empty."""
-        return parsed.each(self._required, xs) if None in xs else xs
+        if None not in xs:
+            return xs
+        if self._variables is not None and isinstance(parsed, Objects):
+            return parsed.each(self._or_strays, xs, parsed.documents)
+        return parsed.each(self._required, xs)
+
+    def _or_strays(self, x: Fields | None, document: Document) -> Fields:
+        """A record that names no variable keeps a few names, to say why its label is refused."""
+        if x is not None:
+            return x
+        names = [name for name, _ in self._fields(document) if name not in self._not_features]
+        is_stray = set(names).isdisjoint(self._variables or ())
+        return {clipped(name, 60): None for name in names[:5] if is_stray}
 
     def _required(self, x: str | Fields | None) -> str | Fields:
         if x is None and self._reads == "text":
@@ -99,14 +111,16 @@ class Content:
     def _text_or_features(self, text: str | None, document: Document) -> str | Fields | None:
         if text is not None:
             return text
-        is_nested = dict in map(type, document.values())
-        items = flattened(without(document, self._label_field)) if is_nested else document.items()
-        skipped, only = self._not_features, self._variables
+        items, skipped, only = self._fields(document), self._not_features, self._variables
         wanted = {n: v for n, v in items if n not in skipped and (only is None or n in only)}
         x = checks.fields(wanted)
         if (size := len(msgspec.msgpack.encode(x))) > MAX_VALUE_LENGTH:
             self._check_size(x, size)
         return x or None
+
+    def _fields(self, document: Document) -> Iterable[tuple[str, Any]]:
+        is_nested = dict in map(type, document.values())
+        return flattened(without(document, self._label_field)) if is_nested else document.items()
 
     def _check_size(self, x: Fields, size: int) -> None:
         if self._journalled and (len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES):

@@ -129,6 +129,7 @@ def runs(
         classes, names, by = model.classes, model.class_names, reporters[places]
         before, can_predict = model.n_lessons, model.can_predict
         some = xs if len(labels) == len(xs) else xs[places]  # a copy loses what was read ahead
+        model.check_teachable(some, labels)
         given, reasons = (some, labels, by if any(by) else None), None
         if n_reasons:
             proba, lessons, reasons = model.predict_learn_why(*given, n_reasons)

@@ -1,7 +1,8 @@
 """A network as a River classifier."""
 
 import copy
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -38,7 +39,8 @@ class _Records(NamedTuple):
 class BayesNetClassifier(Model[NetLesson]):
     """Predicts one variable of a network from whichever others a record has, and learns from it.
 
-    If the target's states are declared, it predicts from the prior before any lesson.
+    If the target's states are declared, it predicts from the prior before any lesson. A record
+    whose fields name no variable teaches nothing, and brings a warning.
 
     Parameters
     ----------
@@ -145,6 +147,12 @@ class BayesNetClassifier(Model[NetLesson]):
         return not x.keys().isdisjoint(self.variables)
 
     @locked
+    def check_teachable(self, xs: Sequence[Any], ys: Sequence[Any]) -> None:
+        for x, y in zip(xs, ys, strict=True):
+            if y is not None:
+                self._counts.check_names(x, self.target)
+
+    @locked
     def contents(self) -> dict[str, Any]:
         return {"Target": self.target} | self.net.contents()
 
@@ -210,6 +218,19 @@ class BayesNetClassifier(Model[NetLesson]):
         features.pop(self.target, None)
         return features
 
+    def _checked_lesson(self, x: Any, y: Any, w: float, reporter: Any = None) -> NetLesson:
+        lesson = super()._checked_lesson(x, y, w, reporter)
+        return _no_lesson(lesson.label) if self._is_stray(x) else lesson
+
+    def _is_stray(self, x: Any) -> bool:
+        """It only warns, since River expects a classifier to take a record with any features."""
+        try:
+            self._counts.check_names(x, self.target)
+        except InputError as error:
+            warnings.warn(f"nothing was learned, as {error}", stacklevel=1)
+            return True
+        return False
+
     def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> NetLesson:
         self._classes_after([y])
         lesson = self._counts.lesson(features | {self.target: y}, w)
@@ -227,16 +248,21 @@ class BayesNetClassifier(Model[NetLesson]):
     ) -> tuple[Floats, Iterator[NetLesson]]:
         """Only scoring shows that evidence is impossible, so a batch may have to be undone."""
         counts, ys = self._counts, list(map(labels.classes.get, labels.given))
-        records, classes = list(map(self._features, batch.xs)), self._classes_after(ys)
+        records, made = list(map(self._features, batch.xs)), dict[int, NetLesson]()
+        steps = loop.steps_of(labels, dict.fromkeys(labels.classes, 0), loop.FRESH)
+        labelled = list(loop.labelled(steps))
+        for i in labelled:
+            if not records[i] and self._is_stray(batch.xs[i]):
+                made[i], ys[i], steps[i, loop.CLASS] = _no_lesson(ys[i]), None, loop.UNLABELLED
+        classes = self._classes_after(ys)
         states = {y: counts.value(self.target, y) for y in labels.classes.values()}
         for x, y in zip(records, ys, strict=True):
             x |= {} if y is None else {self.target: states[y]}
         counts.tables_for(x for x in records if self.target in x)  # which refuses large tables
-        steps = loop.steps_of(labels, dict.fromkeys(labels.classes, 0), loop.FRESH)
         out = np.zeros((len(ys) if scored else 0, len(classes)))
         before = copy.deepcopy(counts) if any(y is not None for y in ys[:-1]) else counts
         try:
-            made = self._drive(records, ys, steps, out, classes)
+            made |= self._drive(records, ys, steps, out, classes)
         except InputError:
             vars(counts).update(vars(before))
             raise
@@ -245,7 +271,7 @@ class BayesNetClassifier(Model[NetLesson]):
             _, w, stamp = steps[i].tolist()
             return made.get(i) or NetLesson(records[i], ys[i], w, int(stamp), {}, b"")
 
-        return out, map(lesson_at, loop.labelled(steps))
+        return out, map(lesson_at, labelled)
 
     def _drive(
         self, records: list[Fields], ys: list[Any], steps: Floats, out: Floats, classes: list[Any]
@@ -297,4 +323,13 @@ class BayesNetClassifier(Model[NetLesson]):
 
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
-        yield {"net": BayesNet([("class", "https"), ("class", "is_popular")]), "target": "class"}
+        """Some features of each of the data sets that River's checks use."""
+        flags = ["https", "is_popular", "ip_in_url", "age_of_domain"]
+        numbers = ["hue-mean", "value-mean", "exred-mean", "exblue-mean"]
+        net = BayesNet([("class", name) for name in flags + numbers], gaussian=numbers)
+        yield {"net": net, "target": "class"}
+
+
+def _no_lesson(y: Any) -> NetLesson:
+    """It has no weight, so applying or retracting it changes nothing."""
+    return NetLesson({}, y, 0.0, 0, {}, b"")

@@ -84,6 +84,7 @@ class NetCounts(Variables, Counts[NetLesson]):
 
     def lesson(self, record: Mapping[str, Any], w: float) -> NetLesson:
         features = self.read(record)
+        self.check_names(record)
         tables = self.tables_for([features])
         hidden: dict[str, list[Any] | None] = {}
         expected = b""

@@ -154,7 +154,10 @@ class BayesNet(Learner[NetLesson]):
 
     @locked
     def learn_one(self, record: Record, w: float = 1.0) -> None:
-        """Learn whichever of the network's variables the record has. Other fields are ignored."""
+        """Learn whichever of the network's variables the record has. Other fields are ignored.
+
+        Raises `InputError` if it has only other fields.
+        """
         self._counts.apply(self._counts.lesson(record, w))
 
     @locked
@@ -325,6 +328,7 @@ class BayesNet(Learner[NetLesson]):
     def log_prob(self, record: Record) -> float:
         """The natural log of the probability that the next record has these values."""
         tables = self._counts.tables_for([features := self._counts.read(record)])
+        self._counts.check_names(record)
         return inference.log_probability(
             tables, self._counts.clock.fade, self._counts.evidence(features, tables)
         )

@@ -56,6 +56,18 @@ class Variables:
                     features[item[0]] = value
         return features
 
+    def check_names(self, record: Mapping[str, Any], label: str | None = None) -> None:
+        """Refuse a record that has fields and names no variable, leaving its `label` aside."""
+        for name in record:
+            if name in self.nodes and name != label:
+                return
+        if names := [name for name in record if name != label]:
+            known = listing((brief(name) for name in self.nodes if name != label), 10)
+            raise InputError(
+                f"none of the record's fields is a variable: it has {listing(map(brief, names), 5)}"
+                f", and the network has {known}; give a variable that is missing as None"
+            )
+
     def value(self, name: str, given: object) -> Any:
         node, value = self.nodes[name], checks.scalar(given, f"the value of {brief(name)}")
         numeric = node.gaussian or node.bins is not None
