@@ -11,6 +11,7 @@ import abc
 import copy
 import hashlib
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -217,6 +218,7 @@ class Learner(Guarded, abc.ABC, Generic[L]):
         """Write the model to a file, atomically. `streamnb.load` reads it."""
         with replacing(path) as file:
             file.write(self.to_bytes())
+            warn_of_subclasses(self)
 
     def _check(self, lesson: L) -> None:
         """A lesson may come from anywhere, and kernels check no bounds."""
@@ -241,3 +243,15 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @abc.abstractmethod
     def _is_sound(self, lesson: L) -> bool: ...
+
+
+def warn_of_subclasses(*models: object) -> None:
+    """For `save`. A file names only streamnb's own classes, since opening one runs no code."""
+    for saved in map(type, models):
+        ours = next(each for each in saved.__mro__ if each.__module__.startswith("streamnb."))
+        if ours is not saved:
+            warnings.warn(
+                f"a model file cannot hold the subclass {saved.__name__}: streamnb.load knows only "
+                f"{ours.__name__} and its settings. To keep the subclass, use pickle",
+                stacklevel=3,
+            )

@@ -1,12 +1,14 @@
 """A classifier that decides by least expected loss."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Collection, Iterator
 from types import MethodType
 from typing import Any, Self
 
 from river import base
 
+from streamnb.base import warn_of_subclasses
 from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel, Model
 from streamnb.models.risk import Costs, Loss
@@ -22,6 +24,8 @@ _PASSED_ON = {
     *("joint_log_likelihood", "joint_log_likelihood_many"),
 }
 
+_ALL_CLASSES_BY = 1000  # lessons
+
 
 class MinRisk(Guarded, base.Classifier):
     """Wraps any classifier, and predicts the action whose expected loss is least.
@@ -34,7 +38,8 @@ class MinRisk(Guarded, base.Classifier):
         A classifier that gives probabilities: one of streamnb's, or any of River's.
     loss
         `loss[action][true class]`. A cell that is left out costs 0, and an action with a bare
-        number costs that whatever the class. Actions need not be classes.
+        number costs that whatever the class. Actions need not be classes. A cost for a class that
+        the model does not have brings a warning, if that looks like a slip.
 
     Examples
     --------
@@ -90,14 +95,17 @@ class MinRisk(Guarded, base.Classifier):
     def risks(self, x: Any) -> dict[Any, float]:
         """Each action's expected loss, or `{}` while the model gives no probabilities."""
         proba = self.predict_proba_one(x)
+        self._warn_of_slips(proba)
         return self.costs.risks(proba) if proba else {}
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
         proba = self.predict_proba_one(x, **kwargs)
+        self._warn_of_slips(proba)
         return self.costs.decide(proba) if proba else None
 
     def predict_many(self, X: Any) -> Any:
         rows = frames.items(self.predict_proba_many(X))
+        self._warn_of_slips(rows[0] if rows else ())
         return frames.series([self.costs.decide(row) if row else None for row in rows], like=X)
 
     def merge(self, other: Self, base: Self | None = None) -> None:
@@ -114,6 +122,17 @@ class MinRisk(Guarded, base.Classifier):
     def save(self, path: str | os.PathLike[str]) -> None:
         with replacing(path) as file:
             file.write(self.to_bytes())
+            warn_of_subclasses(self, self.model)
+
+    def _warn_of_slips(self, classes: Collection[Any]) -> None:
+        """A class may be yet to come, unless another has no cost or the model has learned much."""
+        try:
+            if classes:
+                self.costs.check(classes)
+        except InputError as error:
+            is_late = getattr(self.model, "n_lessons", 0) >= _ALL_CLASSES_BY
+            if is_late or not self.costs.name_all(classes):
+                warnings.warn(str(error), stacklevel=3)
 
     @property
     def _multiclass(self) -> bool:

@@ -24,6 +24,8 @@ class Costs:
             else _cost(row)
             for action, row in loss.items()
         }
+        rows = (row for row in self.loss.values() if isinstance(row, dict))
+        self._costed = {checks.loosely(y): y for row in rows for y in row}
 
     def risks(self, proba: Mapping[Any, float]) -> dict[Any, float]:
         """Each action's expected loss. A class may be spelled as text, in any letter case."""
@@ -37,12 +39,15 @@ class Costs:
     def check(self, classes: Collection[Any]) -> None:
         """Refuse a cost for any other class: if it is misspelt, the real one would cost nothing."""
         known = set(map(checks.loosely, classes))
-        costed = (y for row in self.loss.values() if isinstance(row, dict) for y in row)
-        if unknown := [y for y in costed if checks.loosely(y) not in known]:
+        if unknown := [y for name, y in self._costed.items() if name not in known]:
             raise InputError(
                 f"there is a cost for {brief(unknown[0])}, but the model has no such class; "
                 f"it has: {listing(map(brief, classes))}"
             )
+
+    def name_all(self, classes: Collection[Any]) -> bool:
+        """Whether each of these classes has a cost of its own."""
+        return all(checks.loosely(y) in self._costed for y in classes)
 
     def decide(self, proba: Mapping[Any, float]) -> Any:
         """The action of least risk. A tie goes to the one that was listed first."""

@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,8 @@ from streamnb import (
 )
 from tests.models.zoo import ZOO, every_model
 from tests.support import IS_SPAM, TEXTS
+
+LOSS = {"pass": {"junk": 10}, "block": {"ham": 1}}
 
 
 def fit(model, *rows):
@@ -42,7 +45,8 @@ def test_bad_input_changes_nothing(case):
     before = model.to_bytes()
     bad_records = [{"n": value} for value in (math.inf, -1e200, 10**400, [1], b"x")] + [None, 5]
     bad_records += [{"n": np.float32("inf")}]
-    bad_records += [{"n": -1}, {"n": "1"}] if model.reads == "either" else []
+    bad_records += [{"n": "1"}] if model.reads == "either" else []
+    bad_records += [{"n": -1}] if model.kind in ("multinomialnb", "complementnb") else []
     for bad in bad_records:
         for call in (model.predict_proba_one, partial(model.learn_one, y=y)):
             with pytest.raises(InputError):
@@ -177,7 +181,7 @@ def test_an_unseen_category_leaves_the_prior(make):
         (streamnb.KDB(max_values=10, max_bytes=10**5), lambda i: {"id": str(i)}),
     ],
 )
-def test_caps_hold_and_what_is_frequent_survives(model, noise, request):
+def test_caps_hold_and_what_is_frequent_survives(model, noise):
     first = model.lesson(noise(-1), 0)
     model.apply(first)
     for i in range(2000):
@@ -186,9 +190,6 @@ def test_caps_hold_and_what_is_frequent_survives(model, noise, request):
     model.retract(first)
     assert model.n_lessons == 2000
     assert model.predict_proba_one({"even": 0, "odd": 1})[1] > 0.9
-    if isinstance(model, streamnb.KDB):  # marked only here, so that the checks above still count
-        why = "its rows of two or more parents outlive the values that are evicted"
-        request.applymarker(pytest.mark.xfail(reason=why, strict=True))
     assert len(model.to_bytes()) < 100_000
 
 
@@ -269,3 +270,52 @@ def test_where_every_class_is_ruled_out_the_prior_explains_it():
 def test_costs_may_spell_a_class_as_text():
     model = streamnb.MinRisk(fit(CategoricalNB(), (0, 1)), {"go": {"1": 100}, "stop": {"0": 1}})
     assert model.risks({}) == {"go": 100, "stop": 0}
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_saving_a_subclass_warns_that_it_will_not_come_back(wrapped, tmp_path):
+    mine = type("Mine", (BernoulliNB,), {})()
+    with pytest.warns(UserWarning, match="subclass Mine.*only BernoulliNB"):
+        (streamnb.MinRisk(mine, LOSS) if wrapped else mine).save(tmp_path / "mine.snb")
+    with warnings.catch_warnings(action="error"):
+        streamnb.load(tmp_path / "mine.snb").save(tmp_path / "ours.snb")
+
+
+def test_a_cost_for_a_misspelt_class_is_named():
+    model = streamnb.MinRisk(fit(CategoricalNB(), (0, "spam"), (1, "ham")), LOSS)
+    frame = pd.DataFrame({"x": [0]})
+    for call, x in [(model.predict_one, {}), (model.risks, {}), (model.predict_many, frame)]:
+        with pytest.warns(UserWarning, match="a cost for 'junk'"):
+            call(x)
+
+
+def test_a_class_with_a_cost_has_time_to_come():
+    model = streamnb.MinRisk(fit(CategoricalNB(), *[(1, "ham")] * 999), LOSS)
+    with warnings.catch_warnings(action="error"):
+        assert model.predict_one({}) == "pass"
+    with pytest.warns(UserWarning, match="a cost for 'junk'"):
+        fit(model, (1, "ham")).predict_one({})
+    with warnings.catch_warnings(action="error"):
+        assert fit(model, (0, "junk"), (2, "other")).predict_one({"x": 1}) == "pass"
+
+
+@pytest.mark.parametrize(
+    "structure",
+    [{"c": ["id", "a"]}, {"c": ["a", "id", "b"]}, {"c": ["a", "b", "id"]}, {"id": ["a", "b"]}],
+)
+def test_kdb_keeps_no_row_of_a_value_that_has_gone(structure):
+    """It is left as if the evicted ids had been missing, wherever they stand in a family."""
+    make, rng = partial(streamnb.KDB, 3, structure, bins=None), random.Random(0)
+    xs = [{name: rng.choice("pq") for name in "abc"} | {"id": str(i)} for i in range(60)]
+    ys, capped, whole = rng.choices([0, 1], k=60), make(max_values=8), make()
+    for model in (capped, whole):
+        model.learn_many(xs, ys)
+    halves = make(max_values=8), make(max_values=8)
+    halves[0].learn_many(xs[:30], ys[:30])
+    halves[1].learn_many(xs[30:], ys[30:])
+    halves[0].merge(halves[1])
+    for model in (capped, halves[0], catalog.adjusted(whole, {"max_values": 8})):
+        kept, expected = model.features["id"], make(max_values=8)
+        expected.learn_many([x if x["id"] in kept else x | {"id": None} for x in xs], ys)
+        assert len(model.to_bytes()) == len(expected.to_bytes())
+        np.testing.assert_allclose(model.predict_learn_many(xs), expected.predict_learn_many(xs))

@@ -1,6 +1,7 @@
 """The estimators as River's users meet them."""
 
 import datetime
+import itertools
 import math
 
 import numpy as np
@@ -34,6 +35,7 @@ def named(model):
     return type(model).__name__
 
 
+@pytest.mark.filterwarnings("ignore:there is a cost for", "ignore:nothing was learned")
 @pytest.mark.parametrize("model", ESTIMATORS, ids=named)
 def test_rivers_checks(model):
     if "text input" not in model._tags:
@@ -150,3 +152,76 @@ def test_min_risk_wraps_one_of_rivers_own_classifiers():
     for x, y in datasets.Phishing():
         assert model.predict_one(x) == ("act" if model.predict_proba_one(x)[True] > 0.9 else "wait")
         model.learn_one(x, y)
+
+
+BAGS = [({"tea": 2, "jam": 1}, "b"), ({"tea": 1, "ink": 3}, "a"), ({"jam": 1, "ink": 0}, "b")]
+
+
+def both(name, rows, **settings):
+    models = [getattr(module, name)(**settings) for module in (streamnb, naive_bayes)]
+    for model, (x, y) in itertools.product(models, rows):
+        model.learn_one(x, y)
+    return models
+
+
+@pytest.mark.parametrize("name", ["MultinomialNB", "BernoulliNB", "ComplementNB"])
+def test_count_models_show_the_numbers_that_rivers_do(name):
+    ours, theirs = both(name, BAGS, alpha=0.5)
+    for token, y in itertools.product(["tea", "ink", "new"], ["a", "b", "new"]):
+        assert ours.p_class(y) == pytest.approx(theirs.p_class(y))
+        assert ours.feature_counts[token][y] == theirs.feature_counts.get(token, {}).get(y, 0)
+        if name != "ComplementNB":
+            expected = theirs.p_feature_given_class(token, y)
+            assert ours.p_feature_given_class(token, y) == pytest.approx(expected)
+    assert ours.p_class_many().to_dict("list") == {
+        "a": [pytest.approx(1 / 3)],
+        "b": [pytest.approx(2 / 3)],
+    }
+    assert (len(ours.feature_counts), ours.classes_, "new" in ours.feature_counts) == (
+        3,
+        ["a", "b"],
+        False,
+    )
+    assert name != "MultinomialNB" or ours.n_terms == theirs.n_terms
+    assert name == "BernoulliNB" or ours.class_totals == theirs.class_totals
+    frame = pd.DataFrame([{"tea": 0, "jam": 2}]).astype(pd.SparseDtype(int, 0))
+    [found] = ours.joint_log_likelihood_many(frame).to_dict("records")
+    assert found == pytest.approx(theirs.joint_log_likelihood({"jam": 2}))
+    assert ours.feature_counts == both(name, BAGS[::-1])[0].feature_counts
+    assert ours.feature_counts != both(name, BAGS[:2])[0].feature_counts
+    assert ours.clone().predict_many(frame).shape == (1, 0)
+
+
+def test_a_word_of_plain_texts_can_be_looked_up():
+    model = streamnb.MultinomialNB()
+    model.learn_one("Cheap pills", "spam", w=2)
+    assert model.feature_counts["cheap"] == {"spam": 2}
+    with pytest.raises(streamnb.InputError, match="not listed"):
+        list(model.feature_counts)
+
+
+def test_table_models_show_the_numbers_that_rivers_do():
+    ours, theirs = both("CategoricalNB", BAGS, alpha=2)
+    assert ours.feature_counts == theirs.feature_counts
+    for asked in itertools.product(["tea", "jam", "new"], [1, 2, 9], "ab"):
+        assert ours.p_feature_given_class(*asked) == pytest.approx(
+            theirs.p_feature_given_class(*asked)
+        )
+    ours, theirs = both("GaussianNB", [*BAGS, ({"tea": 7}, "b")])
+    for y, by_name in theirs.gaussians.items():
+        assert ours.gaussians[y].keys() == by_name.keys()
+        for name, expected in by_name.items():
+            found = ours.gaussians[y][name]
+            assert (found.n_samples, found.mu) == (expected.n_samples, expected.mu)
+            assert found.sigma == pytest.approx(expected.sigma)
+
+
+@pytest.mark.parametrize("threshold", [0, -1])
+def test_to_bernoulli_a_value_below_the_threshold_is_absent(threshold):
+    rows = [({"a": -0.5, "b": 1}, 1), ({"a": 2, "b": -3}, 0), ({"a": -2, "b": -0.5}, 1)]
+    ours, theirs = both("BernoulliNB", rows, true_threshold=threshold)
+    for x, _ in rows:
+        assert ours.predict_proba_one(x | {"c": None}) == pytest.approx(theirs.predict_proba_one(x))
+    batch = ours.clone()
+    batch.learn_many(pd.DataFrame([x for x, _ in rows]), [y for _, y in rows])
+    assert batch.digest() == ours.digest()
