@@ -100,17 +100,18 @@ class Snapshotter:
             topics.delete_before(cluster, cuts)
         except SetupError as error:
             self._status.snapshot_failures += 1
-            self._warn_once(f"the journal grows, as it cannot be trimmed: {error}; allow Delete")
+            self._warn_once("the journal grows, as it cannot be trimmed: %s; allow Delete", error)
         try:
             if not settings.keep_journal:
                 topics.close_segments_within(cluster, found["journal"], settings.window_ms // 2)
         except SetupError as error:
-            self._warn_once(f"trimmed records stay on the broker's disk for longer: {error}")
+            self._warn_once("trimmed records stay on the broker's disk for longer: %s", error)
 
-    def _warn_once(self, warning: str) -> None:
+    def _warn_once(self, warning: str, error: SetupError) -> None:
+        """The error may name another topic or partition each time."""
         if warning not in self._warned:
             self._warned.add(warning)
-            log.warning("%s", warning)
+            log.warning(warning, error)
 
 
 def _read_back(known: Snapshots, written: Snapshot) -> Snapshot:
