@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from streamnb.engine.layout import Layout as Layout
     from streamnb.kafka.app import App as App
     from streamnb.mail.parser import parse_mail as parse_mail
+    from streamnb.models.adaptive.adaptive_bayes import AdaptiveBayes as AdaptiveBayes
     from streamnb.models.min_risk import MinRisk as MinRisk
     from streamnb.models.naive_bayes.bernoulli import BernoulliNB as BernoulliNB
     from streamnb.models.naive_bayes.categorical import CategoricalNB as CategoricalNB
@@ -47,6 +48,7 @@ _HOMES = {
     "follow": "service.tools.follow",
     "Settings": "service.settings",
     "serve": "service.worker.serve",
+    "AdaptiveBayes": "models.adaptive.adaptive_bayes",
     "MinRisk": "models.min_risk",
     "BernoulliNB": "models.naive_bayes.bernoulli",
     "CategoricalNB": "models.naive_bayes.categorical",

@@ -18,6 +18,7 @@ KINDS = {
     "spam": "SpamFilter",
     "text": "TextClassifier",
     "cosine": "CosineClassifier",
+    "adaptive": "AdaptiveBayes",
     "nb": "MixedNB",
     **{
         name.lower(): name

@@ -6,7 +6,7 @@ batches, merging and saving come with that.
 
 import abc
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from itertools import count, repeat
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -30,6 +30,9 @@ from streamnb.utils.vectors import bounds_of
 MAX_CLASSES = 1000
 
 C = TypeVar("C", bound=ClassCounts)
+
+LessonMaker = Callable[[Any, Any, Floats], Any]
+"""From a record's features, its class and its step."""
 
 _ONLY_SCORE = np.array([[UNLABELLED, 0.0, 0.0]])
 _NO_WORDS = np.zeros(0, np.uint64)
@@ -150,8 +153,18 @@ class Counting(Model[Any], Generic[C]):
         """The steps with room for what a lesson takes from the model, filled from any `lessons`."""
         return steps
 
-    def _lesson_of(self, features: Any, y: Any, step: list[float]) -> Any:
-        return Lesson(features, y, step[loop.WEIGHT], int(step[loop.STAMP]))
+    def _lesson_maker(self) -> LessonMaker:
+        """What makes lessons of the steps run so far, however the model changes afterwards."""
+        return lambda x, y, step: Lesson(x, y, step.item(loop.WEIGHT), int(step.item(loop.STAMP)))
+
+    def _lesson_from_loop(self, features: Any, y: Any, w: float) -> Any:
+        """A lesson with notes. The loop makes it, and may count none."""
+        counts = self._counts
+        words, rows, clock = counts.reader.one(features), counts.classes.rows, counts.clock.cells
+        step = np.array([[counts.classes.columns.get(y, len(rows)), w, FRESH]])
+        step = self._with_notes(step, words, WHOLE)
+        self._loop((0, 0, NOTHING, words, WHOLE, step, NO_ROWS, rows, clock))
+        return self._lesson_maker()(features, y, step[0])
 
     def _count_in_loop(self, x: Any, column: int, w: float) -> bool:
         words, counts = self._counts.reader.one(x), self._counts
@@ -230,12 +243,12 @@ class Counting(Model[Any], Generic[C]):
         counts.check_batch(batch, steps, n_classes)
         out = np.zeros((batch.size, n_classes)) if scored else NO_ROWS
 
-        def lesson_at(i: int) -> Any:
+        def lesson_at(i: int, make: LessonMaker | None = None) -> Any:
             y = labels.classes[labels.given[i]]
-            return self._lesson_of(batch.features(i), y, steps[i].tolist())
+            return (make or self._lesson_maker())(batch.features(i), y, steps[i])
 
         self._drive(batch, steps, out, lesson_at)
-        lessons = map(lesson_at, loop.labelled(steps))
+        lessons = map(lesson_at, loop.labelled(steps), repeat(self._lesson_maker()))
         return out.take(counts.classes.order, axis=1) if scored else out, lessons
 
     def _apply_by_column(self, lessons: list[Any]) -> bool:

@@ -6,7 +6,7 @@ salt, so no sender can craft tokens that crowd together. No result depends on sl
 """
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import reduce
 from typing import Final
 
@@ -42,11 +42,11 @@ class Dump(msgspec.Struct):
 class TokenTable:
     """Each row has `width` sums. The first `counted` say how rare a token is; at 0, it is gone.
 
-    Only the sum in the column `signed` may be negative.
+    Only the sums in the columns `signed` may be negative.
     """
 
-    def __init__(self, width: int, counted: int, cap: int, signed: int | None = None) -> None:
-        self._counted, self._signed = counted, signed
+    def __init__(self, width: int, counted: int, cap: int, signed: Container[int] = ()) -> None:
+        self._counted, self.signed = counted, signed
         self.meta: Ints = np.array([0, cap, secrets.randbits(63) | 1])
         self.fill(np.zeros(0, np.uint64), np.zeros((0, width)))
 
@@ -116,7 +116,7 @@ class TokenTable:
 
     def absorb(self, rows: Dump, columns: list[int], sign: int) -> None:
         """Add or subtract a dump, which may come from anywhere. Its sums go to `columns`."""
-        unsigned = [column != self._signed for column in columns]
+        unsigned = [column not in self.signed for column in columns]
         more = unpacked(rows.sums, len(rows.keys) // 8, len(columns), signed=True)
         more_keys = np.frombuffer(rows.keys, "<u8", len(more)).astype(np.uint64)
         if not (more_keys.all() and (more_keys[1:] > more_keys[:-1]).all()):

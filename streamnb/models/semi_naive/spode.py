@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.features.batch import WHOLE
 from streamnb.features.cells import CELL
 from streamnb.models import loop
-from streamnb.models.counting import Counting
+from streamnb.models.counting import Counting, LessonMaker
 from streamnb.models.loop import NOTES
 from streamnb.models.semi_naive import gains, super_parents
 from streamnb.models.semi_naive.gains import WORST, CreditedPairs, SpodeLesson
@@ -99,19 +98,12 @@ class SPODE(Counting[CreditedPairs]):
             row[: len(lesson.features)] = [lesson.gains.get(n, np.nan) for n in lesson.features]
         return noted
 
-    def _lesson_of(self, features: Fields, y: Any, step: list[float]) -> SpodeLesson:
-        noted = {name: g for name, g in zip(features, step[NOTES:], strict=False) if g == g}
-        return SpodeLesson(features, y, step[loop.WEIGHT], int(step[loop.STAMP]), noted)
+    def _lesson_maker(self) -> LessonMaker:
+        return _lesson_of
 
-    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> SpodeLesson:
-        """The loop makes it, and may count none."""
+    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> Any:
         super()._lesson(features, y, w, reporter)
-        pairs = self._counts
-        words, rows, clock = pairs.reader.one(features), pairs.classes.rows, pairs.clock.cells
-        step = np.array([[pairs.classes.columns.get(y, len(rows)), w, loop.FRESH]])
-        step = self._with_notes(step, words, WHOLE)
-        self._loop((0, 0, loop.NOTHING, words, WHOLE, step, loop.NO_ROWS, rows, clock))
-        return self._lesson_of(features, y, step[0].tolist())
+        return self._lesson_from_loop(features, y, w)
 
     def _is_sound(self, lesson: SpodeLesson) -> bool:
         return super()._is_sound(lesson) and lesson.has_sound_gains
@@ -119,6 +111,12 @@ class SPODE(Counting[CreditedPairs]):
     def _apply_by_column(self, lessons: list[Any]) -> bool:
         sound = all(type(each) is SpodeLesson and each.has_sound_gains for each in lessons)
         return sound and super()._apply_by_column(lessons)
+
+
+def _lesson_of(features: Fields, y: Any, step: Floats) -> SpodeLesson:
+    _, w, stamp, *gains = step.tolist()
+    noted = {name: g for name, g in zip(features, gains, strict=False) if g == g}
+    return SpodeLesson(features, y, w, int(stamp), noted)
 
 
 @kernel

@@ -40,7 +40,7 @@ class Stored(msgspec.Struct, omit_defaults=True):
 class SpamCounts(Counts[SpamLesson]):
     def __init__(self, max_tokens: int, label_noise: float, half_life: float | None) -> None:
         super().__init__(half_life)
-        self.table = TokenTable(width=len(s.ROW), counted=2, cap=max_tokens, signed=s.U)
+        self.table = TokenTable(width=len(s.ROW), counted=2, cap=max_tokens, signed={s.U})
         self.totals: Floats = np.append(np.zeros(s.FADE), [1.0, label_noise])
         self.reporters = Reporters(min(MAX_REPORTERS, max_tokens))
 

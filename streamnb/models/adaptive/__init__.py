@@ -1,0 +1,1 @@
+"""The classifier for tables that drift."""

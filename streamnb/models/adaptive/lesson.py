@@ -1,0 +1,76 @@
+"""The lesson of `AdaptiveBayes`, which journals store."""
+
+from typing import Any
+
+import numpy as np
+
+from streamnb.base import Lesson
+from streamnb.models.adaptive import layout as at
+from streamnb.models.adaptive.grids import MOST_SCORE
+from streamnb.models.adaptive.layout import PLACE, PLACES, Singles
+from streamnb.models.adaptive.learning import MOST_NOTED
+from streamnb.models.adaptive.scales import N_SCALES
+from streamnb.stats.classes import as_label
+from streamnb.utils import checks
+from streamnb.utils.kernel import lean
+
+_LEAST = np.array([at.NEW, -MOST_SCORE, 0, 0, -MOST_NOTED])
+_MOST = np.array([1, MOST_SCORE, 2**24, 1, MOST_NOTED])
+
+
+class AdaptiveLesson(Lesson, frozen=True):
+    """`notes` are 32-bit floats, as `layout` has them. Their errors are those of `classes`."""
+
+    classes: list[Any]
+    notes: bytes
+
+    @classmethod
+    def of(
+        cls, features: Any, y: Any, w: float, stamp: int, classes: list[Any], notes: Singles
+    ) -> "AdaptiveLesson":
+        """Classes whose errors are NaN are left out. A new class's first lesson has no error."""
+        first = PLACES + PLACE * len(features)
+        notes = notes[: first + N_SCALES * len(classes)].astype("<f4")
+        marks = notes[first::N_SCALES].tolist()
+        named = [each for each, mark in zip(classes, marks, strict=True) if mark == mark]
+        if len(named) < len(classes):
+            notes = notes[~np.isnan(notes)]
+        data = notes.tobytes() + (b"" if named else bytes(4 * N_SCALES))
+        return cls(features, y, w, stamp, named or [y], data)
+
+    @property
+    def is_sound(self) -> bool:
+        """Given that its features are."""
+        classes, notes = self.classes, self.notes
+        if type(classes) is not list or type(notes) is not bytes:
+            return False
+        first = PLACES + PLACE * len(self.features)
+        return (
+            all(isinstance(y, checks.Value) and as_label(y) is not None for y in classes)
+            and self.label in classes
+            and len(classes) == len({*classes})
+            and len(notes) == 4 * (first + N_SCALES * len(classes))
+            and _are_in_range(np.frombuffer(notes, "<f4"), first)
+        )
+
+    def notes_for(self, slots: dict[Any, int]) -> Singles:
+        """With errors for all of these slots: NaN where it has none."""
+        notes = np.frombuffer(self.notes, "<f4")
+        if self.classes == list(slots):
+            return notes
+        first, errors = PLACES + PLACE * len(self.features), np.full((len(slots), N_SCALES), np.nan)
+        for y, row in zip(self.classes, notes[first:].reshape(-1, N_SCALES), strict=True):
+            if y in slots:
+                errors[slots[y]] = row
+        return np.frombuffer(notes[:first].tobytes() + errors.astype("<f4").tobytes(), "<f4")
+
+
+@lean
+def _are_in_range(notes: Singles, first: int) -> bool:
+    for k in range(len(notes)):
+        least, most = (-MOST_NOTED, MOST_NOTED) if k < PLACES else (-1.0, 1.0)
+        if PLACES <= k < first:
+            least, most = _LEAST[(k - PLACES) % PLACE], _MOST[(k - PLACES) % PLACE]
+        if not least <= notes[k] <= most:
+            return False
+    return True
