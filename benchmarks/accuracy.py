@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import streamnb
 from benchmarks import data, feedback
 
-TABLES = ["mushroom", "nursery", "car", "vote", "letter", "adult"]
+TABLES = ["mushroom", "nursery", "car", "vote", "letter", "adult", "elec2", "diabetes", "Iris"]
 
 
 def river_bayes():
@@ -48,6 +48,7 @@ def spam():
 
 def tables():
     models = [streamnb.MixedNB, streamnb.SPODE, streamnb.AODE, streamnb.TAN, streamnb.KDB]
+    models.append(streamnb.AdaptiveBayes)
     row("Set", *(make.__name__ for make in models))
     for name in TABLES:
         row(name, *(accuracy(make(), *data.table(name)) for make in models))

@@ -67,6 +67,31 @@ def rare(seed):
     return drifting(thinned, [2, 4])(seed)
 
 
+def sine(function, seed):
+    return synth.Sine(function, seed, has_noise=True)
+
+
+def random_tree(shape, seed):
+    return synth.RandomTree(shape, seed)
+
+
+def centroids(shape, seed):
+    return synth.RandomRBF(shape, seed, n_classes=3, n_centroids=15)
+
+
+def padded(seed):
+    """Agrawal's features among 40 that mean nothing."""
+    draw = random.Random(seed).random
+    for x, y in drifting(agrawal, [2, 1])(seed):
+        yield x | {f"noise {i}": draw() for i in range(40)}, y
+
+
+def moving(seed):
+    """SEA, whose first feature jumps out of its range, and whose second changes its unit."""
+    for i, (x, y) in enumerate(sea(0, seed)):
+        yield x | {0: x[0] + 1000 * (i > LENGTH / 4), 1: x[1] / 1000 ** (i > LENGTH / 2)}, y
+
+
 GENERATORS = {
     "Agrawal, abrupt": drifting(agrawal, [0, 2, 4, 6]),
     "Agrawal, gradual": drifting(agrawal, [1, 3, 5], 1000),
@@ -82,13 +107,24 @@ GENERATORS = {
     "LED, abrupt": drifting(led, [0, 3, 7]),
     "LED, gradual": drifting(led, [1, 5], 1000),
     "1% positives": rare,
+    "Agrawal, 49 features": padded,
+    "SEA, moving ranges": moving,
+    "RBF, recurring": drifting(centroids, [1, 2, 1, 2]),
+    "Sine, abrupt": drifting(sine, [0, 1, 2, 3]),
+    "Mixed, gradual": drifting(synth.Mixed, [0, 1], 1000),
+    "RandomTree, abrupt": drifting(random_tree, [1, 2]),
+    "Waveform": partial(synth.Waveform, has_noise=True),
 }
 RIVER_SETS = ["Bananas", "ImageSegments", "Phishing", "Shuttle"]
 TABLES = ["elec2", "adult", "nursery", "car", "letter", "mushroom", "vote", "diabetes", "Iris"]
 NAMES = [*GENERATORS, *RIVER_SETS, *TABLES]
 
-HELD_OUT = NAMES[1::2]
-"""`AdaptiveBayes`'s constants were chosen on the others."""
+CHOSEN_ON = {
+    *("Agrawal, abrupt", "Agrawal, gradual", "Agrawal, recurring", "SEA, gradual", "RBF, fast"),
+    *("STAGGER, recurring", "Hyperplane, slow", "Hyperplane, fast", "LED, gradual", "Bananas"),
+    *("Phishing", "elec2", "nursery", "letter", "vote", "diabetes", "Iris"),
+}
+"""The half on which `AdaptiveBayes`'s constants were chosen, with the seed 1."""
 
 
 def stream(name, seed=1):

@@ -51,7 +51,7 @@ class FieldReader:
             name, value = next(item for item in fields.items() if isinstance(item[1], str))
             raise InputError(
                 f"the feature {brief(name)} must be a number, got {brief(value)}; "
-                "MixedNB (--model nb) takes categories too"
+                "AdaptiveBayes and MixedNB (--model adaptive, nb) take categories too"
             )
         return fields
 

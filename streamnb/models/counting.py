@@ -19,7 +19,7 @@ from streamnb.models.class_counts import ClassCounts
 from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import PRIOR, Explanation
 from streamnb.models.labels import Labels
-from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, PROBABILITIES, UNLABELLED, Job
+from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE, PROBABILITIES, Job
 from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
@@ -34,7 +34,6 @@ C = TypeVar("C", bound=ClassCounts)
 LessonMaker = Callable[[Any, Any, Floats], Any]
 """From a record's features, its class and its step."""
 
-_ONLY_SCORE = np.array([[UNLABELLED, 0.0, 0.0]])
 _NO_WORDS = np.zeros(0, np.uint64)
 
 
@@ -175,7 +174,7 @@ class Counting(Model[Any], Generic[C]):
     def _proba(self, x: Any) -> list[float]:
         """By column. An estimator may have a shorter way for a record that is all familiar."""
         words = self._counts.reader.one(x)
-        listed: list[float] = self._scores(words, WHOLE, _ONLY_SCORE, PROBABILITIES).tolist()[0]
+        listed: list[float] = self._scores(words, WHOLE, ONLY_SCORE, PROBABILITIES).tolist()[0]
         return listed
 
     def _posterior(self, score: Any, arrays: Any, settings: Any, found: Any) -> list[float]:
@@ -198,7 +197,7 @@ class Counting(Model[Any], Generic[C]):
 
     def _each_log_likelihoods(self, records: list[Hashes]) -> Floats:
         """A row for each record's words: by class, in sorted order."""
-        words, steps = np.concatenate([_NO_WORDS, *records]), _ONLY_SCORE.repeat(len(records), 0)
+        words, steps = np.concatenate([_NO_WORDS, *records]), ONLY_SCORE.repeat(len(records), 0)
         scores = self._scores(words, bounds_of(records), steps, loop.LOG_LIKELIHOODS)
         return scores.take(self._counts.classes.order, axis=1)
 

@@ -37,6 +37,7 @@ steps, `out`, the classes' rows and the clock's cells."""
 Loop = Callable[[Job], int]
 
 NO_ROWS: Floats = np.zeros((0, 0))
+ONLY_SCORE: Floats = np.array([[UNLABELLED, 0.0, 0.0]])
 
 
 def steps_of(labels: Labels, columns: Mapping[Any, Any], stamps: Any, width: int = NOTES) -> Floats:

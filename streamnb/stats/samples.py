@@ -16,7 +16,7 @@ from streamnb.errors import InputError
 from streamnb.stats.sums import packed, unpacked
 from streamnb.stats.token_table import SUMS, Arrays, TokenTable, admitted
 from streamnb.utils.checks import LARGEST
-from streamnb.utils.kernel import Floats, inlined, lean
+from streamnb.utils.kernel import Floats, inlined, inner, lean
 
 SIZE = 256
 
@@ -122,7 +122,7 @@ def rank_of(row: Floats, x: float) -> tuple[float, bool]:
     return (low + high + 1) / (2 * row[LIVE] + 2), high > low
 
 
-@lean
+@inner
 def add(row: Floats, x: float, turn: float) -> None:
     if row[_TAKEN] < SIZE:
         _swap(row, int(row[LIVE]), int(row[_TAKEN]))
@@ -144,7 +144,7 @@ def add(row: Floats, x: float, turn: float) -> None:
     _summarise(row)
 
 
-@lean
+@inner
 def retract(row: Floats, x: float, turn: float) -> None:
     for seat in range(int(row[LIVE]) if row[_TAKEN] < SIZE else 0):
         if row[_VALUES + seat] == x and row[_TURNS + seat] == turn:
@@ -176,7 +176,7 @@ def _seat(row: Floats, i: int) -> Seat:
     return row[_VALUES + i], row[_TURNS + i]
 
 
-@lean
+@inner
 def _sort_in(row: Floats, i: int) -> None:
     while i > 0 and _seat(row, i) < _seat(row, i - 1):
         _swap(row, i, i - 1)
@@ -186,7 +186,7 @@ def _sort_in(row: Floats, i: int) -> None:
         i += 1
 
 
-@lean
+@inner
 def _summarise(row: Floats) -> None:
     values, turns = row[_VALUES : _VALUES + int(row[LIVE])], row[_TURNS:]
     total, distinct, first, last = 0.0, 0, math.inf, -math.inf

@@ -254,6 +254,12 @@ def has_room(table: Arrays, n: int) -> bool:
     return bool(meta[SIZE] + n < min(len(keys), len(index) // 2) and meta[SIZE] <= meta[CAP])
 
 
+@inlined
+def stays_within(table: Arrays, n: int) -> bool:
+    """`has_room`, and the tokens would not take the table past its cap."""
+    return has_room(table, n) and table[META][SIZE] + n <= table[META][CAP]
+
+
 @lean
 def remove(table: Arrays, key: np.uint64) -> None:
     """Move the last row into this one's place, and pull back slots that a search would miss."""

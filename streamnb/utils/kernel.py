@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -30,6 +30,11 @@ def lean(function: Callable[P, R]) -> Callable[P, R]:
     return _cached(function, _nrt=False)
 
 
+def inner(function: Callable[P, R]) -> Callable[P, R]:
+    """A `lean` kernel that only kernels may call. With no way in for Python, it compiles fast."""
+    return _cached(function, _nrt=False, no_cpython_wrapper=True)
+
+
 def fused(function: Callable[P, R]) -> Callable[P, R]:
     """A `lean` kernel that may fuse × and +, so that its last bits depend on the processor."""
     return _cached(function, _nrt=False, fastmath={"contract"})
@@ -38,6 +43,11 @@ def fused(function: Callable[P, R]) -> Callable[P, R]:
 def inlined(function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function` into the kernels that call it, which saves the cost of a call."""
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
+
+
+def plain(function: Callable[P, R]) -> Callable[P, R]:
+    """Python calls `function` as it is, and kernels compile it."""
+    return register_jitable(_nrt=False)(function)
 
 
 @inlined
@@ -65,7 +75,8 @@ def _prefetch_at(_: Any, address: Any) -> Any:
 
 
 def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
         compiled.enable_caching()
     return cast(Callable[P, R], compiled)

@@ -211,13 +211,16 @@ def test_a_saved_network_takes_another_prior(tmp_path):
 def test_run_adjusts_the_file_that_it_loads(kind, tmp_path):
     saved, again, model = tmp_path / "a.snb", tmp_path / "b.snb", catalog.create(kind, {})
     source = "river:Phishing" if model.reads == "fields" else SAMPLE
-    name = min({"max_tokens", "max_values", "max_features"} & model.adjustable)
+    caps = {"max_tokens", "max_values", "max_features"} & model.adjustable
+    name, cap = (min(caps), 8) if caps else ("max_bytes", 10**5)
     cli("run", source, "--model", kind, "--save", saved)
-    cli("run", source, "--load", saved, "--set", f"{name}=8e0", "--save", again)
+    cli("run", source, "--load", saved, "--set", f"{name}={cap}e0", "--save", again)
     found, first = streamnb.load(again), streamnb.load(saved)
-    assert (found.settings, found.n_lessons) == (first.settings | {name: 8}, 2 * first.n_lessons)
+    assert (found.settings, found.n_lessons) == (first.settings | {name: cap}, 2 * first.n_lessons)
     refusal = cli("run", source, "--load", saved, "--set", "half_life=9", ok=False).output
-    assert "half_life=None, which cannot change" in refusal
+    assert (
+        "no setting" if kind == "adaptive" else "half_life=None, which cannot change"
+    ) in refusal
 
 
 def test_run_adjusts_a_network(tmp_path):

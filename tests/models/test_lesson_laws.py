@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamnb import InputError, catalog
-from tests.models.zoo import every_model, every_setup
+from tests.models.zoo import every_model, every_model_with_a_half_life, every_setup, without_samples
 
 weights = st.sampled_from([1.0, 0.1, 0.3, 7.0, 0.0])
 picks = st.lists(st.tuples(st.integers(0, 39), st.integers(0, 5), weights), max_size=20)
@@ -196,13 +196,14 @@ def test_relabel_gives_the_lesson_of_the_other_label(case):
 
 @every_model
 def test_a_weight_scales_a_lesson_linearly(case):
+    case = without_samples(case)
     heavy, repeated = case.trained(), case.trained()
     heavy.learn_one(case.records[0], case.labels[0], w=3)
     applied(repeated, [repeated.lesson(case.records[0], case.labels[0])] * 3)
     np.testing.assert_allclose(*(m.predict_learn_many(case.records) for m in (heavy, repeated)))
 
 
-@every_model
+@every_model_with_a_half_life
 def test_forgetting_is_a_weight_that_halves_and_it_survives_rescaling(case):
     fading, n = case.make(half_life=3), 1300  # past two rescales
     lessons = taught(fading, records(case, [(i * 7 % 40, i, 1.0) for i in range(n)]))
@@ -222,7 +223,7 @@ def test_retracting_what_was_never_applied_leaves_a_sound_model(case):
     np.testing.assert_allclose(loaded.predict_learn_many(case.records).sum(axis=1), 1)
 
 
-@every_model
+@every_model_with_a_half_life
 def test_merge_refuses_a_model_that_does_not_fit(case):
     fading = case.trained(half_life=9)
     for model, other in [(case.trained(), each) for each in ("a", fading)] + [(fading, fading)]:

@@ -12,6 +12,7 @@ from river import preprocessing
 
 import streamnb
 from streamnb import (
+    AdaptiveBayes,
     BernoulliNB,
     CategoricalNB,
     GaussianNB,
@@ -132,7 +133,9 @@ def test_constant_features_and_far_values_in_any_unit(make, unit):
     assert verdict([(0.1, "a")] * 3 + [(0.1, "b")] * 4, 1e30) == "b"
 
 
-@pytest.mark.parametrize("make", [GaussianNB, partial(MixedNB, bins=4), streamnb.AODE])
+@pytest.mark.parametrize(
+    "make", [GaussianNB, partial(MixedNB, bins=4), streamnb.AODE, AdaptiveBayes]
+)
 @pytest.mark.parametrize("change", [lambda v: v * 1e9, lambda v: v + 1e9, lambda v: v / 1e9])
 def test_a_scaled_or_shifted_column_gives_the_same_probabilities(make, change):
     rng = random.Random(0)
@@ -163,7 +166,9 @@ def test_a_feature_seen_in_one_class_cannot_overrule_a_clear_one(make):
         )
 
 
-@pytest.mark.parametrize("make", [CategoricalNB, MixedNB, streamnb.AODE, streamnb.TAN])
+@pytest.mark.parametrize(
+    "make", [CategoricalNB, MixedNB, streamnb.AODE, streamnb.TAN, AdaptiveBayes]
+)
 def test_an_unseen_category_leaves_the_prior(make):
     model = fit(make(), ("rare", "a"), *[("common", "b")] * 99)
     assert model.predict_proba_one({"x": "new"})["a"] == pytest.approx(0.01)
@@ -177,6 +182,7 @@ def test_an_unseen_category_leaves_the_prior(make):
         (CategoricalNB(max_values=50), lambda i: {"id": i, f"once{i}": "x"}),
         (GaussianNB(max_features=50), lambda i: {f"once{i}": 1}),
         (MixedNB(bins=4, max_values=50), lambda i: {f"once{i}": i}),
+        (AdaptiveBayes(max_bytes=10**5), lambda i: {"id": str(i), f"once{i}": i}),
         (streamnb.TAN(max_values=10, max_bytes=10**5), lambda i: {"id": str(i)}),
         (streamnb.KDB(max_values=10, max_bytes=10**5), lambda i: {"id": str(i)}),
     ],

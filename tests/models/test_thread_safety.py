@@ -16,7 +16,7 @@ from river import naive_bayes
 import streamnb
 from streamnb import catalog
 from streamnb.utils.locking import Guarded, locked
-from tests.models.zoo import CATEGORIES, COUNTS, MIXED, WORDS, ZOO, Case, network
+from tests.models.zoo import CATEGORIES, COUNTS, MIXED, WORDS, ZOO, Case, network, without_samples
 
 LOSS = {"pass": {True: 1}, "block": {False: 10}}
 CASES = ZOO | {
@@ -85,6 +85,7 @@ def test_batches_that_grow_the_table_lose_no_lesson():
 
 @every_model
 def test_threads_learn_undo_and_read_at_once(case):
+    case = without_samples(case)
     model, expected, labels = case.trained(), case.trained(), labels_for(case)
     lessons = list(map(model.lesson, case.records, labels)) * 5
 

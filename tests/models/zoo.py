@@ -51,6 +51,11 @@ def whole_network(half_life=None, bins=(1001,)):
     return streamnb.BayesNetClassifier(net, "y")
 
 
+def adaptive(half_life=None, **settings):
+    """It keeps its own time scales, so the laws that vary the half-life hold it to the same."""
+    return streamnb.AdaptiveBayes(**settings)
+
+
 class Case(NamedTuple):
     make: Callable
     records: list
@@ -87,9 +92,19 @@ ZOO = {
     "tan": Case(partial(streamnb.TAN, bins=CUTS), MIXED),
     "kdb": Case(partial(streamnb.KDB, bins=CUTS, structure={"a": ["b", "n"], "c": ["a"]}), MIXED),
     "network": Case(network, MIXED),
+    "adaptive": Case(adaptive, MIXED),
 }
 
 every_model = pytest.mark.parametrize("case", ZOO.values(), ids=ZOO)
+
+_FADING = {name: case for name, case in ZOO.items() if name != "adaptive"}
+every_model_with_a_half_life = pytest.mark.parametrize("case", _FADING.values(), ids=_FADING)
+
+
+def without_samples(case):
+    """`AdaptiveBayes` samples a number whatever its lesson's weight, and a full sample keeps it."""
+    return case._replace(records=CATEGORIES) if case is ZOO["adaptive"] else case
+
 
 # These evict, refit or choose a structure, so their counts depend on the lessons' order.
 RESTLESS = {
@@ -99,6 +114,7 @@ RESTLESS = {
     "full bernoulli": Case(partial(streamnb.BernoulliNB, max_tokens=60), WORDS),
     "full categorical": Case(partial(streamnb.CategoricalNB, max_values=8), MIXED),
     "full gaussian": Case(partial(streamnb.GaussianNB, max_features=4), COUNTS),
+    "full adaptive": Case(partial(adaptive, max_bytes=100_000), MIXED),
     "whole network": Case(whole_network, MIXED),
     "network of whole records": Case(whole_network, [dict.fromkeys("abcnm", 1) | x for x in MIXED]),
     "settling network": Case(partial(whole_network, bins=2), MIXED),

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from streamnb.features.batch import Batch
-from streamnb.features.cells import term_name
+from streamnb.features.cells import CELL, term_name
 from streamnb.models import loop
 from streamnb.models.adaptive import batch, grids, scoring
+from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.batch import IS_NEW, NOTES
 from streamnb.models.adaptive.counts import AdaptiveCounts
 from streamnb.models.adaptive.lesson import AdaptiveLesson
@@ -20,7 +21,7 @@ from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
 
-_SHORT, _SURE = HALF_LIVES[MIDDLE], 0.99
+_SHORT, _SURE = HALF_LIVES.item(MIDDLE), 0.95
 
 
 class AdaptiveBayes(Counting[AdaptiveCounts]):
@@ -52,6 +53,7 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     reads = "fields"
     features_version = grids.VERSION
     lesson_type = AdaptiveLesson
+    largest_lesson = 130_000
 
     def __init__(self, max_bytes: int = 100_000_000) -> None:
         super().__init__(AdaptiveCounts(max_bytes))
@@ -60,48 +62,32 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     @locked
     def time_scales(self) -> dict[float, float]:
         """The trust in each scale, by its half-life in lessons. They add up to 1."""
-        return dict(zip(HALF_LIVES, self._counts.trust.tolist(), strict=True))
+        return dict(zip(HALF_LIVES.tolist(), self._counts.trust.tolist(), strict=True))
 
     @property
+    @locked
     def time_scale(self) -> float:
         """The half-life of the scale that it trusts most. It falls when the stream drifts."""
         return max((trust := self.time_scales), key=trust.__getitem__)
 
     @property
+    @locked
     def is_drifting(self) -> bool:
         """Whether the two short scales have nearly all the trust: the past has been misleading."""
         return sum(trust for scale, trust in self.time_scales.items() if scale <= _SHORT) > _SURE
 
-    @property
-    def largest_lesson(self) -> int:
-        return 200_000
-
     @locked
     def contents(self) -> dict[str, Any]:
-        return super().contents() | {"Time scale": self.time_scale}
+        return super().contents() | {"Time scale": f"{self.time_scale:g}".replace("inf", "forever")}
 
-    def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        w = w if type(w) is float and w == 1 else checks.weight(w)
-        with self._lock:
-            counts, done = self._counts, batch.REFUSED
-            column = counts.classes.columns.get(y) if type(y) in (str, bool, int) else None
-            if column is not None and w:
-                words = counts.reader.one(x)
-                done = batch.learn_one(counts.arrays, counts.classes.rows, words, column, w)
-            if done == batch.REFUSED:
-                counts.apply(self._checked_lesson(x, y, w))
-            elif done == batch.BROUGHT_NAMES:
-                counts.name(self._features(x))
+    def _count_in_loop(self, x: Any, column: int, w: float) -> bool:
+        return self._counts.learn(x, column, w)
 
     def _proba(self, x: Any) -> list[float]:
-        counts = self._counts
-        words, rows = counts.reader.one(x), counts.classes.rows
-        batch.predict_one(counts.arrays, rows, words, p := np.empty(len(rows)))
-        listed: list[float] = p.tolist()
-        return listed
+        return self._counts.proba(x)
 
     def _loop(self, job: loop.Job) -> int:
-        return batch.run(job, self._counts.arrays)
+        return batch.run(*job[:7], *self._counts.arrays(_longest(job[3], job[4])))
 
     def _drive(
         self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any]
@@ -112,17 +98,20 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
         counts, fields = self._counts, self._features(x)
-        shares = scoring.shares(counts.arrays, counts.classes.rows, counts.reader.one(fields))
-        names = [*starmap(term_name, fields.items()), "(bias)"]
-        return zip(names, shares.take(counts.classes.order, axis=1), strict=True)
+        words, shares = counts.reader.one(fields), np.zeros((len(fields) + 1, len(counts.classes)))
+        scoring.add_shares(words, shares, *counts.arrays(len(words)))
+        shares = shares.take(counts.classes.order, axis=1)
+        noise = self._log_likelihoods(words) - shares.sum(axis=0)
+        names = [*starmap(term_name, fields.items()), "(bias)", "(label noise)"]
+        return zip(names, [*shares, noise], strict=True)
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[AdaptiveLesson] = ()
     ) -> Floats:
         counts, slots = self._counts, self._counts.cells.slots
-        longest = len(words) if len(steps) < 2 else np.diff(bounds).max()
         new_classes = max(int(steps[:, loop.CLASS].max(initial=0)) + 1 - len(counts.classes), 0)
-        noted = np.zeros((len(steps), batch.step_width(longest, len(slots) + new_classes)))
+        width = at.n_notes(_longest(words, bounds) // CELL, len(slots) + new_classes)
+        noted = np.zeros((len(steps), NOTES + width))
         noted[:, : loop.NOTES] = steps
         for row, lesson in zip(noted[:, NOTES:], lessons, strict=False):
             notes = lesson.notes_for(slots)
@@ -149,10 +138,16 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
         return super()._is_sound(lesson) and lesson.is_sound
 
     def _apply_by_column(self, lessons: list[Any]) -> bool:
-        known = self._counts.cells.slots.keys()
-        sound = all(
-            type(each) is AdaptiveLesson and type(each.features) is dict and each.is_sound
-            and known >= {*each.classes}
-            for each in lessons
-        )  # fmt: skip
-        return sound and super()._apply_by_column(lessons)
+        known, classes = self._counts.cells.slots.keys(), self._counts.classes.columns
+
+        def is_plain(each: Any) -> bool:
+            is_shaped = type(each) is AdaptiveLesson and type(each.features) is dict
+            is_named = is_shaped and isinstance(each.label, checks.Value) and each.label in classes
+            return is_named and each.is_sound and known >= {*each.classes}
+
+        return all(map(is_plain, lessons)) and super()._apply_by_column(lessons)
+
+
+def _longest(words: Hashes, bounds: Ints) -> int:
+    """The most words in a record."""
+    return len(words) if len(bounds) < 3 else int(np.diff(bounds).max())

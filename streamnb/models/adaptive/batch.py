@@ -1,106 +1,67 @@
 """The loop of `models.loop`, for a model that keeps its own clock and grows in its kernels."""
 
-from streamnb.features.cells import CELL
 from streamnb.models import loop
-from streamnb.models.adaptive import grids, learning, scoring
+from streamnb.models.adaptive import grids, learning, scales, scoring
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.layout import Scratch, Singles, Sums
-from streamnb.models.adaptive.scales import N_SCALES
-from streamnb.models.loop import CLASS, FRESH, STAMP, UNLABELLED, WEIGHT, Job
+from streamnb.models.adaptive.layout import CLASSES, CLOCK, ROSTER, Space, Sums
+from streamnb.models.loop import CLASS, FRESH, STAMP, UNLABELLED, WEIGHT
 from streamnb.stats import classes as cl
-from streamnb.stats.clock import APPLIED, ends_epoch, tick
-from streamnb.stats.token_table import has_room
-from streamnb.utils.kernel import Floats, Hashes, kernel, lean, zero
+from streamnb.stats.clock import APPLIED, ends_epoch
+from streamnb.utils.kernel import Floats, Hashes, Ints, lean, zero
 
 # After the usual cells, a step says whether its lesson brought a new name, and for how many slots
 # it has errors. The lesson's notes follow.
 IS_NEW, N_SLOTS, NOTES = range(loop.NOTES, loop.NOTES + 3)
 
-REFUSED, COUNTED, BROUGHT_NAMES = range(3)
-
-
-def step_width(n_words: int, n_slots: int) -> int:
-    return NOTES + at.PLACES + at.PLACE * (n_words // CELL) + N_SCALES * n_slots
+# As the most lessons to count. With the first, the record is the one that was last scored, and its
+# scratch is as it was left. With the others, the lesson is only tallied, and its slot stands in
+# place of its class.
+AS_SCORED, ADD, SUBTRACT = 2**62, -1, -2
 
 
 @lean
-def _count(
-    sums: Sums, classes: Floats, record: Hashes, n: int, m: int, column: int, w: float,
-    stamp: float, s: Scratch,
+def run(
+    start: int, most: int, wanted: int, words: Hashes, bounds: Ints, steps: Floats, out: Floats,
+    sums: Sums, space: Space,
 ) -> int:  # fmt: skip
-    """Refuses a lesson that needs a new class, more rows, an eviction or the clock's next epoch."""
-    fits = has_room(sums[0], m) and has_room(sums[1], n)
-    if not fits or column >= len(classes) or ends_epoch(sums[3], stamp):
-        return REFUSED
-    tick(sums[3], stamp)
-    cl.count_class(classes, column, w)
-    slot = sums[4][at.SLOT, column]
-    return COUNTED + learning.tally(sums, record, n, m, slot, w, stamp, zero() + 1, s)
-
-
-@kernel
-def run(job: Job, sums: Sums) -> int:
-    """As `loop.run`. It also stops after an eviction has become due."""
-    start, most, wanted, words, bounds, steps, out, classes, _ = job
-    n_slots = sums[4].shape[1]
-    s = at.scratch(zero(), n_slots)
+    """As `loop.run`. It stops for a new class, more rows, an eviction or the clock's next epoch."""
+    s, classes, clock = at.scratch_in(space), sums[CLASSES], sums[CLOCK]
+    n_slots, scores = sums[ROSTER].shape[1], space[0][: len(classes)]
     for i in range(start, len(steps)):
         record, step, column = words[bounds[i] : bounds[i + 1]], steps[i], int(steps[i, CLASS])
-        if len(record) > CELL * len(s.features):
-            s = at.scratch(len(record), n_slots)
-        if column == UNLABELLED or step[STAMP] == FRESH:
-            n, m = scoring.score(sums, classes, record, s)
+        n, gains = grids.find_features(record, s.features), scales.gains_now(sums[at.MIXER], clock)
+        is_fresh = column == UNLABELLED or step[STAMP] == FRESH
+        if most == AS_SCORED:
+            m = s.features[n, at.OWN]
+        elif is_fresh:
+            grids.place(sums[at.CELLS], sums[at.SAMPLES], record, n, s)
+            m = s.features[n, at.OWN] = grids.find_cells(sums[at.CELLS], record, n, s)
+            scoring.weigh(sums, gains, scoring.share_out(m, s), range(zero(), m), s)
+            scoring.mix(sums[at.MIXER], gains, s.by_class, scores)
+            if wanted != loop.LOG_LIKELIHOODS:
+                cl.to_posterior(scores, classes, 1.0)
         else:
-            n = grids.find_features(record, s)
-            for k in range(at.errors_at(n) + N_SCALES * n_slots):
+            for k in range(at.n_notes(n, n_slots)):
                 s.notes[k] = step[NOTES + k]
-            m = grids.find_cells(sums, record, n, s)
-        if wanted and len(classes):
-            scoring.mix(sums, s, out[i, : len(classes)])
-            if wanted == loop.PROBABILITIES:
-                cl.to_posterior(out[i, : len(classes)], classes, 1.0)
-        elif wanted:
-            out[i] = 1 / max(out.shape[1], 1)
+            m = grids.find_cells(sums[at.CELLS], record, n, s)
+        for c in range((len(classes) or out.shape[1]) if wanted else 0):
+            out[i, c] = scores[c] if len(classes) else 1 / out.shape[1]
         if column == UNLABELLED:
             continue
-        if step[STAMP] == FRESH:
-            learning.judge(sums, classes, column, record, n, s)
-            step[STAMP], step[N_SLOTS] = sums[3][APPLIED], n_slots
-            for k in range(at.errors_at(n) + N_SCALES * n_slots):
+        if is_fresh:
+            learning.judge(sums, gains, column, record, n, m, scores, s)
+            step[STAMP], step[N_SLOTS] = clock[APPLIED], n_slots
+            for k in range(min(at.n_notes(n, n_slots), len(step) - NOTES)):
                 step[NOTES + k] = s.notes[k]
-        done = (
-            _count(sums, classes, record, n, m, column, step[WEIGHT], step[STAMP], s) if most else 0
+        if most >= 0:
+            fits = learning.fits(sums[at.CELLS], sums[at.SAMPLES], record, n, m, s)
+            if not (most and fits and column < len(classes)) or ends_epoch(clock, step[STAMP]):
+                return i
+            scales.advance(sums[at.MIXER], clock, step[STAMP])
+            cl.count_class(classes, column, step[WEIGHT])
+            column = sums[ROSTER][at.SLOT, column]
+        sign = -1 if most == SUBTRACT else 1
+        step[IS_NEW] = learning.tally(
+            sums, record, n, m, column, step[WEIGHT], step[STAMP], sign, s
         )
-        if done == REFUSED:
-            return i
-        step[IS_NEW] = done == BROUGHT_NAMES
     return len(steps)
-
-
-@kernel
-def predict_one(sums: Sums, classes: Floats, record: Hashes, p: Floats) -> None:
-    s = at.scratch(len(record), sums[4].shape[1])
-    scoring.score(sums, classes, record, s)
-    scoring.mix(sums, s, p)
-    cl.to_posterior(p, classes, 1.0)
-
-
-@kernel
-def learn_one(sums: Sums, classes: Floats, record: Hashes, column: int, w: float) -> int:
-    s = at.scratch(len(record), sums[4].shape[1])
-    n, m = scoring.score(sums, classes, record, s)
-    learning.judge(sums, classes, column, record, n, s)
-    return _count(sums, classes, record, n, m, column, w, sums[3][APPLIED], s)
-
-
-@kernel
-def count(
-    sums: Sums, record: Hashes, notes: Singles, slot: int, w: float, stamp: float, sign: int
-) -> bool:
-    """`learning.tally`, for a lesson whose notes have errors for every slot."""
-    s = at.scratch(len(record), sums[4].shape[1])
-    for k in range(len(notes)):
-        s.notes[k] = notes[k]
-    n = grids.find_features(record, s)
-    m = grids.find_cells(sums, record, n, s)
-    return learning.tally(sums, record, n, m, slot, w, stamp, sign, s)

@@ -8,24 +8,25 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.features.cells import FieldReader, key_of
+from streamnb.features.batch import WHOLE
+from streamnb.features.cells import CELL, FieldReader, key_of
 from streamnb.models.adaptive import batch, scales
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.lesson import AdaptiveLesson
-from streamnb.models.adaptive.scoring import PRIOR_ALPHA
+from streamnb.models.adaptive.lesson import AdaptiveLesson, class_key
 from streamnb.models.adaptive.store import Cells
 from streamnb.models.class_counts import ClassCounts
+from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE
 from streamnb.models.tabular import nested
 from streamnb.stats import samples, sums, token_table
-from streamnb.stats.classes import Classes, as_label
-from streamnb.stats.clock import APPLIED, NOW, ORIGIN, Clock
+from streamnb.stats.classes import Classes
+from streamnb.stats.clock import APPLIED, ORIGIN, Clock
 from streamnb.stats.samples import Sample, Samples
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats
-from streamnb.utils.packed import pack
+from streamnb.utils.kernel import Floats, Hashes, Ints
+from streamnb.utils.packed import PACKING_ERRORS, pack
 
-_SHORTEST = scales.HALF_LIVES[scales.SHORT]
+_SHORTEST = scales.HALF_LIVES.item(scales.SHORT)
 _SAMPLES_SHARE = 0.2  # of `max_bytes`
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
@@ -36,7 +37,7 @@ Name = tuple[Any, ...]
 
 class Stored(msgspec.Struct):
     classes: msgspec.Raw
-    mentions: list[tuple[Any, _Count]]
+    mentions: list[tuple[int, _Count]]
     applied: _Count
     now: _Count
     mixer: bytes
@@ -51,13 +52,46 @@ class AdaptiveCounts(ClassCounts):
     reader: FieldReader
 
     def __init__(self, max_bytes: int) -> None:
-        super().__init__(FieldReader(), [], Classes(alpha=PRIOR_ALPHA), None)
+        super().__init__(FieldReader(), [], Classes(), None)
         self.settings = {"max_bytes": checks.whole("max_bytes", max_bytes, 100_000, 10**12)}
+        self._space = at.space(0, 0)
+        self._names: set[Name]
+        self._slots: Ints
+        self._scored: tuple[bytes, Hashes, tuple[at.Sums, at.Space]] | None = None
         self._start_afresh()
 
-    @property
-    def arrays(self) -> at.Sums:
-        return self.cells.arrays, self.samples.arrays, self._mixer, self.time.cells, self._slots
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_space": at.space(0, 0), "_scored": None}
+
+    def arrays(self, n_words: int) -> tuple[at.Sums, at.Space]:
+        """The sums, and scratch space for a record of so many words."""
+        cells, space, self._scored = self.cells, self._space, None
+        if n_words >= CELL * space[2] or len(space[0]) != len(cells.slots):
+            space = self._space = at.space(n_words // CELL + 1, len(cells.slots))
+        parts = self._mixer, self.time.cells, self._slots, self.classes.rows
+        return (cells.arrays, self.samples.arrays, *parts), space
+
+    def proba(self, x: Any) -> list[float]:
+        """By column. If the same record is learned next, it is not read or scored again."""
+        words = self.reader.one(x)
+        arrays = self.arrays(len(words))
+        batch.run(0, 0, NOTHING, words, WHOLE, ONLY_SCORE, NO_ROWS, *arrays)
+        self._scored = _packed(x), words, arrays
+        listed: list[float] = arrays[1][0].tolist()
+        return listed
+
+    def learn(self, x: Any, column: int, w: float) -> bool:
+        """Count an unchecked record in the loop. Returns whether that had room for it."""
+        scored, self._scored, most = self._scored, None, batch.AS_SCORED
+        if scored and scored[0] and scored[0] == _packed(x):
+            _, words, arrays = scored
+        else:
+            arrays, most = self.arrays(len(words := self.reader.one(x))), 1
+        step = np.array([(column, w, FRESH, 0.0, 0.0)])
+        done = batch.run(0, most, NOTHING, words, WHOLE, step, NO_ROWS, *arrays)
+        if step.item(batch.IS_NEW):
+            self.name(self.reader.features(x))
+        return done == 1
 
     @property
     def size(self) -> int:
@@ -77,10 +111,8 @@ class AdaptiveCounts(ClassCounts):
     @property
     def trust(self) -> Floats:
         """In each scale, from 0 to 1."""
-        gains, trust = np.empty((2, scales.N_SCALES))
-        scales.gains_at(self.time.cells, self.time.cells[NOW], gains)
-        scales.fill_trust(self._mixer, gains, trust)
-        return np.asarray(trust)
+        scales.fill_trust(self._mixer, self.time.cells, trust := np.empty(scales.N_SCALES))
+        return trust
 
     def contents(self) -> dict[str, Any]:
         features = self.features
@@ -106,12 +138,12 @@ class AdaptiveCounts(ClassCounts):
         self.cells.reserve(at.most_cells(len(lesson.features)))
         self.samples.reserve(len(lesson.features))
         super().add(lesson, w)
-        self._count(lesson, w, 1)
+        self._count(lesson, w, batch.ADD)
         self._settle()
 
     def subtract(self, lesson: AdaptiveLesson, w: float) -> None:
         if lesson.label in self.classes.columns:
-            self._count(lesson, w, -1)
+            self._count(lesson, w, batch.SUBTRACT)
             super().subtract(lesson, w)
             self._settle()
 
@@ -132,15 +164,19 @@ class AdaptiveCounts(ClassCounts):
         self._advance(other.time.now)
 
     def dump(self) -> Stored:
-        slots = sorted(self.cells.slots, key=checks.order)
+        slots = sorted(self.cells.slots)
         mentions = [(y, self._slots.item(at.MENTIONS, self.cells.slots[y])) for y in slots]
-        parts = sums.packed(self._mixer), self.cells.dump_of(slots), self.samples.listed()
-        clock = self.time.applied, self.time.now
-        return Stored(nested(super().dump()), mentions, *clock, *parts, self._held_names())
+        return Stored(
+            nested(super().dump()), mentions, self.time.applied, self.time.now,
+            sums.packed(self._mixer), self.cells.dump_of(slots), self.samples.listed(),
+            self._held_names(),
+        )  # fmt: skip
 
     def load(self, data: bytes) -> Iterable[Any]:
         stored = msgspec.msgpack.decode(data, type=Stored)
         super().load(bytes(stored.classes))
+        if not {*map(class_key, self.classes.by_column)} <= {key for key, _ in stored.mentions}:
+            raise InputError("one of its classes has no counts")
         self._advance(stored.now)
         self._absorb_stored(stored)
         return ()
@@ -148,7 +184,7 @@ class AdaptiveCounts(ClassCounts):
     def _absorb_stored(self, more: Stored, less: Stored | None = None) -> None:
         """Their sums must be in the scale of this clock."""
         for stored, sign in [(more, 1), (less, -1)] if less else [(more, 1)]:
-            mentioned = [as_label(y) for y, _ in stored.mentions]
+            mentioned = [key for key, _ in stored.mentions]
             are_plain = all(isinstance(part, checks.Value) for n in stored.names for part in n)
             if len({*mentioned}) < len(mentioned) or not (are_plain and all(stored.names)):
                 raise InputError("its classes and features are not distinct and plain")
@@ -159,44 +195,46 @@ class AdaptiveCounts(ClassCounts):
             self._mixer += sign * sums.unpacked(stored.mixer, *self._mixer.shape, signed=True)
             self.time.cells[APPLIED] = max(self.time.applied + sign * stored.applied, 0)
             self._names.update(stored.names)
-        self._mixer[scales.SQUARES].clip(0, out=self._mixer[scales.SQUARES])
+        self._mixer[scales.SQUARES :].clip(0, out=self._mixer[scales.SQUARES :])
         self.samples.take(self.samples.listed(), more.samples, less=less.samples if less else ())
         self._settle()
 
-    def _count(self, lesson: AdaptiveLesson, w: float, sign: int) -> None:
+    def _count(self, lesson: AdaptiveLesson, w: float, how: int) -> None:
         slots, words = self.cells.slots, self.reader.one(lesson.features)
-        step = slots[lesson.label], float(w), float(lesson.stamp), sign
-        if batch.count(self.arrays, words, lesson.notes_for(slots), *step) and sign > 0:
+        step = [slots[class_key(lesson.label)], w, lesson.stamp, 0.0, 0.0]
+        steps = np.concatenate([step, lesson.notes_for(slots)])[None]
+        batch.run(0, how, NOTHING, words, WHOLE, steps, NO_ROWS, *self.arrays(len(words)))
+        if steps[0, batch.IS_NEW] and how == batch.ADD:
             self.name(lesson.features)
 
     def _advance(self, stamp: int) -> None:
         clock = self.time.cells
         before, applied = clock[ORIGIN], clock[APPLIED]
-        self.time.tick(stamp)
+        scales.advance(self._mixer, clock, float(stamp))
         clock[APPLIED] = applied
         if clock[ORIGIN] != before:
             factors = scales.factors((clock[ORIGIN] - before) * _SHORTEST)
             self.cells.rescale(factors)
-            self._mixer *= factors[list(scales.MIXER_SCALES), None]
+            self._mixer *= factors[scales.MIXER_SCALES]
 
-    def _admit(self, classes: list[Any]) -> None:
+    def _admit(self, classes: list[int]) -> None:
         self.cells.admit(classes)
         if more := len(self.cells.slots) - self._slots.shape[1]:
             self._slots = sums.grown(self._slots, 0, more)
 
     def _settle(self) -> None:
         """Free the slots that no lesson mentions, find each class's, and evict."""
+        self._scored = None
         if not self.classes:
             return self._start_afresh()
-        self._admit(self.classes.by_column)
+        self._admit(keys := list(map(class_key, self.classes.by_column)))
         mentions = self._slots[at.MENTIONS].clip(0)
         if not mentions.all():
             slots = self.cells.slots
-            kept = [y for y, slot in slots.items() if mentions[slot] or y in self.classes.columns]
+            kept = [y for y, slot in slots.items() if mentions[slot] or y in keys]
             self._slots = np.tile(mentions[[slots[y] for y in kept]], (2, 1))
             self.cells.keep(kept)
-        by_column = [self.cells.slots[y] for y in self.classes.by_column]
-        self._slots[at.SLOT, : len(by_column)] = by_column
+        self._slots[at.SLOT, : len(keys)] = [self.cells.slots[key] for key in keys]
         self.cells.evict()
         return self.samples.trim()
 
@@ -205,7 +243,7 @@ class AdaptiveCounts(ClassCounts):
         self.cells = Cells(int(max_bytes * (1 - _SAMPLES_SHARE)))
         self.samples = Samples(max(int(max_bytes * _SAMPLES_SHARE) // (8 * samples.WIDTH), 8))
         self.time, self._names = Clock(_SHORTEST), set[Name]()
-        self._mixer = np.zeros((len(scales.MIXER_SCALES), scales.N_SCALES))
+        self._mixer = np.zeros(len(scales.MIXER_SCALES))
         self._slots = np.zeros((2, 0), np.int64)
 
     def _held_names(self) -> list[Name]:
@@ -217,6 +255,14 @@ class AdaptiveCounts(ClassCounts):
             _are_in(self.cells, names),
         )
         return [name for name, is_held in zip(names, held.tolist(), strict=True) if is_held]
+
+
+def _packed(x: Any) -> bytes:
+    """Equal for equal records of plain values, and empty for any other."""
+    try:
+        return pack(x) if type(x) is dict else b""
+    except PACKING_ERRORS:
+        return b""
 
 
 def _are_in(table: token_table.TokenTable, names: list[Name]) -> Any:

@@ -1,20 +1,31 @@
 """From a record to its cells. Model files hold the cells' keys: a change needs a new `VERSION`.
 
-A number is first placed: it gets its rank in its feature's sample, and its standard score. Its cells
-are then bins of that rank. A lesson notes the places, so it finds the same cells at any later time.
+A number is first placed: it gets its rank in its feature's sample, and its standard score. Its
+cells are then bins of that rank. A lesson notes the places, so it always finds the same cells.
 """
 
 import math
 
 import numpy as np
 
-from streamnb.features.cells import CELL, NAME, VALUE, cell_at
+from streamnb.features.cells import CELL, KIND, NAME, VALUE, cell_at
 from streamnb.features.hashing import fold, seed
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.layout import PLACE, PLACES, RANK, Scratch, Sums
+from streamnb.models.adaptive.layout import (
+    ALONE,
+    LEADER,
+    OWN,
+    PARTNER,
+    PLACE,
+    PLACES,
+    RANK,
+    ROLE,
+    WORD,
+    Scratch,
+)
 from streamnb.stats import samples
-from streamnb.stats.token_table import SUMS, locate, row_of
-from streamnb.utils.kernel import Hashes, inlined, lean
+from streamnb.stats.token_table import SUMS, Arrays, locate, row_of
+from streamnb.utils.kernel import Hashes, Ints, inlined, inner
 from streamnb.utils.packed import ABSENT, INTEGER, REAL
 
 VERSION = "grids-1"
@@ -22,16 +33,15 @@ VERSION = "grids-1"
 MOST_SCORE = 4.0
 
 _FEW = 16  # a feature with no more distinct numbers than this is taken for categories
-_COARSE, _FINE = 5, 30
-_MOST_PARTNERS = 16  # their pairs are `MOST_JOINT_CELLS`
+_COARSE, _FINE, _FINEST = 5, 30, 128  # bins of a number, and the last only of a leader
 
-# Each grid crosses every two or three partners, with this many bins for a number. Pairs always get
-# the first, and the others are taken in turn while the cells fit the budget. Categories look the
-# same on every grid, so only the first of each size has cells without a number.
-_SIZES = 2, 2, 3, 2, 2, 2, 3, 2, 2, 2
-_BINS = 4, 7, 3, 11, 5, 16, 5, 9, 23, 13
+# A grid crosses every two or three features, with this many bins for a number. The first always
+# crosses all partners. Each of the others does so if that fits the budget of cells, and else it may
+# cross the leaders. Categories look the same on every grid, so only the first of each size has
+# cells without a number.
+_SIZES = 2, 2, 3, 2, 3, 2, 2, 2, 2, 2
+_BINS = 4, 7, 3, 11, 5, 5, 16, 9, 23, 13
 _FIRST_OF_SIZE = 0, 2
-_BUDGET = 85
 
 
 @inlined
@@ -39,62 +49,41 @@ def is_number(kind: int) -> bool:
     return INTEGER <= kind <= REAL
 
 
-@inlined
-def is_wide(n_features: int) -> bool:
-    """Whether only the features of most merit can be partners."""
-    return n_features > _MOST_PARTNERS
-
-
-@lean
-def find_features(record: Hashes, s: Scratch) -> int:
+@inner
+def find_features(record: Hashes, features: Ints) -> int:
     """Returns how many are not missing."""
     n = 0
     for word in range(0, len(record), CELL):
-        s.features[n, 0] = word
-        n += cell_at(record, word)[1] != ABSENT
+        features[n, WORD] = word
+        n += record[word + KIND] != ABSENT
     return n
 
 
-@lean
-def place(sums: Sums, record: Hashes, n: int, s: Scratch) -> None:
-    """Note where each feature stands now, and whether it is a partner."""
-    cells, sampled, known = sums[0], sums[1], 0
+@inner
+def place(cells: Arrays, sampled: Arrays, record: Hashes, n: int, s: Scratch) -> None:
+    """Note where each feature stands now, and its role. Ties of merit go by the names' keys."""
+    merits, best, held = s.amounts, s.partners, 0
     for i in range(n):
-        name, kind, value, x = cell_at(record, s.features[i, 0])
+        name, kind, value, x = cell_at(record, s.features[i, WORD])
         rank, score, era = at.NEW, 0.0, 0.0
-        if not is_number(kind):
-            rank = at.DISCRETE if row_of(cells, value) else at.NEW
-        else:
-            row = sampled[SUMS][row_of(sampled, name)]
-            if row[samples.LIVE]:
-                rank, is_held = samples.rank_of(row, x)
-                rank = at.DISCRETE if is_held and row[samples.DISTINCT] <= _FEW else rank
-                score = (
-                    (x - row[samples.MEAN]) / row[samples.SPREAD] if row[samples.SPREAD] else 0.0
-                )
-                era = samples.era_of(row)
+        row = sampled[SUMS][row_of(sampled, name) if is_number(kind) else 0]
+        if row[samples.LIVE]:
+            rank, is_held = samples.rank_of(row, x)
+            rank = at.DISCRETE if is_held and row[samples.DISTINCT] <= _FEW else rank
+            score = (x - row[samples.MEAN]) / row[samples.SPREAD] if row[samples.SPREAD] else 0.0
+            era = samples.era_of(row)
+        elif not is_number(kind) and row_of(cells, value):
+            rank = at.DISCRETE
         noted = s.notes[PLACES + PLACE * i :]
-        noted[RANK], noted[at.SCORE] = rank, max(min(score, MOST_SCORE), -MOST_SCORE)
-        noted[at.ERA], noted[at.IS_PARTNER], noted[at.GAIN] = era, rank != at.NEW, 0.0
-        known += rank != at.NEW
-    if is_wide(known):
-        _choose_partners(sums, record, n, s)
-
-
-@lean
-def _choose_partners(sums: Sums, record: Hashes, n: int, s: Scratch) -> None:
-    """Those of most merit, kept sorted by insertion. Ties go by the names' keys."""
-    cells, merits, best, held = sums[0], s.amounts, s.partners, 0
-    for i in range(n):
-        if s.notes[PLACES + PLACE * i + at.IS_PARTNER]:
-            s.notes[PLACES + PLACE * i + at.IS_PARTNER] = 0
-            s.parts[i] = record[s.features[i, 0] + NAME]
-            merits[i], k = cells[SUMS][row_of(cells, s.parts[i]), at.MERIT], held
-            while k and (merits[best[k - 1]], s.parts[best[k - 1]]) < (merits[i], s.parts[i]):
+        noted[RANK], noted[at.ERA], noted[ROLE], noted[at.GAIN] = np.float32(rank), era, ALONE, 0.0
+        noted[at.SCORE] = np.float32(max(min(score, MOST_SCORE), -MOST_SCORE))
+        if rank != at.NEW:  # it is sorted in among the best
+            merits[i], s.parts[i], k = cells[SUMS][row_of(cells, name), at.MERIT], name, held
+            while k and (merits[best[k - 1]], s.parts[best[k - 1]]) < (merits[i], name):
                 best[k], k = best[k - 1], k - 1
-            best[k], held = i, min(held + 1, _MOST_PARTNERS)
-    for i in best[:held]:
-        s.notes[PLACES + PLACE * i + at.IS_PARTNER] = 1
+            best[k], held = i, min(held + 1, at.MOST_PARTNERS)
+    for k in range(held):
+        s.notes[PLACES + PLACE * best[k] + ROLE] = LEADER if k < at.MOST_LEADERS else PARTNER
 
 
 @inlined
@@ -116,48 +105,71 @@ def _put(s: Scratch, m: int, key: np.uint64, kind: int, i: int, j: int, k: int) 
     return m + 1
 
 
-@lean
-def find_cells(sums: Sums, record: Hashes, n: int, s: Scratch) -> int:
+@inner
+def find_cells(cells: Arrays, record: Hashes, n: int, s: Scratch) -> int:
     """For a record that is placed. Returns how many there are.
 
-    A feature's own cell is linear. Its value or coarse bin follows that, and then any fine bin.
+    A feature's own cell is linear. Its category or coarse bin follows that, and then any finer.
     """
-    m, n_partners, n_discrete = _put(s, 0, seed(at.BIAS), at.BIAS, 0, 0, 0), 0, 0
+    m, leaders = _put(s, 0, seed(at.BIAS), at.BIAS, 0, 0, 0), 0
     for i in range(n):
-        word, noted = s.features[i, 0], s.notes[PLACES + PLACE * i :]
-        name, rank = record[word + NAME], np.float64(noted[RANK])
-        s.features[i, 1], m = m, _put(s, m, name, at.LINEAR, i, i, i)
-        s.amounts[m - 1] = noted[at.SCORE]
-        if rank < 0:
-            m = _put(s, m, record[word + VALUE], at.SINGLE, i, i, i)
-        else:
-            m = _put(s, m, fold(name, int(rank * _COARSE)), at.SINGLE, i, i, i)
-            m = _put(s, m, fold(name, _COARSE + 1 + _fine_bin(rank)), at.SINGLE, i, i, i)
-        if noted[at.IS_PARTNER] and n_partners < _MOST_PARTNERS:
-            s.partners[n_partners] = i
-            n_partners, n_discrete = n_partners + 1, n_discrete + (rank < 0)
-    end = m + _BUDGET
-    for grid in range(len(_SIZES)):
-        skipped = 0 if grid in _FIRST_OF_SIZE else n_discrete
-        more = _choose(n_partners, _SIZES[grid]) - _choose(skipped, _SIZES[grid])
-        if more and (grid == 0 or m + more <= end):
-            m = _cross(record, n_partners, grid, m, s)
-    locate(sums[0], s.keys[:m], s.rows)
+        word, rank = s.features[i, WORD], s.notes[PLACES + PLACE * i + RANK]
+        name, s.features[i, OWN] = record[word + NAME], m
+        m = _put(s, m, name, at.LINEAR, i, i, i)
+        s.amounts[m - 1] = s.notes[PLACES + PLACE * i + at.SCORE]
+        key = record[word + VALUE] if rank < 0 else fold(name, int(rank * _COARSE))
+        m = _put(s, m, key, at.CATEGORY if rank < 0 else at.BIN, i, i, i)
+        if rank >= 0:
+            m = _put(s, m, fold(name, _COARSE + 1 + _fine_bin(rank)), at.BIN, i, i, i)
+        if rank >= 0 and s.notes[PLACES + PLACE * i + ROLE] == LEADER and leaders < at.MOST_LEADERS:
+            key, leaders = fold(name, _COARSE + _FINE + 2 + int(rank * _FINEST)), leaders + 1
+            m = _put(s, m, key, at.BIN, i, i, i)
+    m = _join(record, n, m, s)
+    locate(cells, s.keys[:m], s.rows)
     return m
 
 
+@inner
+def _join(record: Hashes, n: int, m: int, s: Scratch) -> int:
+    """The cells of every grid that fits. The leaders come first among the partners."""
+    partners = discrete = leaders = discrete_leaders = 0
+    for role in (LEADER, PARTNER):
+        leaders, discrete_leaders = partners, discrete
+        for i in range(n):
+            if s.notes[PLACES + PLACE * i + ROLE] == role and partners < at.MOST_PARTNERS:
+                s.partners[partners], partners = i, partners + 1
+                discrete += s.notes[PLACES + PLACE * i + RANK] < 0
+    left, left_to_leaders = at.BUDGET, at.LEADERS_BUDGET
+    for grid in range(len(_SIZES)):
+        of_all, of_leaders = (
+            _count(grid, partners, discrete),
+            _count(grid, leaders, discrete_leaders),
+        )
+        crossed = 0
+        if grid == 0 or of_all <= left:
+            crossed, left = partners * (of_all > 0), left - of_all
+        elif of_leaders <= left_to_leaders:
+            crossed, left_to_leaders = leaders, left_to_leaders - of_leaders
+        m = _cross(record, crossed, grid, m, s)
+    return m
+
+
+@inner
+def _count(grid: int, n: int, discrete: int) -> int:
+    """The grid's cells for n features, of which some are discrete."""
+    d = 0 if grid in _FIRST_OF_SIZE else discrete
+    if _SIZES[grid] == 2:
+        return (n * (n - 1) - d * (d - 1)) // 2
+    return (n * (n - 1) * (n - 2) - d * (d - 1) * (d - 2)) // 6
+
+
 @inlined
-def _choose(n: int, size: int) -> int:
-    return n * (n - 1) // 2 if size == 2 else n * (n - 1) * (n - 2) // 6
-
-
-@lean
 def _cross(record: Hashes, n: int, grid: int, m: int, s: Scratch) -> int:
     """One grid's cells. A key is made from a sum, so the features' order does not matter."""
-    partners, parts, salt, wanted = s.partners, s.parts, seed(at.N_KINDS + grid), 0
+    partners, parts, salt, wanted = s.partners, s.parts, seed(at.PAIR + grid), 0
     for a in range(n):
-        word, rank = s.features[partners[a], 0], s.notes[PLACES + PLACE * partners[a] + RANK]
-        binned = fold(record[word + NAME], int(np.float64(rank) * _BINS[grid]))
+        word, rank = s.features[partners[a], WORD], s.notes[PLACES + PLACE * partners[a] + RANK]
+        binned = fold(record[word + NAME], int(rank * _BINS[grid]))
         parts[a] = record[word + VALUE] if rank < 0 else binned
         wanted |= (rank >= 0 or grid in _FIRST_OF_SIZE) << a
     for a in range(n):

@@ -1,90 +1,113 @@
 """Where each number is: in a cell's row, in a lesson's notes, and in the kernels' arguments."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamnb.features.cells import CELL
 from streamnb.models.adaptive.scales import N_SCALES
 from streamnb.stats.token_table import Arrays, Index
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, Hashes, Ints, inner, plain
 
-# A cell's row: how many lessons hold it, how many recent ones, and for a feature's own cell its
-# recent merit. Three planes follow: each class's weight N, and for each class and scale U and H.
-HELD, RECENT, MERIT, PLANES = range(4)
-PER_CLASS = 1 + 2 * N_SCALES
+# A cell's row: how many lessons hold it, how many recent ones, and in a feature's own cell its
+# recent merit. From `SLOTS` on, each class has its weight N, and a quad each of U and H.
+HELD, RECENT, MERIT, SLOTS = range(4)
+N, U, H, PER_SLOT = 0, 1, 1 + N_SCALES, 1 + 2 * N_SCALES
 
-# A lesson's notes: each scale's log-likelihood and slope, a place for each feature, and then each
-# class's error on each scale.
-LIKELIHOODS, SLOPES, PLACES = 0, N_SCALES, 2 * N_SCALES
-RANK, SCORE, ERA, IS_PARTNER, GAIN, PLACE = range(6)
+# A lesson's notes: each scale's log-likelihood, slope and doubt, a place for each feature, and then
+# each class's error on each scale.
+LIKELIHOODS, SLOPES, DOUBTS, PLACES = range(0, 4 * N_SCALES, N_SCALES)
+RANK, SCORE, ERA, ROLE, GAIN, PLACE = range(6)
 DISCRETE, NEW = -1.0, -2.0  # as the rank: the value stands for itself, and it was known or was not
+ALONE, PARTNER, LEADER = range(3)  # as the role
 
-# The kinds of cell. One of a single value, a pair or a triple is numbered by its size.
-BIAS, SINGLE, PAIR, TRIPLE, LINEAR, N_KINDS = range(6)
-MOST_JOINT_CELLS = 120
+# The kinds of cell, and how many features each is about.
+BIAS, LINEAR, CATEGORY, BIN, PAIR, TRIPLE = range(6)
+SIZES = 0, 1, 1, 1, 2, 3
 
-Singles = NDArray[np.float32]
+# Only so many features, those of most merit, are partners in pairs. The best of them are leaders,
+# which get finer pairs and triples where there is no budget for those of all partners.
+MOST_PARTNERS, MOST_LEADERS = 16, 4
+BUDGET, LEADERS_BUDGET = 85, 20  # in cells
 
-Sums = tuple[Arrays, Arrays, Floats, Floats, Ints]
-"""A model as kernels take it: the cells, the samples, the mixer's sums, the clock, and the slots.
+Sums = tuple[Arrays, Arrays, Floats, Floats, Ints, Floats]
+"""A model as kernels take it: cells, samples, the mixer's sums, the clock, slots and classes.
 
 A class has a slot in the rows from the first lesson that mentions it, which may be before it is a
 class of this model. The slots' array has each class's slot by column, and each slot's lessons.
 """
+CELLS: Final = 0
+SAMPLES: Final = 1
+MIXER: Final = 2
+CLOCK: Final = 3
+ROSTER: Final = 4
+CLASSES: Final = 5
+
 SLOT, MENTIONS = range(2)
 
 
 class Scratch(NamedTuple):
     """One record on its way through the kernels."""
 
-    notes: Singles
-    features: Ints  # by feature: where its words start, and which cell is its own
-    keys: Hashes  # these four are by cell
-    rows: Index
-    members: Ints  # its kind, and which features it is about
-    amounts: Floats  # a standard score for a linear cell, and else 1
+    notes: Floats
+    features: Ints  # a row for each: its `WORD` and its `OWN` cell; and then the cells' end
     partners: Ints
-    parts: Hashes
-    by_scale: Floats  # the rows below
-    by_slot: Floats  # the rows below; a column for each slot and scale
+    parts: Hashes  # what each partner adds to a key
+    keys: Hashes  # these five are by cell
+    rows: Index
+    members: Ints  # a row for each: its kind, and which features it is about
+    amounts: Floats  # a standard score for a linear cell, and else 1
+    shares: Floats  # what its correction is multiplied by
+    by_class: Floats  # a row for each
 
 
-GAINS, WEIGHTS = range(2)
-FADES, EVIDENCE, ERRORS, SQUARES, BY_KIND = range(5)
+WORD, OWN = range(2)
+
+# A class's row: its prior, and for each scale its probability and its evidence.
+PRIOR, CHANCES, EVIDENCE, _PER_CLASS = 0, 1, 1 + N_SCALES, 1 + 2 * N_SCALES
 
 
-@inlined
-def planes(sums: Floats) -> tuple[int, int]:
-    """Where U and H start."""
-    room = (sums.shape[1] - PLANES) // PER_CLASS
-    return PLANES + room, PLANES + room + room * N_SCALES
+@plain
+def most_cells(n_features: int) -> int:
+    pairs = MOST_PARTNERS * (MOST_PARTNERS - 1) // 2
+    return 1 + 3 * n_features + pairs + MOST_LEADERS + LEADERS_BUDGET
 
 
-@inlined
+@plain
 def errors_at(n_features: int) -> int:
     return PLACES + PLACE * n_features
 
 
-@lean
-def most_cells(n_features: int) -> int:
-    return 1 + 3 * n_features + MOST_JOINT_CELLS
+@plain
+def n_notes(n_features: int, n_slots: int) -> int:
+    return errors_at(n_features) + N_SCALES * n_slots
 
 
-@kernel
-def scratch(n_words: int, n_slots: int) -> Scratch:
-    n = n_words // CELL
-    cells = most_cells(n)
+Space = tuple[Floats, Floats, int]
+"""Each class's score; the memory for a `Scratch`; and the most features that it takes.
+
+Each array that passes to a kernel takes about as long as a cell takes to score.
+"""
+
+
+def space(n_features: int, n_slots: int) -> Space:
+    size = n_notes(n_features, n_slots) + 4 * n_features + 8 * most_cells(n_features)
+    return np.zeros(n_slots), np.zeros(size + _PER_CLASS * n_slots), n_features
+
+
+@inner
+def scratch_in(space: Space) -> Scratch:
+    k, memory, n = len(space[0]), space[1], space[2]
+    ints, keys, m = memory.view(np.int64), memory.view(np.uint64), most_cells(n)
+    cells, rest = 4 * n, 4 * n + 8 * m
     return Scratch(
-        np.empty(errors_at(n) + N_SCALES * n_slots, np.float32),
-        np.empty((n, 2), np.int64),
-        np.empty(cells, np.uint64),
-        np.empty(2 * cells, np.uint32),
-        np.empty((cells, 4), np.int64),
-        np.empty(cells),
-        np.empty(n, np.int64),
-        np.empty(n, np.uint64),
-        np.empty((2, N_SCALES)),
-        np.empty((BY_KIND + N_KINDS, N_SCALES * n_slots)),
+        memory[rest + _PER_CLASS * k :],
+        ints[: 2 * n].reshape(n, 2),
+        ints[2 * n : 3 * n],
+        keys[3 * n : cells],
+        keys[cells : cells + m],
+        keys[cells + m : cells + 2 * m].view(np.uint32),
+        ints[cells + 2 * m : cells + 6 * m].reshape(m, 4),
+        memory[cells + 6 * m : cells + 7 * m],
+        memory[cells + 7 * m : rest],
+        memory[rest : rest + _PER_CLASS * k].reshape(k, _PER_CLASS),
     )

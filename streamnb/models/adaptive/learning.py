@@ -5,91 +5,109 @@ import math
 import numpy as np
 
 from streamnb.features.cells import cell_at
-from streamnb.models.adaptive import grids, scales, scoring
+from streamnb.models.adaptive import grids, scales
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.layout import EVIDENCE, PLACE, PLACES, Scratch, Sums
-from streamnb.models.adaptive.scales import LEAST_LOG, LONG, N_SCALES
-from streamnb.stats import classes as cl
+from streamnb.models.adaptive.layout import (
+    CHANCES,
+    EVIDENCE,
+    OWN,
+    PLACE,
+    PLACES,
+    PRIOR,
+    WORD,
+    Scratch,
+    Sums,
+)
+from streamnb.models.adaptive.scales import LONG, MIDDLE, N_SCALES
 from streamnb.stats import samples
 from streamnb.stats.sums import plus
-from streamnb.stats.token_table import SUMS, admitted, remove, row_of
-from streamnb.utils.kernel import Floats, Hashes, lean
+from streamnb.stats.token_table import SUMS, Arrays, admit, admitted, remove, row_of, stays_within
+from streamnb.utils import quads
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner
+from streamnb.utils.quads import Quad, lane, load, store
 
-MOST_NOTED = 1e3
+MOST_NOTED = 1e3  # evidence lies between log 0.001 and −log of the least prior
 
 # A sample no longer fits once this share of recent values, and 20 more, have been in one fine bin.
 _MOST_OUTSIDE, _MOST_INSIDE, _PATIENCE = 0.04, 0.4, 20.0
 
 
-@lean
-def judge(sums: Sums, classes: Floats, column: int, record: Hashes, n: int, s: Scratch) -> None:
-    """Finish the notes of a record that was just scored. `column` may be that of a new class."""
-    _judge_scales(sums, classes, column, n, s)
-    _judge_features(sums, classes, column, record, n, s)
-
-
-@lean
-def _judge_scales(sums: Sums, classes: Floats, column: int, n: int, s: Scratch) -> None:
-    """Note each scale's errors, log-likelihood and slope. A slot that is no class gets NaN."""
-    errors, slots = s.notes[at.errors_at(n) :], sums[4][at.SLOT]
-    s.notes[:PLACES], errors[:] = 0.0, np.nan
-    if column >= len(classes):
-        return
-    mixed, own = s.by_slot[at.ERRORS, : len(classes)], s.by_slot[at.SQUARES, : len(classes)]
-    log_priors, total = s.by_slot[at.BY_KIND], scoring.total_of(classes)
-    scoring.mix(sums, s, mixed)
-    cl.to_posterior(mixed, classes, 1.0)
-    for c in range(len(classes)):
-        log_priors[c] = math.log(scoring.prior_of(classes, c, total))
-    for scale in range(N_SCALES):
-        best, summed, slope = -math.inf, 0.0, 0.0
-        for c in range(len(classes)):
-            best = max(best, log_priors[c] + s.by_slot[EVIDENCE, slots[c] * N_SCALES + scale])
-        for c in range(len(classes)):
-            own[c] = math.exp(
-                log_priors[c] + s.by_slot[EVIDENCE, slots[c] * N_SCALES + scale] - best
-            )
-            summed += own[c]
-        best += math.log(summed)
-        for c in range(len(classes)):
-            k = slots[c] * N_SCALES + scale
-            log_p = max(log_priors[c] + s.by_slot[EVIDENCE, k] - best, LEAST_LOG)
-            errors[k] = (c == column) - own[c] / summed
-            slope += ((c == column) - mixed[c]) * (log_p - log_priors[c])
-            if c == column:
-                s.notes[at.LIKELIHOODS + scale] = log_p
-        s.notes[at.SLOPES + scale] = max(min(slope, MOST_NOTED), -MOST_NOTED)
-
-
-@lean
-def _judge_features(
-    sums: Sums, classes: Floats, column: int, record: Hashes, n: int, s: Scratch
+@inlined
+def judge(
+    sums: Sums, gains: Quad, column: int, record: Hashes, n: int, m: int, mixed: Floats, s: Scratch
 ) -> None:
-    """Begin a new era for a number whose sample no longer fits, and in a wide record note gains.
+    """Finish the notes of a record that got the probabilities `mixed`. Its class may be new."""
+    rows, slots = sums[at.CELLS][SUMS], sums[at.ROSTER][at.SLOT]
+    for k in range(PLACES):
+        s.notes[k] = 0.0
+    for k in range(N_SCALES * len(slots)):
+        s.notes[at.errors_at(n) + k] = math.nan  # for a slot that is no class
+    _note_eras(rows, sums[at.SAMPLES], record, n, lane(gains, LONG), s)
+    if column < len(mixed):
+        _note_errors(scales.noise(sums[at.MIXER], gains), slots, column, n, mixed, s)
+        if n > at.MOST_LEADERS:
+            _note_gains(rows, slots[column], 1 / lane(gains, MIDDLE), n, m, s)
 
-    A feature's gain is the log of how much likelier its coarse cell makes the label.
-    """
-    rows, sampled, now = sums[0][SUMS], sums[1], s.by_scale[at.GAINS, LONG]
-    total = scoring.total_of(classes)
+
+@inner
+def _note_errors(noise: Quad, slots: Ints, column: int, n: int, mixed: Floats, s: Scratch) -> None:
+    """A scale's doubt is the chance that the label was drawn by lot. Its errors shrink by that."""
+    label, slopes = s.by_class[column], quads.of(0.0)
+    by_lot = noise * label[PRIOR]
+    doubts = by_lot / (by_lot + (1 - noise) * load(label, CHANCES))
+    for c in range(len(mixed)):
+        errors = (1 - doubts) * ((c == column) - load(s.by_class[c], CHANCES))
+        store(s.notes, at.errors_at(n) + N_SCALES * slots[c], quads.as_singles(errors))
+        slopes += ((c == column) - mixed[c]) * load(s.by_class[c], EVIDENCE)
+    store(s.notes, at.LIKELIHOODS, quads.as_singles(load(label, EVIDENCE)))
+    store(s.notes, at.SLOPES, quads.as_singles(slopes))
+    store(s.notes, at.DOUBTS, quads.as_singles(doubts))
+
+
+@inner
+def _note_eras(
+    rows: Floats, sampled: Arrays, record: Hashes, n: int, gain: float, s: Scratch
+) -> None:
+    """A number whose sample no longer fits begins a new era."""
     for i in range(n):
-        noted, own = s.notes[PLACES + PLACE * i :], s.features[i, 1]
-        if noted[at.RANK] >= 0:
-            most = _MOST_OUTSIDE if grids.is_outside(np.float64(noted[at.RANK])) else _MOST_INSIDE
+        rank, own = s.notes[PLACES + PLACE * i + at.RANK], s.features[i, OWN]
+        if rank >= 0:
+            most = _MOST_OUTSIDE if grids.is_outside(rank) else _MOST_INSIDE
             crowd = rows[s.rows[own + 2], at.RECENT] - most * rows[s.rows[own], at.RECENT]
-            if crowd > _PATIENCE * now:
-                name, _, _, x = cell_at(record, s.features[i, 0])
+            if crowd > _PATIENCE * gain:
+                name, _, _, x = cell_at(record, s.features[i, WORD])
                 row = sampled[SUMS][row_of(sampled, name)]
-                noted[at.ERA] += samples.is_settled(row) and not samples.rank_of(row, x)[1]
-        if grids.is_wide(n) and column < len(classes):
-            weights, mean, label = rows[s.rows[own + 1], at.PLANES :], 0.0, 1.0
-            for c in range(len(classes)):
-                prior = scoring.prior_of(classes, c, total)
-                support = scoring.support(weights[sums[4][at.SLOT, c]], prior)
-                mean, label = mean + prior * support, support if c == column else label
-            noted[at.GAIN] = math.log(label / mean)
+                is_due = samples.is_settled(row) and not samples.rank_of(row, x)[1]
+                s.notes[PLACES + PLACE * i + at.ERA] += is_due
 
 
-@lean
+@inner
+def _note_gains(rows: Floats, slot: int, fade: float, n: int, m: int, s: Scratch) -> None:
+    """A feature's gain is how much its values and pairs spoke for the label of late."""
+    gains, first = s.notes[PLACES + at.GAIN :: PLACE], at.SLOTS + at.PER_SLOT * slot + MIDDLE
+    for cell in range(m):
+        if at.CATEGORY <= s.members[cell, 0] <= at.PAIR:
+            u, h = rows[s.rows[cell], first + at.U], rows[s.rows[cell], first + at.H]
+            t = u * fade / math.sqrt(h * fade + 1)
+            gains[s.members[cell, 1]] += t * abs(t)
+            gains[s.members[cell, 2]] += t * abs(t) * (s.members[cell, 0] == at.PAIR)
+    for i in range(n):
+        gains[i] = np.float32(max(min(gains[i], MOST_NOTED), -MOST_NOTED))
+
+
+@inner
+def fits(cells: Arrays, sampled: Arrays, record: Hashes, n: int, m: int, s: Scratch) -> bool:
+    """Whether `tally` can add the lesson with no more rows, and leave no eviction due."""
+    new_cells = new_samples = 0
+    for cell in range(m):
+        new_cells += s.rows[cell] == 0
+    for i in range(n if not stays_within(sampled, n) else 0):
+        name, kind, _, _ = cell_at(record, s.features[i, WORD])
+        new_samples += grids.is_number(kind) and row_of(sampled, name) == 0
+    return stays_within(cells, new_cells) and stays_within(sampled, new_samples)
+
+
+@inner
 def tally(
     sums: Sums, record: Hashes, n: int, m: int, slot: int, w: float, stamp: float, sign: int,
     s: Scratch,
@@ -98,56 +116,60 @@ def tally(
 
     Returns whether it brings a new category or numeric feature.
     """
-    cells, gains = sums[0], s.by_scale[at.GAINS]
-    scales.gains_at(sums[3], stamp, gains)
-    is_new = _tally_samples(sums, record, n, stamp, sign, s)
-    errors, squares = s.by_slot[at.ERRORS], s.by_slot[at.SQUARES]
-    for k in range(len(errors)):
-        error = np.float64(s.notes[at.errors_at(n) + k])
-        sums[4][at.MENTIONS, k // N_SCALES] += sign * (k % N_SCALES == 0 and error == error)
-        error = error if error == error else 0.0
-        errors[k] = sign * w * gains[k % N_SCALES] * error
-        squares[k] = errors[k] * error
-    for scale in range(N_SCALES):
-        likelihood, slope = s.notes[at.LIKELIHOODS + scale], s.notes[at.SLOPES + scale]
-        scales.tally(sums[2], scale, np.float64(likelihood), np.float64(slope), sign * w, gains)
-    for cell in range(m if sign > 0 else 0):
-        if not s.rows[cell]:
-            s.rows[cell] = admitted(cells, s.keys[cell])
-    _tally_cells(cells[SUMS], m, slot, sign * w, sign, s)
+    cells, gains, w = sums[at.CELLS], scales.gains_at(sums[at.CLOCK], stamp), sign * w
+    is_new = _tally_samples(sums[at.SAMPLES], record, n, stamp, sign, s)
+    likelihoods, slopes = load(s.notes, at.LIKELIHOODS), load(s.notes, at.SLOPES)
+    scales.tally(sums[at.MIXER], likelihoods, slopes, load(s.notes, at.DOUBTS), w, gains)
+    scales.count_stamp(sums[at.MIXER], sums[at.CLOCK], stamp, sign)
+    if sign > 0:
+        admit(cells, s.keys[:m], s.rows)
+    rows, weight_at = cells[SUMS], at.SLOTS + at.PER_SLOT * slot
+    for cell in range(m):
+        row = rows[s.rows[cell]]
+        row[at.HELD], row[weight_at] = row[at.HELD] + sign, plus(row[weight_at], w)
+        row[at.RECENT] = max(row[at.RECENT] + sign * lane(gains, LONG), 0.0)
     for i in range(n):
         gain = s.notes[PLACES + PLACE * i + at.GAIN]
-        cells[SUMS][s.rows[s.features[i, 1]], at.MERIT] += sign * w * gains[LONG] * gain
+        rows[s.rows[s.features[i, OWN]], at.MERIT] += w * lane(gains, MIDDLE) * gain
+    for other in range(sums[at.ROSTER].shape[1]):
+        errors = load(s.notes, at.errors_at(n) + N_SCALES * other)
+        if not math.isnan(lane(errors, 0)):
+            sums[at.ROSTER][at.MENTIONS, other] += sign
+            _tally_errors(rows, other, w * gains * errors, w * gains * errors * errors, m, s)
     if sign < 0:
-        cells[SUMS][0] = 0.0  # it stood for the cells that were evicted
-        for cell in range(m):
-            if cells[SUMS][row_of(cells, s.keys[cell]), at.HELD] <= 0:
-                remove(cells, s.keys[cell])
+        _remove_empty(cells, s.keys[:m])
     return is_new
 
 
-@lean
-def _tally_cells(rows: Floats, m: int, slot: int, w: float, sign: int, s: Scratch) -> None:
-    (u_at, h_at), recent = at.planes(rows), sign * s.by_scale[at.GAINS, LONG]
-    errors, squares = s.by_slot[at.ERRORS], s.by_slot[at.SQUARES]
+@inlined
+def _tally_errors(rows: Floats, slot: int, u: Quad, h: Quad, m: int, s: Scratch) -> None:
+    first = at.SLOTS + at.PER_SLOT * slot
     for cell in range(m):
         row, x = rows[s.rows[cell]], s.amounts[cell]
-        row[at.HELD], row[at.RECENT] = row[at.HELD] + sign, max(row[at.RECENT] + recent, 0.0)
-        row[at.PLANES + slot] = plus(row[at.PLANES + slot], w)
-        u, h = row[u_at:], row[h_at:]
-        for k in range(len(errors) if x else 0):
-            u[k], h[k] = u[k] + x * errors[k], max(h[k] + x * x * squares[k], 0.0)
+        store(row, first + at.U, load(row, first + at.U) + x * u)
+        store(row, first + at.H, quads.maximum(load(row, first + at.H) + x * x * h, 0.0))
 
 
-@lean
-def _tally_samples(sums: Sums, record: Hashes, n: int, stamp: float, sign: int, s: Scratch) -> bool:
-    sampled, is_new = sums[1], False
+@inner
+def _remove_empty(cells: Arrays, keys: Hashes) -> None:
+    for column in range(cells[SUMS].shape[1]):
+        cells[SUMS][0, column] = 0.0  # it stood for the cells that were evicted
+    for key in keys:
+        if cells[SUMS][row_of(cells, key), at.HELD] <= 0:
+            remove(cells, key)
+
+
+@inner
+def _tally_samples(
+    sampled: Arrays, record: Hashes, n: int, stamp: float, sign: int, s: Scratch
+) -> bool:
+    is_new = False
     for i in range(n):
-        name, kind, _, x = cell_at(record, s.features[i, 0])
+        name, kind, _, x = cell_at(record, s.features[i, WORD])
         if not grids.is_number(kind):
-            is_new |= s.rows[s.features[i, 1] + 1] == 0
+            is_new |= s.rows[s.features[i, OWN] + 1] == 0
             continue
-        turn = samples.turn_of(np.float64(s.notes[PLACES + PLACE * i + at.ERA]), stamp)
+        turn = samples.turn_of(s.notes[PLACES + PLACE * i + at.ERA], stamp)
         row = sampled[SUMS][admitted(sampled, name) if sign > 0 else row_of(sampled, name)]
         if sign > 0:
             is_new |= row[samples.HELD] == 0

@@ -1,67 +1,79 @@
 """The lesson of `AdaptiveBayes`, which journals store."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamnb.base import Lesson
+from streamnb.features.cells import key_of
 from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.grids import MOST_SCORE
-from streamnb.models.adaptive.layout import PLACE, PLACES, Singles
+from streamnb.models.adaptive.layout import PLACE, PLACES
 from streamnb.models.adaptive.learning import MOST_NOTED
 from streamnb.models.adaptive.scales import N_SCALES
-from streamnb.stats.classes import as_label
-from streamnb.utils import checks
-from streamnb.utils.kernel import lean
+from streamnb.utils.kernel import Floats, lean
+from streamnb.utils.packed import pack
+
+Singles = NDArray[np.float32]
 
 _LEAST = np.array([at.NEW, -MOST_SCORE, 0, 0, -MOST_NOTED])
-_MOST = np.array([1, MOST_SCORE, 2**24, 1, MOST_NOTED])
+_MOST = np.array([1, MOST_SCORE, 2**24, at.LEADER, MOST_NOTED])
+
+
+@lru_cache(4096)
+def class_key(y: Any) -> int:
+    return key_of(pack([y]))
 
 
 class AdaptiveLesson(Lesson, frozen=True):
-    """`notes` are 32-bit floats, as `layout` has them. Their errors are those of `classes`."""
+    """`notes` are 32-bit floats, as `layout` has them. Their errors are those of `classes`.
 
-    classes: list[Any]
+    Those are given by `class_key`, so that long names do not make a long lesson.
+    """
+
+    classes: list[int]
     notes: bytes
 
     @classmethod
     def of(
-        cls, features: Any, y: Any, w: float, stamp: int, classes: list[Any], notes: Singles
+        cls, features: Any, y: Any, w: float, stamp: int, classes: list[int], notes: Floats
     ) -> "AdaptiveLesson":
         """Classes whose errors are NaN are left out. A new class's first lesson has no error."""
-        first = PLACES + PLACE * len(features)
+        first = at.errors_at(len(features))
         notes = notes[: first + N_SCALES * len(classes)].astype("<f4")
         marks = notes[first::N_SCALES].tolist()
         named = [each for each, mark in zip(classes, marks, strict=True) if mark == mark]
         if len(named) < len(classes):
             notes = notes[~np.isnan(notes)]
         data = notes.tobytes() + (b"" if named else bytes(4 * N_SCALES))
-        return cls(features, y, w, stamp, named or [y], data)
+        return cls(features, y, w, stamp, named or [class_key(y)], data)
 
     @property
     def is_sound(self) -> bool:
-        """Given that its features are."""
+        """Given that its features and its label are."""
         classes, notes = self.classes, self.notes
         if type(classes) is not list or type(notes) is not bytes:
             return False
-        first = PLACES + PLACE * len(self.features)
+        first = at.errors_at(len(self.features))
         return (
-            all(isinstance(y, checks.Value) and as_label(y) is not None for y in classes)
-            and self.label in classes
+            all(type(key) is int and -(2**63) <= key < 2**63 for key in classes)
+            and class_key(self.label) in classes
             and len(classes) == len({*classes})
             and len(notes) == 4 * (first + N_SCALES * len(classes))
             and _are_in_range(np.frombuffer(notes, "<f4"), first)
         )
 
-    def notes_for(self, slots: dict[Any, int]) -> Singles:
+    def notes_for(self, slots: dict[int, int]) -> Singles:
         """With errors for all of these slots: NaN where it has none."""
         notes = np.frombuffer(self.notes, "<f4")
         if self.classes == list(slots):
             return notes
-        first, errors = PLACES + PLACE * len(self.features), np.full((len(slots), N_SCALES), np.nan)
-        for y, row in zip(self.classes, notes[first:].reshape(-1, N_SCALES), strict=True):
-            if y in slots:
-                errors[slots[y]] = row
+        first, errors = at.errors_at(len(self.features)), np.full((len(slots), N_SCALES), np.nan)
+        for key, row in zip(self.classes, notes[first:].reshape(-1, N_SCALES), strict=True):
+            if key in slots:
+                errors[slots[key]] = row
         return np.frombuffer(notes[:first].tobytes() + errors.astype("<f4").tobytes(), "<f4")
 
 

@@ -1,69 +1,120 @@
-"""The time scales, and how their opinions are mixed.
+"""The four time scales, and how their opinions are mixed. A quad has a lane for each.
 
 Each scale has sums of its own, which fade with its half-life. With its evidence z for a class,
 
-    P(class) ∝ prior · exp(Σ scales (trust + 0.2·U/√(H + 5)) · z)
+    P(class) ∝ prior · exp(Σ scales (trust + 0.24·U/√(H + 3))·z)
 
-A scale's trust is in proportion to its recent likelihood to the power 0.6. The second term learns
-whether its evidence is too bold or too timid: U sums the log-likelihood's slopes, and H their squares.
+A scale's trust is in proportion to its recent likelihood. The second term learns whether its
+evidence is too bold or too timid: U sums the log-likelihood's slopes, and H their squares.
 """
 
 import math
 
 import numpy as np
 
-from streamnb.stats.clock import HALF_LIFE, NOW, ORIGIN
-from streamnb.utils.kernel import Floats, inlined, lean
+from streamnb.stats.clock import HALF_LIFE, NOW, ORIGIN, tick
+from streamnb.utils import quads
+from streamnb.utils.kernel import Floats, inlined, inner, lean
+from streamnb.utils.quads import Quad, lane, load, store
 
-HALF_LIVES = (math.inf, 4000.0, 600.0, 50.0)
+HALF_LIVES = np.array([math.inf, 4000.0, 600.0, 50.0])
 FOREVER, LONG, MIDDLE, SHORT, N_SCALES = range(5)
 
-# The rows of the mixer's sums, which have a column for each scale; and the scale each row fades with.
-LIKELIHOOD, SLOPES, SQUARES = range(3)
-MIXER_SCALES = (SHORT, MIDDLE, MIDDLE)
+# The mixer's sums are a quad each, and fade with these scales.
+LATELY, BEFORE, SLOPES, SQUARES, DOUBTS, WEIGHTS = range(0, 6 * N_SCALES, N_SCALES)
 
-LEAST_LOG = -7.0  # so that no one record decides which scale is trusted
+# After them it counts the lessons with each of the last stamps, so that undo can turn time back.
+# Much further back, rounding would have left little of the shortest scale.
+STAMPS, N_STAMPS = 6 * N_SCALES, 512
 
-_SHARPNESS, _RATE, _CAUTION = 0.6, 0.2, 5.0
+MIXER_SCALES = np.repeat([SHORT, MIDDLE, FOREVER], [N_SCALES, STAMPS - N_SCALES, N_STAMPS])
+
+_MEMORY, _RATE, _CAUTION = 0.125, 0.24, 3.0  # the first weighs `BEFORE` against `LATELY`
+
+# Only the long scale learns how many labels are wrong. On the others, a change of concept would
+# pass for noise; their small share only keeps one record from deciding which scale is trusted.
+_NOISE, _NOISE_LESSONS = 0.06, 20.0
+_LEAST_NOISE, _MOST_NOISE = 0.001, np.array([0.001, 0.25, 0.001, 0.001])
+
+
+@inner
+def gains_at(clock: Floats, stamp: float) -> Quad:
+    """Forward decay, as in `stats.clock`. The clock has the shortest half-life."""
+    since = min(stamp, clock[NOW]) - clock[ORIGIN] * clock[HALF_LIFE]
+    return quads.exp2(since / load(HALF_LIVES, 0))
+
+
+@inner
+def gains_now(mixer: Floats, clock: Floats) -> Quad:
+    """At the latest lesson that is held."""
+    now = int(clock[NOW])
+    while now > max(clock[NOW] - N_STAMPS, 0) and mixer[STAMPS + now % N_STAMPS] <= 0:
+        now -= 1
+    return gains_at(clock, float(now))
 
 
 @lean
-def gains_at(clock: Floats, stamp: float, gains: Floats) -> None:
-    """Each scale's forward decay, as in `stats.clock`. The clock keeps the shortest half-life."""
-    since = min(stamp, clock[NOW]) - clock[ORIGIN] * clock[HALF_LIFE]
-    for scale in range(N_SCALES):
-        gains[scale] = math.exp2(since / HALF_LIVES[scale])
+def advance(mixer: Floats, clock: Floats, stamp: float) -> None:
+    """Count one more lesson on the clock, which may begin a new epoch."""
+    for passed in range(int(max(clock[NOW], stamp - N_STAMPS)) + 1, int(stamp) + 1):
+        mixer[STAMPS + passed % N_STAMPS] = 0
+    tick(clock, stamp)
+
+
+@inlined
+def count_stamp(mixer: Floats, clock: Floats, stamp: float, sign: int) -> None:
+    if 0 <= clock[NOW] - stamp < N_STAMPS:
+        place = STAMPS + int(stamp) % N_STAMPS
+        mixer[place] = max(mixer[place] + sign, 0)
 
 
 def factors(lessons: float) -> Floats:
     """What is left of each scale's sums after this many lessons."""
-    return np.exp2(-lessons / np.array(HALF_LIVES))
+    return np.asarray(np.exp2(-lessons / HALF_LIVES))
+
+
+@inlined
+def total(x: Quad) -> float:
+    return lane(x, 0) + lane(x, 1) + lane(x, 2) + lane(x, 3)
+
+
+@inner
+def _trust(mixer: Floats, gains: Quad) -> Quad:
+    lately, before = load(mixer, LATELY), load(mixer, BEFORE)
+    logs = lately / lane(gains, SHORT) + _MEMORY * before / lane(gains, MIDDLE)
+    trust = quads.exp(logs - max(lane(logs, 0), lane(logs, 1), lane(logs, 2), lane(logs, 3)))
+    return trust / total(trust)
 
 
 @lean
-def fill_trust(mixer: Floats, gains: Floats, trust: Floats) -> None:
-    best, total = -math.inf, 0.0
-    for scale in range(N_SCALES):
-        best = max(best, mixer[LIKELIHOOD, scale])
-    for scale in range(N_SCALES):
-        trust[scale] = math.exp(_SHARPNESS * (mixer[LIKELIHOOD, scale] - best) / gains[SHORT])
-        total += trust[scale]
-    for scale in range(N_SCALES):
-        trust[scale] /= total
+def fill_trust(mixer: Floats, clock: Floats, trust: Floats) -> None:
+    store(trust, 0, _trust(mixer, gains_now(mixer, clock)))
 
 
-@inlined
-def fill_weights(mixer: Floats, gains: Floats, weights: Floats) -> None:
-    fill_trust(mixer, gains, weights)
-    for scale in range(N_SCALES):
-        u, h = mixer[SLOPES, scale] / gains[MIDDLE], mixer[SQUARES, scale] / gains[MIDDLE]
-        weights[scale] += _RATE * u / math.sqrt(h + _CAUTION)
+@inner
+def weights(mixer: Floats, gains: Quad) -> Quad:
+    u, h = load(mixer, SLOPES) / lane(gains, MIDDLE), load(mixer, SQUARES) / lane(gains, MIDDLE)
+    return _trust(mixer, gains) + _RATE * u / quads.sqrt(h + _CAUTION)
 
 
-@inlined
+@inner
+def noise(mixer: Floats, gains: Quad) -> Quad:
+    """The share of labels that each scale takes to be drawn by lot."""
+    doubts, n = (
+        load(mixer, DOUBTS) / lane(gains, MIDDLE),
+        load(mixer, WEIGHTS) / lane(gains, MIDDLE),
+    )
+    found = (doubts + _NOISE * _NOISE_LESSONS) / (n + _NOISE_LESSONS)
+    return quads.minimum(quads.maximum(found, _LEAST_NOISE), load(_MOST_NOISE, 0))
+
+
+@inner
 def tally(
-    mixer: Floats, scale: int, likelihood: float, slope: float, w: float, gains: Floats
+    mixer: Floats, likelihoods: Quad, slopes: Quad, doubts: Quad, w: float, gains: Quad
 ) -> None:
-    mixer[LIKELIHOOD, scale] += w * gains[SHORT] * likelihood
-    mixer[SLOPES, scale] += w * gains[MIDDLE] * slope
-    mixer[SQUARES, scale] = max(mixer[SQUARES, scale] + w * gains[MIDDLE] * slope**2, 0.0)
+    short, middle = w * lane(gains, SHORT), w * lane(gains, MIDDLE)
+    store(mixer, LATELY, load(mixer, LATELY) + short * likelihoods)
+    store(mixer, BEFORE, load(mixer, BEFORE) + middle * likelihoods)
+    store(mixer, SLOPES, load(mixer, SLOPES) + middle * slopes)
+    for first, more in (SQUARES, slopes * slopes), (DOUBTS, doubts), (WEIGHTS, quads.of(1)):
+        store(mixer, first, quads.maximum(load(mixer, first) + middle * more, 0.0))

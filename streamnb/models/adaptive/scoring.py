@@ -1,11 +1,11 @@
 """Each scale's evidence for each class, from a record's cells.
 
-    z = q·Σ cells (a·r + b·f(U/√(H + 1))) + Σ numbers c·x·f(U/√(H + 1))
+    z = q·Σ cells (a·log(1 + N/prior) + b·f(U/√(H + 1))) + Σ numbers c·x·f(U/√(H + 1))
 
-The first term is counts: r = log(1 + N/(3·prior)), where N is the cell's weight in that class. The
-rest is a learned correction: U sums the errors of the lessons that had the cell, and H their squares,
-each times the standard score x in a linear cell. f(t) = t·(1 + 0.75|t|) lets the few cells that
-matter outgrow the many that do not, and q = cells^−0.6. The rates a, b and c are in `_RATES`.
+The first term is counts: N is the cell's weight in that class. The rest is a learned correction. U
+sums the errors of the lessons that had the cell, and H their squares, each error times the standard
+score x in a linear cell. f(t) = t·(1 + 2|t|) lets the few cells that matter outgrow the many that
+do not, and q = cells^−0.6. The rates a, b and c are below; with many numbers, c falls as 1/√n.
 """
 
 import math
@@ -14,131 +14,146 @@ import numpy as np
 
 from streamnb.models.adaptive import grids, scales
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.layout import BY_KIND, EVIDENCE, FADES, GAINS, Scratch, Sums
+from streamnb.models.adaptive.layout import (
+    CELLS,
+    CHANCES,
+    CLASSES,
+    CLOCK,
+    EVIDENCE,
+    PRIOR,
+    ROSTER,
+    Scratch,
+    Space,
+    Sums,
+)
 from streamnb.models.adaptive.scales import N_SCALES
-from streamnb.stats import classes as cl
-from streamnb.stats.clock import NOW
+from streamnb.stats.classes import WEIGHT
 from streamnb.stats.sums import times
 from streamnb.stats.token_table import SUMS
-from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean, zero
+from streamnb.utils import quads
+from streamnb.utils.kernel import Floats, Hashes, inner, lean
+from streamnb.utils.quads import Quad, load, store
 
-PRIOR_ALPHA = 0.5
-
-_SHRINKAGE, _GROWTH, _DILUTION = 3.0, 0.75, 0.6
-
-# By kind of cell and then for the counts, with a column for each scale. The long scale has no joint
-# cells: it is the plain model, which wins where a boundary is straight.
+# Each has a column for each scale. The long one is plain logistic regression on categories and
+# standard scores, which wins where a boundary is straight.
+_COUNTS_RATES = np.array([0.45, 0.0, 0.0, 0.0])
+_GROWTH = np.array([2.0, 0.0, 2.0, 2.0])
 _RATES = np.array(
     [
-        [0.03, 0.2, 0.06, 0.14],
-        [0.27, 0.1, 0.48, 1.14],
-        [0.41, 0.0, 0.72, 1.71],
-        [0.68, 0.0, 1.2, 2.85],
-        [0.08, 0.4, 0.14, 0.34],
-        [0.6, 0.0, 0.0, 0.0],
+        [0.02, 0.10, 0.05, 0.16],  # bias
+        [0.02, 0.45, 0.04, 0.14],  # linear
+        [0.12, 0.60, 0.26, 0.90],  # category
+        [0.12, 0.00, 0.26, 0.90],  # bin
+        [0.13, 0.00, 0.28, 1.00],  # pair
+        [0.30, 0.00, 0.65, 2.20],  # triple
     ]
 )
-_COUNTS = at.N_KINDS
+_DILUTION, _FEW_NUMBERS = 0.6, 6
+_LEAST_PRIOR = 1e-100
 
 
-@inlined
-def prior_of(classes: Floats, column: int, total: float) -> float:
-    return float((classes[column, cl.WEIGHT] + PRIOR_ALPHA) / total)
+@inner
+def share_out(m: int, s: Scratch) -> float:
+    """Fill in the cells' shares. Returns q, or 0 if no cell is known.
+
+    In a wide record, the partners' cells are not diluted by those of the many other features.
+    """
+    roles, known, known_alone, numbers = s.notes[at.PLACES + at.ROLE :: at.PLACE], 0, 0, 0
+    for cell in range(1, m):
+        is_alone = roles[s.members[cell, 1]] == at.ALONE
+        if s.rows[cell] and s.members[cell, 0] >= at.CATEGORY:
+            known, known_alone = known + 1, known_alone + is_alone
+        numbers += s.members[cell, 0] == at.LINEAR and s.amounts[cell] != 0
+    q, of_partner = (known + 1) ** -_DILUTION, (known - known_alone + 1) ** -_DILUTION
+    s.shares[0], of_linear = 1.0, math.sqrt(_FEW_NUMBERS / max(numbers, _FEW_NUMBERS))
+    for cell in range(1, m):
+        is_alone = roles[s.members[cell, 1]] == at.ALONE
+        if s.members[cell, 0] == at.LINEAR:
+            s.shares[cell] = s.amounts[cell] * of_linear
+        else:
+            s.shares[cell] = q if is_alone else of_partner
+    return q if known else 0.0
 
 
-@inlined
-def total_of(classes: Floats) -> float:
-    total = 0.0
-    for column in range(len(classes)):
-        total += classes[column, cl.WEIGHT] + PRIOR_ALPHA
-    return total
+@inner
+def _corrected(rows: Floats, slot: int, fades: Quad, cells: range, s: Scratch) -> Quad:
+    z, first = quads.of(0.0), at.SLOTS + at.PER_SLOT * slot
+    for cell in cells:
+        row, kind = rows[s.rows[cell]], s.members[cell, 0]
+        t = load(row, first + at.U) * fades / quads.sqrt(load(row, first + at.H) * fades + 1)
+        rates = load(_RATES, N_SCALES * kind) * s.shares[cell]
+        z += rates * t * (1 + load(_GROWTH, 0) * quads.absolute(t))
+    return z
 
 
-@inlined
-def support(weight: float, prior: float) -> float:
-    """exp(r)."""
-    return 1 + weight * (1 / (_SHRINKAGE * prior))
+@inner
+def _counted(rows: Floats, slot: int, prior: float, cells: range, s: Scratch) -> float:
+    product, logs, rarity, weight_at = 1.0, 0.0, 1 / prior, at.SLOTS + at.PER_SLOT * slot
+    for cell in cells:
+        if s.members[cell, 0] >= at.CATEGORY:
+            product, logs = times(product, logs, 1 + rows[s.rows[cell], weight_at] * rarity)
+    return logs + math.log(product)
+
+
+@inner
+def weigh(sums: Sums, gains: Quad, q: float, cells: range, s: Scratch) -> None:
+    """Fill in each class's prior, and its evidence from a run of cells.
+
+    With no cell known, not even the bias gives any. Of two classes, one's errors are the other's
+    negated, and so is its correction.
+    """
+    rows, classes, slots, total = sums[CELLS][SUMS], sums[CLASSES], sums[ROSTER], 0.0
+    for c in range(len(classes)):
+        total += classes[c, WEIGHT]
+    corrected = quads.of(0.0)
+    for c in range(len(classes)):
+        slot, prior = (
+            slots[at.SLOT, c],
+            max(classes[c, WEIGHT] / total if total else 1.0, _LEAST_PRIOR),
+        )
+        if c == 1 and slots.shape[1] == 2:
+            corrected *= -1
+        elif q:
+            corrected = _corrected(rows, slot, 1 / gains, cells, s)
+        counted = q * load(_COUNTS_RATES, 0) * _counted(rows, slot, prior, cells, s)
+        s.by_class[c, PRIOR] = prior
+        store(s.by_class[c], EVIDENCE, corrected + counted)
+
+
+@inner
+def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
+    """From `weigh`'s evidence, fill in each scale's probabilities, and each class's log-likelihood.
+
+    The evidence becomes log((1 − ε)·p/prior + ε), which allows for a share ε of wrong labels.
+    """
+    best, total, noise = quads.of(-math.inf), quads.of(0.0), scales.noise(mixer, gains)
+    for c in range(len(scores)):
+        best = quads.maximum(best, load(by_class[c], EVIDENCE))
+    for c in range(len(scores)):
+        joint = by_class[c, PRIOR] * quads.exp(load(by_class[c], EVIDENCE) - best)
+        store(by_class[c], CHANCES, joint)
+        total += joint
+    weights = scales.weights(mixer, gains)
+    for c in range(len(scores)):
+        p = load(by_class[c], CHANCES) / total
+        evidence = quads.log((1 - noise) * p / by_class[c, PRIOR] + noise)
+        store(by_class[c], CHANCES, p)
+        store(by_class[c], EVIDENCE, evidence)
+        scores[c] = scales.total(weights * evidence)
 
 
 @lean
-def prepare(sums: Sums, m: int, s: Scratch) -> float:
-    """Fill in the scales' weights and fades as they are now. Returns q, or 0 if no cell is known."""
-    gains, known = s.by_scale[GAINS], 0
-    scales.gains_at(sums[3], sums[3][NOW], gains)
-    scales.fill_weights(sums[2], gains, s.by_scale[at.WEIGHTS])
-    for k in range(s.by_slot.shape[1]):
-        s.by_slot[FADES, k] = 1 / gains[k % N_SCALES]
+def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> None:
+    """The weighted evidence by feature, and last the bias's. A joint cell's is shared equally."""
+    s, gains = at.scratch_in(space), scales.gains_now(sums[at.MIXER], sums[CLOCK])
+    n, weights = grids.find_features(record, s.features), scales.weights(sums[at.MIXER], gains)
+    grids.place(sums[CELLS], sums[at.SAMPLES], record, n, s)
+    m = grids.find_cells(sums[CELLS], record, n, s)
+    q = share_out(m, s)
     for cell in range(m):
-        known += (s.rows[cell] != 0) & (at.BIAS < s.members[cell, 0] < at.LINEAR)
-    return (known + 1) ** -_DILUTION if known else 0.0
-
-
-@lean
-def _correct(rows: Floats, first: int, end: int, s: Scratch) -> None:
-    """Σ x·f(t), for each kind of cell."""
-    (u_at, h_at), fades = at.planes(rows), s.by_slot[FADES]
-    s.by_slot[BY_KIND:] = 0.0
-    for cell in range(first, end):
-        x, total = s.amounts[cell], s.by_slot[BY_KIND + s.members[cell, 0]]
-        u, h = rows[s.rows[cell], u_at:], rows[s.rows[cell], h_at:]
-        for k in range(len(fades) if x else 0):
-            t = u[k] * fades[k] / math.sqrt(h[k] * fades[k] + 1)
-            total[k] += x * t * (1 + _GROWTH * abs(t))
-
-
-@lean
-def weigh(sums: Sums, classes: Floats, first: int, end: int, q: float, s: Scratch) -> None:
-    """Fill in the evidence of this run of cells. With none known, not even the bias gives any."""
-    rows, total = sums[0][SUMS], total_of(classes)
-    _correct(rows, first, end, s)
-    for column in range(len(classes)):
-        slot, prior = sums[4][at.SLOT, column], prior_of(classes, column, total)
-        product, logs = 1.0, 0.0
-        for cell in range(first, end):
-            if at.BIAS < s.members[cell, 0] < at.LINEAR:
-                weight = rows[s.rows[cell], at.PLANES + slot]
-                product, logs = times(product, logs, support(weight, prior))
-        counted = logs + math.log(product)
-        for scale in range(N_SCALES):
-            k, z = slot * N_SCALES + scale, q * _RATES[_COUNTS, scale] * counted
-            for kind in range(at.N_KINDS):
-                share = q if at.BIAS < kind < at.LINEAR else q > 0
-                z += share * _RATES[kind, scale] * s.by_slot[BY_KIND + kind, k]
-            s.by_slot[EVIDENCE, k] = z
-
-
-@lean
-def mix(sums: Sums, s: Scratch, scores: Floats) -> None:
-    """Each class's log-likelihood, by column."""
-    for column in range(len(scores)):
-        evidence = s.by_slot[EVIDENCE, sums[4][at.SLOT, column] * N_SCALES :]
-        scores[column] = 0.0
-        for scale in range(N_SCALES):
-            scores[column] += s.by_scale[at.WEIGHTS, scale] * evidence[scale]
-
-
-@lean
-def score(sums: Sums, classes: Floats, record: Hashes, s: Scratch) -> tuple[int, int]:
-    """Place a record and fill in its evidence. Returns its numbers of features and of cells."""
-    n = grids.find_features(record, s)
-    grids.place(sums, record, n, s)
-    m = grids.find_cells(sums, record, n, s)
-    weigh(sums, classes, zero(), m, prepare(sums, m, s), s)
-    return n, m
-
-
-@kernel
-def shares(sums: Sums, classes: Floats, record: Hashes) -> Floats:
-    """The log-likelihoods by feature, and last the bias's. A joint cell's is shared equally."""
-    s, scores = at.scratch(len(record), sums[4].shape[1]), np.empty(len(classes))
-    n, m = score(sums, classes, record, s)
-    found, q = np.zeros((n + 1, len(classes))), prepare(sums, m, s)
-    for cell in range(m):
-        weigh(sums, classes, cell, cell + 1, q, s)
-        mix(sums, s, scores)
-        kind = s.members[cell, 0]
-        size = kind if at.BIAS < kind < at.LINEAR else 1
-        for i in s.members[cell, 1 : 1 + size]:
-            for column in range(len(scores)):
-                found[n if kind == at.BIAS else i, column] += scores[column] / size
-    return found
+        weigh(sums, gains, q, range(cell, cell + 1), s)
+        size = at.SIZES[s.members[cell, 0]]
+        for c in range(shares.shape[1]):
+            share = scales.total(weights * load(s.by_class[c], EVIDENCE)) / max(size, 1)
+            for k in range(max(size, 1)):
+                shares[s.members[cell, 1 + k] if size else n, c] += share
