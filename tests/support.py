@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -35,6 +36,18 @@ def trained(rows=slice(None), **settings):
     model = SpamFilter(**settings)
     model.predict_learn_many(TEXTS[rows], IS_SPAM[rows])
     return model
+
+
+def changing_table(n, change_at):
+    """Rows whose label follows their size, and from `change_at` on does the opposite."""
+    rng = random.Random(0)
+    for i in range(n):
+        size, colour = rng.randrange(100), rng.choice(["red", "green", "blue"])
+        yield {"size": size, "colour": colour, "label": "ab"[(size < 50) == (i < change_at)]}
+
+
+def json_lines(rows):
+    return "\n".join(map(json.dumps, rows))
 
 
 def scores(model, texts=TEXTS):

@@ -2,12 +2,13 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support import ROWS, SAMPLE, cli, predictions_of, require
+from tests.support import ROWS, SAMPLE, changing_table, cli, json_lines, predictions_of, require
 
 ATTACK = "</blockquote><script>document.title='x'</script><img src=x> \x1b[2J 中奖"
 
@@ -67,6 +68,34 @@ def test_text_stays_text_in_any_language_and_on_a_phone(show):
 def test_a_table_and_a_file_with_no_labels(show):
     assert " = " in show("river:Phishing", "--model", "nb").locator("blockquote").first.inner_text()
     assert "nothing could be judged" in show("-", input="text\nhello\n").inner_text("body")
+
+
+@pytest.mark.parametrize("delay", [[], ["--label-delay", 300]])
+def test_a_change_is_marked_where_it_came_and_no_prediction_moves(show, tmp_path, delay):
+    rows, out = json_lines(changing_table(10_000, change_at=2500)), tmp_path / "out.jsonl"
+    page = show("-", *delay, "--out", out, input=rows)
+    assert out.read_bytes() == cli("run", "-", *delay, "--out", "-", input=rows).stdout_bytes
+    curve, scales = (page.locator("section").nth(i) for i in range(2))
+    assert scales.locator("h2").inner_text() == "Time scale"
+    start = int(re.search(r"at labels ([\d,]+) to", scales.inner_text())[1].replace(",", ""))
+    assert 2480 <= start <= 2560
+    for section in (curve, scales):
+        left, right = (section.locator(f"text:text-is('{n}')").first for n in ("0", "10,000"))
+        left, right = (float(each.get_attribute("x")) for each in (left, right))
+        band = float(section.locator(".drift rect").first.get_attribute("x"))
+        assert 10_000 * (band - left) / (right - left) == pytest.approx(start, abs=5)
+    lane = float(scales.locator("text:text-is('forever')").get_attribute("y"))
+    read = "all => all.map(r => ['x', 'y', 'height', 'opacity'].map(a => +r.getAttribute(a)))"
+    boxes = scales.locator(".trust rect").evaluate_all(read)
+    forever = {x: trust for x, y, height, trust in boxes if y < lane < y + height}
+    assert forever[max(x for x in forever if x < band - 4)] > 0.1
+    assert forever[min(x for x in forever if x > band + 1)] < 0.02
+
+
+def test_a_steady_table_has_no_stretch_of_drift(show):
+    page = show("-", width=380, input=json_lines(changing_table(1000, change_at=1000)))
+    assert "found no drift" in page.inner_text("main")
+    assert page.locator(".drift rect").count() == 0
 
 
 def test_what_was_left_out_is_counted(show):

@@ -46,8 +46,9 @@ target_option = option(
 
 model_options = together(
     option("--model", metavar="NAME",
-           help="spam (the default), text, cosine, nb, categoricalnb, gaussiannb, multinomialnb, "
-                "bernoullinb, complementnb, spode, aode, tan, kdb, or a network file."),
+           help="spam, text, cosine, adaptive, nb, categoricalnb, gaussiannb, multinomialnb, "
+                "bernoullinb, complementnb, spode, aode, tan, kdb, or a network file.  "
+                "[default: spam; for a file with no text, adaptive]"),
     set_option,
     target_option,
     option("--load", metavar="FILE", help="Start from this saved model."),

@@ -34,16 +34,17 @@ def run(files: tuple[str, ...], **given: Any) -> None:
 
     FILES are CSV, TSV, JSON, JSON Lines, Parquet, ARFF, fastText, spreadsheets or mail, compressed
     or not. - is standard input or output, and river:Phishing is one of River's data sets.
+    Without --model, messages go to the spam filter, and a table to the adaptive model.
     """
     inputs = [*files, *given["ham"], *given["spam"], given["model"]]
     options.check_outputs({"--save": given["save"]}, inputs)  # it may replace the --load file
     outputs = {"--out": given["out"], "--report": given["report"]}
     options.check_outputs(outputs, [*inputs, given["load"], given["save"]])
 
-    from streamnb.cli.models import model_from
+    from streamnb.cli.guess import model_for
     from streamnb.cli.work.run import evaluate
 
-    evaluate(lambda: model_from(given), files, given)
+    evaluate(lambda opened: model_for(opened, given), files, given)
 
 
 @click.command()
@@ -60,7 +61,7 @@ def demo() -> None:
 
     notice_compiling()
     model, no_options = SpamFilter(), {str(param.name): None for param in run.params}
-    evaluate(lambda: model, (str(SAMPLE),), no_options)
+    evaluate(lambda _: model, (str(SAMPLE),), no_options)
     click.echo("\nOn four new messages:")
     for text in _DEMO_MESSAGES:
         verdict, p = model.class_name(model.predict_one(text)), model.predict_proba_one(text)[True]

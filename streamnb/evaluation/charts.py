@@ -1,4 +1,4 @@
-"""Line charts, as inline SVG."""
+"""Charts of lines and shaded areas, as inline SVG."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -27,6 +27,18 @@ class Line(NamedTuple):
     style: str  # a class of the style sheet
 
 
+class Box(NamedTuple):
+    x: tuple[float, float]
+    y: tuple[float, float]
+    opacity: float = 1
+
+
+class Shading(NamedTuple):
+    name: str
+    boxes: Sequence[Box]
+    style: str
+
+
 def percent(value: float) -> str:
     return f"{100 * value:g}%"
 
@@ -38,7 +50,10 @@ def round_ticks(most: float) -> list[float]:
     return [step * i for i in range(math.ceil(most / step) + 1)]
 
 
-def chart(title: str, x: Axis, y: Axis, lines: Sequence[Line]) -> Markup:
+def chart(
+    title: str, x: Axis, y: Axis, lines: Sequence[Line],
+    shadings: Sequence[Shading] = (), note: str = "",
+) -> Markup:  # fmt: skip
     def across(value: float) -> float:
         return round(_LEFT + x.share(value) * (_WIDTH - _LEFT - _RIGHT), 1)
 
@@ -46,6 +61,11 @@ def chart(title: str, x: Axis, y: Axis, lines: Sequence[Line]) -> Markup:
         return round(_HEIGHT - _BOTTOM - y.share(value) * (_HEIGHT - _TOP - _BOTTOM), 1)
 
     parts, floor = [], _HEIGHT - _BOTTOM
+    for i, shading in enumerate((each for each in shadings if each.boxes), len(lines)):
+        boxes = (_rect(map(across, b.x), map(up, b.y), b.opacity) for b in shading.boxes)
+        key = _LEFT + 150 * i
+        parts.append(tag("g", *boxes, _rect((key, key + 18), (4, 16), 1), class_=shading.style))
+        parts.append(tag("text", shading.name, x=key + 24, y=14))
     for tick in x.ticks:
         parts.append(tag("path", d=f"M{across(tick)} {_TOP}V{floor}", class_="grid"))
         parts.append(tag("text", x.label(tick), x=across(tick), y=floor + 16, text_anchor="middle"))
@@ -62,4 +82,11 @@ def chart(title: str, x: Axis, y: Axis, lines: Sequence[Line]) -> Markup:
             parts.append(tag("path", d=f"M{_LEFT + 150 * i} 10h18", class_=line.style))
             parts.append(tag("text", line.name, x=_LEFT + 150 * i + 24, y=14))
     picture = tag("svg", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=title)
-    return tag("section", tag("h2", title), picture)
+    return tag("section", tag("h2", title), picture, tag("p", note) if note else "")
+
+
+def _rect(xs: Iterable[float], ys: Iterable[float], opacity: float) -> Markup:
+    """It is never too narrow to be seen."""
+    (left, right), (top, bottom) = sorted(xs), sorted(ys)
+    size = {"width": round(max(right - left, 1), 1), "height": round(bottom - top, 1)}
+    return tag("rect", x=left, y=top, **size, opacity=round(opacity, 2))

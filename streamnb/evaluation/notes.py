@@ -17,6 +17,7 @@ from streamnb.engine.records import Message
 from streamnb.engine.scoring import Extras, Scored
 from streamnb.errors import InputError
 from streamnb.evaluation.scorecard import Judged
+from streamnb.evaluation.timeline import Timeline
 from streamnb.models.classifier import AnyModel
 from streamnb.models.explanation import Explanation
 
@@ -63,8 +64,12 @@ class Notes:
 
     def explain(
         self, start: AnyModel, batches: offline.Batches, run: Callable[..., Iterator[Any]]
-    ) -> None:
-        """Run the stream again from `start`, to explain each mistake as the model then stood."""
+    ) -> Timeline:
+        """Run the stream again from `start`, to explain each mistake as the model then stood.
+
+        A model with time scales is followed to the end.
+        """
+        timeline = Timeline(start)
         waiting = {_place(mistake.message): mistake for mistake in self.mistakes}
 
         def cut() -> Iterator[Batch]:
@@ -74,12 +79,14 @@ class Notes:
                     if mistake := waiting.pop(_place(message), None):
                         yield batch[done:i]
                         mistake.explanation, done = start.debug_one(message.x), i
-                if not waiting:
+                if not (waiting or timeline.points):
                     return
                 yield batch[done:]
 
-        for _ in run(start, Extras(), cut()):
+        for _ in run(start, Extras(), timeline.in_steps(cut()) if timeline.points else cut()):
             pass
+        timeline.look()  # delayed labels come after the last row
+        return timeline
 
     def evidence(self, model: AnyModel) -> dict[str, list[tuple[str, float, int]]]:
         """For each class: parts of the final model's explanations, their mean weight and number.

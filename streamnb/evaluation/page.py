@@ -6,14 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from streamnb.evaluation.charts import Axis, Line, chart, percent, round_ticks
+from streamnb.engine.drift import scale_name
+from streamnb.evaluation.charts import Axis, Box, Line, Shading, chart, percent, round_ticks
 from streamnb.evaluation.markup import Markup, table, tag
 from streamnb.evaluation.notes import Mistake, Notes
 from streamnb.evaluation.scorecard import Scorecard
+from streamnb.evaluation.timeline import Timeline
 from streamnb.models.classifier import AnyModel
 from streamnb.models.tabular import term_name
 from streamnb.utils.kernel import Floats
-from streamnb.wording import clipped
+from streamnb.wording import clipped, listing
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _THRESHOLDS = [0.1, 0.5, 0.9, 0.99, 0.999]
@@ -21,8 +23,9 @@ _MOST_CLASSES, _MOST_PARTS, _MOST_CHARACTERS = 30, 8, 400
 
 
 def page(
-    title: str, model: AnyModel, card: Scorecard, notes: Notes, rejected: int, bad_labels: int
-) -> str:
+    title: str, model: AnyModel, card: Scorecard, notes: Notes, timeline: Timeline,
+    rejected: int, bad_labels: int,
+) -> str:  # fmt: skip
     figures = {"Records": f"{card.records:,}", "Labelled": f"{card.labelled:,}"}
     others = {"Silent": card.silent, "Labels left out": bad_labels, "Rejected": rejected}
     figures |= {name: f"{n:,}" for name, n in others.items() if n}
@@ -45,13 +48,18 @@ def page(
         tag("h1", title),
         tag("p", method if card.labelled else "No record had a label, so nothing could be judged."),
         tag("dl", *(tag("div", tag("dt", name), tag("dd", v)) for name, v in figures.items())),
-        tag("main", *(_sections(model, card, notes) if card.labelled else ())),
+        tag("main", *(_sections(model, card, notes, timeline) if card.labelled else ())),
     )
     return "<!DOCTYPE html>\n" + tag("html", head, body, lang="en")
 
 
-def _sections(model: AnyModel, card: Scorecard, notes: Notes) -> Iterator[Markup]:
-    yield _learning_curve(notes)
+def _sections(
+    model: AnyModel, card: Scorecard, notes: Notes, timeline: Timeline
+) -> Iterator[Markup]:
+    x = Axis("Labels learned", round_ticks(max(notes.labelled, 5)), lambda n: f"{n:,.0f}")
+    yield _learning_curve(notes, timeline, x)
+    if timeline.points:
+        yield _time_scales(timeline, x)
     if card.auc is not None:
         log_odds, counts = card.ranking.table()
         first, other = card.labels
@@ -59,7 +67,8 @@ def _sections(model: AnyModel, card: Scorecard, notes: Notes) -> Iterator[Markup
             log_odds, counts, first, other = -log_odds[::-1], counts[::-1, ::-1], other, first
         p, names = np.exp(-np.logaddexp(0, -log_odds)), (card.labels[other], card.labels[first])
         yield from (_roc(counts, *names), _calibration(p, counts, names[1]))
-        yield tag("section", *_confusion(card), *_thresholds(p, counts, *names))
+        alone = {"class_": "wide"} if timeline.points else {}  # in its row of the page
+        yield tag("section", *_confusion(card), *_thresholds(p, counts, *names), **alone)
     else:
         yield tag("section", tag("h2", "Classes"), _classes(card))
         yield tag("section", *_confusion(card), class_="wide")
@@ -72,20 +81,43 @@ def _sections(model: AnyModel, card: Scorecard, notes: Notes) -> Iterator[Markup
     yield tag("section", *heading, *shown, class_="wide")
 
 
-def _learning_curve(notes: Notes) -> Markup:
+def _learning_curve(notes: Notes, timeline: Timeline, x: Axis) -> Markup:
     errors = notes.errors[: math.ceil(notes.labelled / notes.span)].cumsum()
     seen = np.minimum(np.arange(1, len(errors) + 1) * notes.span, notes.labelled)
     back = max(len(errors) // 10, 1)
     lately = (errors[back:] - errors[:-back]) / (seen[back:] - seen[:-back])
     so_far = errors / seen
     top = min(max(so_far[back // 4 :].max(), lately.max(initial=0), 0.01), 1)
-    x = Axis("Labels learned", round_ticks(max(notes.labelled, 5)), lambda n: f"{n:,.0f}")
     start = int(np.flatnonzero(so_far > top).max(initial=-1)) + 1  # the first few may not fit
     lines = [
         Line("all so far", zip(seen[start:], so_far[start:], strict=True), "main"),
         Line(f"the last {back * notes.span:,}", zip(seen[back:], lately, strict=True), "second"),
     ]
-    return chart("Learning curve", x, Axis("Errors", round_ticks(top), percent), lines)
+    y = Axis("Errors", round_ticks(top), percent)
+    return chart("Learning curve", x, y, lines, [_drift(timeline, y)])
+
+
+def _time_scales(timeline: Timeline, x: Axis) -> Markup:
+    """A lane for each scale, between the ends of the axis, which have no name."""
+    lanes = {scale: i for i, scale in enumerate(sorted(timeline.points[0].trust))}
+    names = {float(i): scale_name(scale) for scale, i in lanes.items()}
+    y = Axis("Half-life in lessons", [-0.6, *names, len(names) - 0.4], lambda i: names.get(i, ""))
+    boxes = [
+        Box(span, (i - 0.35, i + 0.35), trust[scale])
+        for span, trust in timeline.parts()
+        for scale, i in lanes.items()
+    ]
+    spans = listing((f"{start:,} to {end:,}" for start, end in timeline.stretches), 4)
+    note = "The stronger the blue, the more the model trusted that scale. " + (
+        f"It found drift at labels {spans}." if spans else "It found no drift."
+    )
+    shadings = [_drift(timeline, y), Shading("trust", boxes, "trust")]
+    return chart("Time scale", x, y, [], shadings, note)
+
+
+def _drift(timeline: Timeline, y: Axis) -> Shading:
+    boxes = [Box(span, (y.ticks[0], y.ticks[-1])) for span in timeline.stretches]
+    return Shading("drift", boxes, "drift")
 
 
 def _roc(counts: Floats, negative: str, positive: str) -> Markup:

@@ -36,6 +36,7 @@ class Sources(ExitStack):
         """`mail` has paths with their labels."""
         super().__init__()
         self._files: list[File] = []
+        self._row_sources: dict[int, RowSource] = {}
         self._encoding, self._pool = encoding, self.enter_context(Pool())
         self._named = {Path(path).resolve() for path in [*paths, *(path for path, _ in mail)]}
         with ExitStack() as guard:
@@ -55,16 +56,21 @@ class Sources(ExitStack):
     def bytes_read(self) -> int:
         return sum(file.bytes_read for file in self._files)
 
+    @property
+    def has_mail(self) -> bool:
+        """Whatever `--ham` and `--spam` name counts as mail."""
+        return bool(self._mail) or any(not isinstance(e, str) and _is_mail(e) for e in self._opened)
+
     def tables(self, wanted: Wanted) -> list[Table]:
         """For a learner that has no label."""
         schema = Schema(None)
-        return [Table(_rows(each), wanted, schema) for each in self._opened]
+        return [Table(self._rows(each), wanted, schema) for each in self._opened]
 
     def for_model(self, model: AnyModel, wanted: Wanted, own_ids: bool) -> list[Input]:
         schema, parser = Schema(model), Parser(self._pool, model.facts)
 
         def table(each: str | File | Folder, own_ids: bool) -> Dataset:
-            return Dataset(Table(_rows(each), wanted, schema), model, own_ids)
+            return Dataset(Table(self._rows(each), wanted, schema), model, own_ids)
 
         def labelled(each: File | Folder, label: str, taking: Taking) -> Labelled:
             if isinstance(each, Folder) or _is_mail(each):
@@ -90,6 +96,11 @@ class Sources(ExitStack):
             file.rewind()
         return sources
 
+    def _rows(self, opened: str | File | Folder) -> RowSource:
+        if id(opened) not in self._row_sources:
+            self._row_sources[id(opened)] = _rows_of(opened)
+        return self._row_sources[id(opened)]
+
     def _open(self, path: str, is_labelled: bool = False) -> File | Folder:
         if Path(path).is_dir():
             return on_disk(path, self._named)
@@ -110,7 +121,7 @@ def _is_mail(opened: File | Folder) -> bool:
     return isinstance(opened, Folder) or holds_mail(opened.name, opened.head)
 
 
-def _rows(opened: str | File | Folder) -> RowSource:
+def _rows_of(opened: str | File | Folder) -> RowSource:
     if isinstance(opened, Folder):
         raise InputError(f"{opened.name} is a folder, and not a table")
     return formats.rows_of(opened) if isinstance(opened, File) else river_sets.rows_of(opened)

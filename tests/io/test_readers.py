@@ -318,7 +318,7 @@ def test_bad_rows_are_counted_and_named_by_line(content, causes):
         (b"who,what,label\nme,hi there,ham\n", "--text-field; the columns are 'who', 'what'"),
         (b"text,a,b\nhi,ham,spam\nho,ham,ham\n", "--label-field"),
         (b"text,is_ham\nwin now,0\nsee you,1\n", "is 'is_ham' true of spam"),
-        (b"a,b,kind\n1,2,rose\n3,4,iris\n", "--model nb"),
+        (b"a,b,kind\nsee you,me,rose\nwin now,you,iris\n", "--model adaptive"),
         (b'{"text": {"0": "a", "1": "b"}}', "orient='records'"),
         (FORMS["Parquet"][:-30], "Parquet that is damaged or cut short"),
         (b"<?xml version='1.0'?>\n<smses>\n", "is XML or HTML, which cannot be read"),

@@ -1,23 +1,20 @@
 """The work of `streamnb replay`."""
 
 from collections import Counter
-from contextlib import suppress
 from itertools import chain
 
 import click
 
-from streamnb import catalog
 from streamnb.cli.faults import BadLabels, Rejects, check_classes
+from streamnb.cli.guess import likeliest_model, model_for
 from streamnb.cli.inputs import Inputs, open_sources
-from streamnb.cli.models import model_from, with_facts
+from streamnb.cli.models import with_facts
 from streamnb.cli.options import Given
 from streamnb.cli.summary import what_was_read
 from streamnb.engine.batch import Batch
 from streamnb.engine.offline import delay_labels, in_order
 from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject
-from streamnb.errors import InputError
-from streamnb.io.sources import Input, Sources
-from streamnb.io.tables.dataset import Dataset
+from streamnb.io.sources import Sources
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import model_and_costs
@@ -42,11 +39,7 @@ def send(paths: list[str], app: App, given: Given) -> None:
         return False
 
     with open_sources(paths, given) as opened, rejects, bad_labels:
-        if given["model"] or given["load"] or given["target"] or given["settings"]:
-            model = model_and_costs(model_from(given))[0]
-        else:
-            known = (config := export.stored_config(app)) and config.empty_model()
-            model = _reading_facts(known, given) if known else _likeliest_model(opened, given)
+        model = _model_for(opened, app, given)
         inputs = Inputs(opened, given, model, given["keep_ids"])
         _read_through(inputs, model, rejects, bad_labels)
         batches = (Batch.of(list(filter(sendable, batch))) for batch in inputs.batches(None))
@@ -67,6 +60,14 @@ def send(paths: list[str], app: App, given: Given) -> None:
     )
 
 
+def _model_for(opened: Sources, app: App, given: Given) -> AnyModel:
+    if given["model"] or given["load"] or given["target"] or given["settings"]:
+        return model_and_costs(model_for(opened, given))[0]
+    if config := export.stored_config(app):
+        return model_and_costs(with_facts(config.empty_model(), given))[0]
+    return likeliest_model(opened, given)
+
+
 def _read_through(inputs: Inputs, model: AnyModel, rejects: Rejects, bad_labels: BadLabels) -> None:
     """Before anything is sent, so that a file that breaks off or loses a class has no effects."""
     labels = Counter[object]()
@@ -76,29 +77,3 @@ def _read_through(inputs: Inputs, model: AnyModel, rejects: Rejects, bad_labels:
             bad_labels.add_label(bad)
     used = Counter({model.class_name(y): n for y, n in labels.items() if y is not None})
     check_classes(model, used, labels.total(), rejects, bad_labels)
-
-
-def _reading_facts(model: AnyModel, given: Given) -> AnyModel:
-    return model_and_costs(with_facts(model, given))[0]
-
-
-def _teaches(source: Input) -> bool:
-    """Whether it has labels, unless none of its first ones can be used."""
-    if not (source.has_labels and isinstance(source, Dataset)):
-        return source.has_labels
-    batch, _ = next(iter(source), (Batch.of([]), None))
-    return any(y is not None for y in batch.labels) or not any(batch.label_faults)
-
-
-def _likeliest_model(opened: Sources, given: Given) -> AnyModel:
-    """A model that reads the files as what they seem to be: spam, other texts, or a table."""
-    spam = _reading_facts(catalog.create("spam", {}), given)
-    if any(given[o] for o in ("tenant_field", "reporter_field", "spam_labels", "ham_labels")):
-        return spam
-    for model in (spam, catalog.create("text", {})):
-        with suppress(InputError):
-            sources = Inputs(opened, given, model, own_ids=False).sources
-            if all(s.is_prose and (model is not spam or _teaches(s)) for s in sources):
-                return model
-    table_model: AnyModel = catalog.create("nb", {})
-    return table_model

@@ -37,11 +37,13 @@ from streamnb.wording import counted
 Write = Callable[[Scored], object]
 
 
-def evaluate(load: Callable[[], AnyModel | MinRisk], files: tuple[str, ...], given: Given) -> None:
+def evaluate(
+    load: Callable[[Sources], AnyModel | MinRisk], files: tuple[str, ...], given: Given
+) -> None:
     """The output files appear only if the whole run succeeds."""
     with ExitStack() as stack:
         opened = stack.enter_context(open_sources(files, given))  # first: mail's parsers start now
-        run = _Run(chosen := load(), opened, given)
+        run = _Run(chosen := load(opened), opened, given)
         out, saved, report = (_output(stack, given[flag]) for flag in ("out", "save", "report"))
         with predictions.writer(given["out"], out) if out else nullcontext() as write:
             run.score(write)
@@ -99,16 +101,16 @@ class _Run:
         from streamnb.evaluation.page import page
 
         again = self._open()
-        self._notes.explain(self._at_start, again.batches(None), self._stream)
+        timeline = self._notes.explain(self._at_start, again.batches(None), self._stream)
         title = ", ".join(Path(source.name).name for source in again.sources)
         faults = self._rejects.count, self._bad_labels.count
-        return page(title, self._model, self._card, self._notes, *faults)
+        return page(title, self._model, self._card, self._notes, timeline, *faults)
 
     def summary(self) -> str:
         given, faults = self._given, (self._rejects.count, self._bad_labels.count)
         if given["as_json"]:
-            return json.dumps(figures(self._card, self._inputs, *faults))
-        lines = [summary(self._card, self._inputs, *faults, self._seconds)]
+            return json.dumps(figures(self._model, self._card, self._inputs, *faults))
+        lines = [summary(self._model, self._card, self._inputs, *faults, self._seconds)]
         if given["save"]:
             lines.append(f"Saved {counted(self._model.n_lessons, 'lesson')} to {given['save']}")
         if given["report"]:

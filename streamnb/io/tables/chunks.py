@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from streamnb.utils.kernel import Ints
 
 CHUNK_ROWS = 2000  # for the readers that do not go by blocks of text
 MAX_COLUMNS = 100_000
+SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 5
 
 
 @dataclass
@@ -58,3 +61,13 @@ class RowSource:
     header: Sequence[str] = ()  # unless it is among the rows
     categories: Sequence[str] = ()
     lists: Sequence[str] = ()  # columns that can be no feature
+
+    @cached_property
+    def first_chunks(self) -> list[Chunk]:
+        """Those that show which column is what. They are read once, however many models ask."""
+        chunks: list[Chunk] = []
+        for chunk in islice(self.read(), _SAMPLE_CHUNKS):
+            chunks.append(chunk)
+            if sum(map(len, chunks)) >= SAMPLE_ROWS:
+                break
+        return chunks

@@ -75,7 +75,7 @@ def _text_columns(free: Columns, columns: Columns) -> list[str]:
     )
     short = found and fmean([len(str(value).split()) for value in free[found[0]]] or [9]) < 2
     if len(found) != 1 or (short and len(free) > 2 and key(found[0]) not in TEXT_NAMES):
-        raise unclear("text (for a table, use --model nb)", "--text-field", columns)
+        raise unclear("text (for a table, use --model adaptive)", "--text-field", columns)
     return list(dict.fromkeys(titles + found))
 
 

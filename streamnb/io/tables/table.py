@@ -1,13 +1,12 @@
 """A file's rows as parsed records, once its header and its columns' roles are found."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from streamnb.engine.parsed import Objects, Parsed
 from streamnb.engine.records import Reject
 from streamnb.errors import InputError
 from streamnb.io.tables.cells import key
-from streamnb.io.tables.chunks import Chunk, Grid, RowSource
+from streamnb.io.tables.chunks import SAMPLE_ROWS, Chunk, Grid, RowSource
 from streamnb.io.tables.columns import Columns, Wanted, named
 from streamnb.io.tables.features import Features
 from streamnb.io.tables.grid_cells import GridCells
@@ -16,13 +15,11 @@ from streamnb.io.tables.layouts import find_layout
 from streamnb.io.tables.schema import Schema
 from streamnb.wording import brief
 
-_SAMPLE_ROWS, _SAMPLE_CHUNKS = 2000, 5
-
 
 class Table:
     def __init__(self, rows: RowSource, wanted: Wanted, schema: Schema) -> None:
         self.name, self.rows, self.wanted, self.schema = rows.name, rows, wanted, schema
-        chunks = list(_first_chunks(rows))
+        chunks = rows.first_chunks
         try:
             self.header = Header.of(rows.header) if rows.header else self._find_header(chunks)
             self.sample = self._sample_columns(chunks)
@@ -66,7 +63,7 @@ class Table:
 
     def _find_header(self, chunks: list[Chunk]) -> Header:
         grids = [chunk for chunk in chunks if isinstance(chunk, Grid)]
-        rows = {line: row for grid in grids for line, row in grid.rows(_SAMPLE_ROWS // 4).items()}
+        rows = {line: row for grid in grids for line, row in grid.rows(SAMPLE_ROWS // 4).items()}
         header = find_header(rows, self.schema, self.wanted)
         if grids and not header.names:
             causes = (f"line {n}: {cause}" for grid in grids for n, cause in grid.faults.items())
@@ -75,7 +72,7 @@ class Table:
 
     def _sample_columns(self, chunks: list[Chunk]) -> Columns:
         columns: Columns = {name: [] for name in self.header.names if name}
-        room, causes = _SAMPLE_ROWS, list[Reject]()
+        room, causes = SAMPLE_ROWS, list[Reject]()
         for parsed in map(self._parsed, chunks):
             if isinstance(parsed, Objects):
                 cells = (
@@ -91,15 +88,7 @@ class Table:
         if not columns:
             first = causes and f"line {causes[0].record.offset}: {causes[0].cause}"
             raise InputError(first or "no rows to read")
-        is_one_object = room == _SAMPLE_ROWS - 1 and not self.header.names
+        is_one_object = room == SAMPLE_ROWS - 1 and not self.header.names
         if is_one_object and all(name.rpartition(".")[2].isdigit() for name in columns):
             raise InputError("it holds columns, and not rows; from pandas, use orient='records'")
         return columns
-
-
-def _first_chunks(rows: RowSource) -> Iterator[Chunk]:
-    n = 0
-    for chunk in islice(rows.read(), _SAMPLE_CHUNKS):
-        yield chunk
-        if (n := n + len(chunk)) >= _SAMPLE_ROWS:
-            return
