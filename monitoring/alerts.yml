@@ -98,6 +98,18 @@ groups:
           summary: "The model of {{ $labels.job }} is at {{ $value | humanizePercentage }} of its cap"
           description: It evicts, or soon will. Raise its cap with `--set`.
 
+      # The adaptive model follows a change by itself, so only drift that lasts is worth a look. It
+      # goes by lessons and not by time, so the gauge stands still while no labels come.
+      - alert: StreamnbModelDrifting
+        expr: |
+          max by (job) (avg_over_time(streamnb_drifting[30m])) > 0.25
+          and sum by (job) (increase(streamnb_lessons_applied_total[30m])) > 0
+        for: 25m
+        labels: {severity: info}
+        annotations:
+          summary: "The model of {{ $labels.job }} keeps finding drift"
+          description: The stream has changed, or labels are wrong. For wrong ones, use `undo`.
+
   - name: streamnb-workers
     rules:
       - alert: StreamnbDown

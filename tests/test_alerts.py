@@ -8,7 +8,8 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from streamnb import SpamFilter
+from streamnb import AdaptiveBayes, SpamFilter
+from streamnb.engine.drift import drift_of
 from streamnb.engine.layout import Layout
 from streamnb.engine.scoring import Extras
 from streamnb.service.api.metrics import Metrics
@@ -42,6 +43,8 @@ WELL = {
     "streamnb_healthy": 1,
     "streamnb_ready": 1,
     "streamnb_table_fill": 0.5,
+    "streamnb_drifting": 0,
+    "streamnb_lessons_applied_total": 10,
     'streamnb_message_lag{partition="0"}': 900,
     'streamnb_label_lag{partition="0"}': 2,
     'streamnb_waiting_labels{partition="0"}': 500,
@@ -84,6 +87,8 @@ APPS = {
     "misses-spam": (change("wrong spam", 4), "ClassMissed"),
     "is-lied-to": (change("doubted", 1), "LabelsDoubted"),
     "evicts": (change("fill", 7 / 8), "ModelNearlyFull"),
+    "drifts": (change("drifting", 1), "ModelDrifting"),
+    "drifted-and-idle": (change("drifting", 1) | change("lessons_applied", 0), None),
     "gone": ({"up": 0}, "Down"),
     "stuck": (change("healthy", 0), "WorkerStuck"),
     "cut-off": (change("streamnb_ready", 0), "WorkerNotReady"),
@@ -160,6 +165,7 @@ def exported():
     stream, status = Stream(), Status(partitions={0: PartitionStatus(*[0] * 8)})
     stream.send(message(0, HAM), message(1, SPAM), message(0), message(1), message(2, HAM))
     status.count(stream.output)
+    status.drift = drift_of(AdaptiveBayes())
     with metrics.endpoints(status, HOST, port := free_port()):
         soon(lambda: get(port, "/metrics")[0] == 200)
         text = get(port, "/metrics")[1]

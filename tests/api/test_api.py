@@ -19,7 +19,16 @@ from streamnb.service.api.judge import Answers, Judge
 from tests.api.server import Api, answer_on
 from tests.broker import listens
 from tests.kafka.job import eventually
-from tests.support import REPO, ROWS, TEXTS, cli, predictions_of, trained
+from tests.support import (
+    REPO,
+    ROWS,
+    TEXTS,
+    changing_table,
+    cli,
+    json_lines,
+    predictions_of,
+    trained,
+)
 
 MAIL = b"From: a@b.example\r\nSubject: =?utf-8?q?WIN_=C2=A3500?=\r\n\r\nClaim your prize now\r\n"
 FLAGS = "--reasons", 2, "--cost", "block:ham=9", "--cost", "pass:spam=1"
@@ -168,6 +177,21 @@ def test_a_message_that_makes_the_engine_fail_takes_no_other_with_it():
     calls = []
     first, second, third = asyncio.run(ask())
     assert (first, type(second), third, calls[0]) == (b"6\n", ZeroDivisionError, b"2\n", 3)
+
+
+def test_only_a_model_with_time_scales_has_their_gauges(api, tmp_path):
+    assert "drifting" not in api.ask("GET", "/metrics").body
+    cli(
+        "run",
+        "-",
+        "--save",
+        path := tmp_path / "m.snb",
+        input=json_lines(changing_table(2550, 2500)),
+    )
+    with Api(tmp_path, "--load", path) as table:
+        assert table.ready().metric("streamnb_api_drifting") == 1
+        found = table.metric("streamnb_api_time_scale_trust", half_life="50")
+    assert found == streamnb.load(path).time_scales[50]
 
 
 def test_metrics_and_the_age_of_a_file(api):

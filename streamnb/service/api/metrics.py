@@ -8,7 +8,9 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from streamnb.engine.drift import drift_of
 from streamnb.service.api.sources import Source
+from streamnb.service.monitoring.drift import drift_gauges
 from streamnb.service.monitoring.recent import RecentVerdicts
 
 _SECONDS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5
@@ -55,3 +57,4 @@ class Metrics(Collector):
             yield GaugeMetricFamily("streamnb_api_lessons", "Lessons that the model holds", lessons)
             meaning = "The model lacks no lesson that is older than this"
             yield GaugeMetricFamily("streamnb_api_model_age_seconds", meaning, source.age)
+            yield from drift_gauges("streamnb_api", drift_of(source.judge.model))

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from streamnb.service.monitoring import probes
 from streamnb.service.monitoring.companion import Companion
+from streamnb.service.monitoring.drift import drift_gauges
 from streamnb.service.monitoring.status import Status
 
 STUCK_SECONDS = 30  # without progress, or without an answer, after which a worker is not healthy
@@ -63,6 +64,7 @@ class _StatusCollector(Collector):
         yield scored
         yield status.recent_verdicts.gauge("streamnb_recent_verdict_share")
         yield from status.recent_labels.collect()
+        yield from drift_gauges("streamnb", status.drift)
         yield GaugeMetricFamily("streamnb_healthy", "1 while /healthz passes", _is_healthy(status))
         for name, meaning in _COUNTERS.items():
             yield CounterMetricFamily(f"streamnb_{name}", meaning, getattr(status, name))

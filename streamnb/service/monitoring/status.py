@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import chain
 
+from streamnb.engine.drift import Drift
 from streamnb.engine.output import Output
 from streamnb.service.monitoring.labels import RecentLabels
 from streamnb.service.monitoring.recent import RecentVerdicts
@@ -48,6 +49,7 @@ class Status:
     snapshot_age_seconds: float = 0.0
     lessons: int = 0
     table_fill: float = 0.0
+    drift: Drift | None = None
     journal_lag: int = 0
     partitions: dict[int, PartitionStatus] = field(default_factory=dict)
 

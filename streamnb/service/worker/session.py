@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 
+from streamnb.engine.drift import drift_of
 from streamnb.errors import InputError, ModelFileError
 from streamnb.kafka.member import RebalancedError
 from streamnb.kafka.reader import Reader
@@ -214,6 +215,7 @@ class Session:
         context, status, now = self._context, self._status, time.monotonic()
         model = context.follower.model
         status.lessons, status.table_fill = model.n_lessons, model.fill
+        status.drift = drift_of(model)
         if context.cluster.stop.requested:
             raise StoppedError
         if now > self._next_flush:
