@@ -1,7 +1,7 @@
 """Classifies flat records of numbers and categories. Copy it, and change what you need.
 
 python consumers/tabular.py [BROKERS [APP]]
-streamnb replay river:Phishing --app table --model nb
+streamnb replay river:Phishing --app table
 """
 
 import logging
@@ -15,7 +15,7 @@ def main(brokers: str = "localhost:9092", name: str = "table") -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # the client's log can quote records
 
-    model = streamnb.MixedNB()  # AODE() suits features that depend on each other
+    model = streamnb.AdaptiveBayes()  # an app keeps the kind of model that it began with
     settings = streamnb.Settings(
         layout=streamnb.Layout(ignored=("timestamp",)),  # every other field is a feature
         state_dir=os.environ.get("STREAMNB_STATE_DIR"),

@@ -9,6 +9,6 @@ import streamnb.service.monitoring.metrics
 from streamnb.service.worker.serve import compile_kernels
 
 compile_kernels()
-for model in (streamnb.SpamFilter(), streamnb.MixedNB()):
+for model in (streamnb.SpamFilter(), streamnb.MixedNB(), streamnb.AdaptiveBayes()):
     model.warm_up()
 gc.freeze()

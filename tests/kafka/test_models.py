@@ -25,9 +25,10 @@ HEART = [
 
 @pytest.mark.parametrize("kind", list(catalog.KINDS)[1:])
 def test_a_worker_equals_run_and_its_journal_gives_its_model(job, kind):
-    model = catalog.create(kind, {"half_life": 100})
+    name, value = ("max_bytes", 10**7) if kind == "adaptive" else ("half_life", 100)
+    model = catalog.create(kind, {name: value})
     source = "river:Phishing" if model.reads == "fields" else SAMPLE
-    flags, saved = ["--model", kind, "--set", "half_life=100"], job.folder / "model.snb"
+    flags, saved = ["--model", kind, "--set", f"{name}={value}"], job.folder / "model.snb"
     cli("replay", source, *job.flags, *flags)
     job.drain(model)
     assert verdicts(job.predictions()) == verdicts(predictions_of(source, *flags, "--save", saved))
@@ -62,7 +63,7 @@ def test_raw_mail_is_scored_with_no_options(job):
     [
         ("spam_filter", [SAMPLE], []),
         ("topics", [SAMPLE, "--model", "text"], ["--set", "half_life=100000"]),
-        ("tabular", ["river:Phishing", "--model", "nb"], []),
+        ("tabular", ["river:Phishing"], []),
         (
             "heart_disease",
             HEART,
