@@ -22,8 +22,9 @@ def answer(*arguments, input=None):
 def test_every_model_runs_saves_and_explains(tmp_path, kind):
     path, reads = tmp_path / "model.snb", catalog.create(kind, {}).reads
     sources = {"text": [SAMPLE], "fields": ["river:Phishing"], "either": ["river:Phishing", SAMPLE]}
+    setting = "max_bytes=1e7" if kind == "adaptive" else "half_life=500"
     for source in sources[reads]:
-        figures = answer("run", source, "--model", kind, "--set", "half_life=500", "--save", path)
+        figures = answer("run", source, "--model", kind, "--set", setting, "--save", path)
         assert figures["accuracy"] > 0.6
         assert answer("inspect", path)["lessons"] == figures["labelled"]
         why = answer("explain", path, *(["free", "prize"] if source == SAMPLE else ["https=1"]))
