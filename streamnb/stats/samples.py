@@ -18,7 +18,7 @@ from streamnb.stats.token_table import SUMS, Arrays, TokenTable, admitted
 from streamnb.utils.checks import LARGEST
 from streamnb.utils.kernel import Floats, inlined, inner, lean
 
-SIZE = 256
+SIZE, _BLOCK = 256, 16
 
 # A feature's row: its lessons, a summary, and from `_VALUES` on the seats. The first `LIVE` seats
 # are sorted, and those of retracted values follow. A seat's turn is its stamp less its era's start.
@@ -101,24 +101,22 @@ def is_settled(row: Floats) -> bool:
 
 
 @inlined
-def _below(row: Floats, x: float, or_equal: bool) -> int:
-    """How many of the values are."""
-    low, n = np.uint64(_VALUES), np.uint64(row[LIVE])
-    while n > np.uint64(1):
-        half = n >> np.uint64(1)
-        low, n = (
-            low + half * np.uint64(row[low + half] < x or (or_equal and row[low + half] == x)),
-            n - half,
-        )
-    return int(np.int64(low)) - _VALUES + int(row[low] < x or (or_equal and row[low] == x))
+def _below(row: Floats, x: float) -> int:
+    """How many of the values are. Counting blocks and then seats is quicker than halving."""
+    last, blocks, seats = np.uint64(_VALUES - 1 + row[LIVE]), np.uint64(0), 0
+    for end in range(_VALUES + _BLOCK - 1, _TURNS, _BLOCK):
+        blocks += np.uint64(_BLOCK * (row[min(np.uint64(end), last)] < x))
+    for seat in range(_VALUES, _VALUES + _BLOCK):
+        seats += row[min(blocks + np.uint64(seat), last)] < x
+    return min(int(np.int64(blocks)) + seats, int(row[LIVE]))
 
 
 @inlined
 def rank_of(row: Floats, x: float) -> tuple[float, bool]:
     """From 0 to 1, with ties in their middle; and whether the sample has that very value."""
-    low = high = _below(row, x, False)
+    low = high = _below(row, x)
     if low < row[LIVE] and row[_VALUES + low] == x:
-        high = _below(row, x, True)
+        high = _below(row, np.nextafter(x, math.inf))
     return (low + high + 1) / (2 * row[LIVE] + 2), high > low
 
 

@@ -29,14 +29,14 @@ def run(
     n_slots, scores = sums[ROSTER].shape[1], space[0][: len(classes)]
     for i in range(start, len(steps)):
         record, step, column = words[bounds[i] : bounds[i + 1]], steps[i], int(steps[i, CLASS])
-        n, gains = grids.find_features(record, s.features), scales.gains_now(sums[at.MIXER], clock)
+        n, gains = grids.find_features(record, s.words), scales.gains_now(sums[at.MIXER], clock)
         is_fresh = column == UNLABELLED or step[STAMP] == FRESH
         if most == AS_SCORED:
-            m = s.features[n, at.OWN]
+            m = s.singles[n]
         elif is_fresh:
             grids.place(sums[at.CELLS], sums[at.SAMPLES], record, n, s)
-            m = s.features[n, at.OWN] = grids.find_cells(sums[at.CELLS], record, n, s)
-            scoring.weigh(sums, gains, scoring.share_out(m, s), range(zero(), m), s)
+            m = s.singles[n] = grids.find_cells(sums[at.CELLS], record, n, s)
+            scoring.weigh(sums, gains, scoring.fill_rates(n, m, s), range(zero(), m), s)
             scoring.mix(sums[at.MIXER], gains, s.by_class, scores)
             if wanted != loop.LOG_LIKELIHOODS:
                 cl.to_posterior(scores, classes, 1.0)

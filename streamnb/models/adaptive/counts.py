@@ -15,7 +15,7 @@ from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.lesson import AdaptiveLesson, class_key
 from streamnb.models.adaptive.store import Cells
 from streamnb.models.class_counts import ClassCounts
-from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE
+from streamnb.models.loop import CLASS, FRESH, NO_ROWS, NOTHING, ONLY_SCORE, STAMP, WEIGHT
 from streamnb.models.tabular import nested
 from streamnb.stats import samples, sums, token_table
 from streamnb.stats.classes import Classes
@@ -54,14 +54,16 @@ class AdaptiveCounts(ClassCounts):
     def __init__(self, max_bytes: int) -> None:
         super().__init__(FieldReader(), [], Classes(), None)
         self.settings = {"max_bytes": checks.whole("max_bytes", max_bytes, 100_000, 10**12)}
-        self._space = at.space(0, 0)
+        vars(self).update(_blank_scratch())
+        self._space: at.Space
+        self._step: Floats
         self._names: set[Name]
         self._slots: Ints
-        self._scored: tuple[bytes, Hashes, tuple[at.Sums, at.Space]] | None = None
+        self._scored: tuple[bytes, Hashes, tuple[at.Sums, at.Space]] | None
         self._start_afresh()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_space": at.space(0, 0), "_scored": None}
+        return vars(self) | _blank_scratch()
 
     def arrays(self, n_words: int) -> tuple[at.Sums, at.Space]:
         """The sums, and scratch space for a record of so many words."""
@@ -87,9 +89,10 @@ class AdaptiveCounts(ClassCounts):
             _, words, arrays = scored
         else:
             arrays, most = self.arrays(len(words := self.reader.one(x))), 1
-        step = np.array([(column, w, FRESH, 0.0, 0.0)])
+        step = self._step
+        step[0, CLASS], step[0, WEIGHT], step[0, STAMP] = column, w, FRESH
         done = batch.run(0, most, NOTHING, words, WHOLE, step, NO_ROWS, *arrays)
-        if step.item(batch.IS_NEW):
+        if done and step.item(batch.IS_NEW):
             self.name(self.reader.features(x))
         return done == 1
 
@@ -255,6 +258,10 @@ class AdaptiveCounts(ClassCounts):
             _are_in(self.cells, names),
         )
         return [name for name, is_held in zip(names, held.tolist(), strict=True) if is_held]
+
+
+def _blank_scratch() -> dict[str, Any]:
+    return {"_space": at.space(0, 0), "_step": np.zeros((1, batch.NOTES)), "_scored": None}
 
 
 def _packed(x: Any) -> bytes:

@@ -14,13 +14,11 @@ from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.layout import (
     ALONE,
     LEADER,
-    OWN,
     PARTNER,
     PLACE,
     PLACES,
     RANK,
     ROLE,
-    WORD,
     Scratch,
 )
 from streamnb.stats import samples
@@ -50,11 +48,11 @@ def is_number(kind: int) -> bool:
 
 
 @inner
-def find_features(record: Hashes, features: Ints) -> int:
+def find_features(record: Hashes, words: Ints) -> int:
     """Returns how many are not missing."""
     n = 0
     for word in range(0, len(record), CELL):
-        features[n, WORD] = word
+        words[n] = word
         n += record[word + KIND] != ABSENT
     return n
 
@@ -62,9 +60,9 @@ def find_features(record: Hashes, features: Ints) -> int:
 @inner
 def place(cells: Arrays, sampled: Arrays, record: Hashes, n: int, s: Scratch) -> None:
     """Note where each feature stands now, and its role. Ties of merit go by the names' keys."""
-    merits, best, held = s.amounts, s.partners, 0
+    merits, best, held = s.merits, s.partners, 0
     for i in range(n):
-        name, kind, value, x = cell_at(record, s.features[i, WORD])
+        name, kind, value, x = cell_at(record, s.words[i])
         rank, score, era = at.NEW, 0.0, 0.0
         row = sampled[SUMS][row_of(sampled, name) if is_number(kind) else 0]
         if row[samples.LIVE]:
@@ -100,30 +98,28 @@ def is_outside(rank: float) -> bool:
 
 @inlined
 def _put(s: Scratch, m: int, key: np.uint64, kind: int, i: int, j: int, k: int) -> int:
-    s.keys[m], s.amounts[m] = key, 1.0
-    s.members[m, 0], s.members[m, 1], s.members[m, 2], s.members[m, 3] = kind, i, j, k
+    s.keys[np.uint64(m)], s.about[np.uint64(m)] = key, at.describe(kind, i, j, k)
     return m + 1
 
 
 @inner
 def find_cells(cells: Arrays, record: Hashes, n: int, s: Scratch) -> int:
-    """For a record that is placed. Returns how many there are.
-
-    A feature's own cell is linear. Its category or coarse bin follows that, and then any finer.
-    """
-    m, leaders = _put(s, 0, seed(at.BIAS), at.BIAS, 0, 0, 0), 0
+    """For a record that is placed. Returns how many there are. A number's fine bin comes first."""
+    m, leaders = n + _put(s, 0, seed(at.BIAS), at.BIAS, 0, 0, 0), 0
     for i in range(n):
-        word, rank = s.features[i, WORD], s.notes[PLACES + PLACE * i + RANK]
-        name, s.features[i, OWN] = record[word + NAME], m
-        m = _put(s, m, name, at.LINEAR, i, i, i)
-        s.amounts[m - 1] = s.notes[PLACES + PLACE * i + at.SCORE]
-        key = record[word + VALUE] if rank < 0 else fold(name, int(rank * _COARSE))
-        m = _put(s, m, key, at.CATEGORY if rank < 0 else at.BIN, i, i, i)
-        if rank >= 0:
-            m = _put(s, m, fold(name, _COARSE + 1 + _fine_bin(rank)), at.BIN, i, i, i)
-        if rank >= 0 and s.notes[PLACES + PLACE * i + ROLE] == LEADER and leaders < at.MOST_LEADERS:
+        rank, role = s.notes[PLACES + PLACE * i + RANK], s.notes[PLACES + PLACE * i + ROLE]
+        name, s.singles[i] = record[s.words[i] + NAME], m
+        _put(s, 1 + i, name, at.LINEAR, i, 0, 0)
+        if rank < 0:
+            kind = at.STRAY_CATEGORY if role == ALONE else at.CATEGORY
+            m = _put(s, m, record[s.words[i] + VALUE], kind, i, 0, 0)
+            continue
+        kind = at.STRAY_BIN if role == ALONE else at.BIN
+        m = _put(s, m, fold(name, _COARSE + 1 + _fine_bin(rank)), kind, i, 0, 0)
+        m = _put(s, m, fold(name, int(rank * _COARSE)), kind, i, 0, 0)
+        if role == LEADER and leaders < at.MOST_LEADERS:
             key, leaders = fold(name, _COARSE + _FINE + 2 + int(rank * _FINEST)), leaders + 1
-            m = _put(s, m, key, at.BIN, i, i, i)
+            m = _put(s, m, key, kind, i, 0, 0)
     m = _join(record, n, m, s)
     locate(cells, s.keys[:m], s.rows)
     return m
@@ -147,10 +143,11 @@ def _join(record: Hashes, n: int, m: int, s: Scratch) -> int:
         )
         crossed = 0
         if grid == 0 or of_all <= left:
-            crossed, left = partners * (of_all > 0), left - of_all
+            crossed, left = partners, left - of_all
         elif of_leaders <= left_to_leaders:
             crossed, left_to_leaders = leaders, left_to_leaders - of_leaders
-        m = _cross(record, crossed, grid, m, s)
+        if crossed and of_leaders + of_all:
+            m = _cross(record, crossed, grid, m, s)
     return m
 
 
@@ -167,18 +164,19 @@ def _count(grid: int, n: int, discrete: int) -> int:
 def _cross(record: Hashes, n: int, grid: int, m: int, s: Scratch) -> int:
     """One grid's cells. A key is made from a sum, so the features' order does not matter."""
     partners, parts, salt, wanted = s.partners, s.parts, seed(at.PAIR + grid), 0
+    size, bins, is_first = _SIZES[grid], _BINS[grid], grid in _FIRST_OF_SIZE
     for a in range(n):
-        word, rank = s.features[partners[a], WORD], s.notes[PLACES + PLACE * partners[a] + RANK]
-        binned = fold(record[word + NAME], int(rank * _BINS[grid]))
+        word, rank = s.words[partners[a]], s.notes[PLACES + PLACE * partners[a] + RANK]
+        binned = fold(record[word + NAME], int(rank * bins))
         parts[a] = record[word + VALUE] if rank < 0 else binned
-        wanted |= (rank >= 0 or grid in _FIRST_OF_SIZE) << a
+        wanted |= (rank >= 0 or is_first) << a
     for a in range(n):
         for b in range(a):
             i, j, both = partners[a], partners[b], parts[a] + parts[b]
             is_wanted = (wanted >> a | wanted >> b) & 1
-            if _SIZES[grid] == 2 and is_wanted:
-                m = _put(s, m, fold(salt, both), at.PAIR, i, j, j)
-            for c in range(b if _SIZES[grid] == 3 else 0):
+            if size == 2 and is_wanted:
+                m = _put(s, m, fold(salt, both), at.PAIR, i, j, 0)
+            for c in range(b if size == 3 else 0):
                 if is_wanted or wanted >> c & 1:
                     m = _put(s, m, fold(salt, both + parts[c]), at.TRIPLE, i, j, partners[c])
     return m

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamnb.models.adaptive.scales import N_SCALES
 from streamnb.stats.token_table import Arrays, Index
-from streamnb.utils.kernel import Floats, Hashes, Ints, inner, plain
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, plain
 
 # A cell's row: how many lessons hold it, how many recent ones, and in a feature's own cell its
 # recent merit. From `SLOTS` on, each class has its weight N, and a quad each of U and H.
@@ -20,9 +20,10 @@ RANK, SCORE, ERA, ROLE, GAIN, PLACE = range(6)
 DISCRETE, NEW = -1.0, -2.0  # as the rank: the value stands for itself, and it was known or was not
 ALONE, PARTNER, LEADER = range(3)  # as the role
 
-# The kinds of cell, and how many features each is about.
-BIAS, LINEAR, CATEGORY, BIN, PAIR, TRIPLE = range(6)
-SIZES = 0, 1, 1, 1, 2, 3
+# The kinds of cell, and how many features each is about. A record's first cell is the bias, and
+# then each feature has a linear one. A stray category or bin is that of a feature that is `ALONE`.
+BIAS, LINEAR, STRAY_CATEGORY, STRAY_BIN, CATEGORY, BIN, PAIR, TRIPLE, N_KINDS = range(9)
+SIZES = 0, 1, 1, 1, 1, 1, 2, 3
 
 # Only so many features, those of most merit, are partners in pairs. The best of them are leaders,
 # which get finer pairs and triples where there is no budget for those of all partners.
@@ -49,21 +50,36 @@ class Scratch(NamedTuple):
     """One record on its way through the kernels."""
 
     notes: Floats
-    features: Ints  # a row for each: its `WORD` and its `OWN` cell; and then the cells' end
+    words: Ints  # by feature: where it starts in the record
+    singles: Ints  # by feature: its first category or bin among the cells. One more has their end
     partners: Ints
     parts: Hashes  # what each partner adds to a key
-    keys: Hashes  # these five are by cell
+    merits: Floats  # by feature
+    keys: Hashes  # these three are by cell
     rows: Index
-    members: Ints  # a row for each: its kind, and which features it is about
-    amounts: Floats  # a standard score for a linear cell, and else 1
-    shares: Floats  # what its correction is multiplied by
+    about: Hashes  # as `describe` gives it
+    rates: Floats  # a quad for each kind of cell
     by_class: Floats  # a row for each
 
 
-WORD, OWN = range(2)
-
 # A class's row: its prior, and for each scale its probability and its evidence.
 PRIOR, CHANCES, EVIDENCE, _PER_CLASS = 0, 1, 1 + N_SCALES, 1 + 2 * N_SCALES
+
+
+@inlined
+def describe(kind: int, i: int, j: int, k: int) -> np.uint64:
+    """A cell's kind and its features, in one word."""
+    return np.uint64(kind | i << 3 | j << 23 | k << 43)
+
+
+@inlined
+def kind_of(about: np.uint64) -> int:
+    return int(np.int64(about) & 7)
+
+
+@inlined
+def member(about: np.uint64, k: int) -> int:
+    return int(np.int64(about) >> (3 + 20 * k) & (2**20 - 1))
 
 
 @plain
@@ -90,24 +106,21 @@ Each array that passes to a kernel takes about as long as a cell takes to score.
 
 
 def space(n_features: int, n_slots: int) -> Space:
-    size = n_notes(n_features, n_slots) + 4 * n_features + 8 * most_cells(n_features)
-    return np.zeros(n_slots), np.zeros(size + _PER_CLASS * n_slots), n_features
+    size = n_notes(n_features, n_slots) + 5 * n_features + 3 * most_cells(n_features)
+    return np.zeros(n_slots), np.zeros(size + N_SCALES * N_KINDS + _PER_CLASS * n_slots), n_features
 
 
 @inner
 def scratch_in(space: Space) -> Scratch:
     k, memory, n = len(space[0]), space[1], space[2]
     ints, keys, m = memory.view(np.int64), memory.view(np.uint64), most_cells(n)
-    cells, rest = 4 * n, 4 * n + 8 * m
+    cells, rates, classes = 5 * n, 5 * n + 3 * m, 5 * n + 3 * m + N_SCALES * N_KINDS
     return Scratch(
-        memory[rest + _PER_CLASS * k :],
-        ints[: 2 * n].reshape(n, 2),
-        ints[2 * n : 3 * n],
-        keys[3 * n : cells],
+        memory[classes + _PER_CLASS * k :],
+        ints[:n], ints[n : 2 * n], ints[2 * n : 3 * n], keys[3 * n : 4 * n], memory[4 * n : cells],
         keys[cells : cells + m],
         keys[cells + m : cells + 2 * m].view(np.uint32),
-        ints[cells + 2 * m : cells + 6 * m].reshape(m, 4),
-        memory[cells + 6 * m : cells + 7 * m],
-        memory[cells + 7 * m : rest],
-        memory[rest : rest + _PER_CLASS * k].reshape(k, _PER_CLASS),
-    )
+        keys[cells + 2 * m : rates],
+        memory[rates:classes],
+        memory[classes : classes + _PER_CLASS * k].reshape(k, _PER_CLASS),
+    )  # fmt: skip

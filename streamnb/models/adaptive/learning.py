@@ -10,11 +10,9 @@ from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.layout import (
     CHANCES,
     EVIDENCE,
-    OWN,
     PLACE,
     PLACES,
     PRIOR,
-    WORD,
     Scratch,
     Sums,
 )
@@ -70,12 +68,12 @@ def _note_eras(
 ) -> None:
     """A number whose sample no longer fits begins a new era."""
     for i in range(n):
-        rank, own = s.notes[PLACES + PLACE * i + at.RANK], s.features[i, OWN]
+        rank = s.notes[PLACES + PLACE * i + at.RANK]
         if rank >= 0:
             most = _MOST_OUTSIDE if grids.is_outside(rank) else _MOST_INSIDE
-            crowd = rows[s.rows[own + 2], at.RECENT] - most * rows[s.rows[own], at.RECENT]
+            crowd = rows[s.rows[s.singles[i]], at.RECENT] - most * rows[s.rows[1 + i], at.RECENT]
             if crowd > _PATIENCE * gain:
-                name, _, _, x = cell_at(record, s.features[i, WORD])
+                name, _, _, x = cell_at(record, s.words[i])
                 row = sampled[SUMS][row_of(sampled, name)]
                 is_due = samples.is_settled(row) and not samples.rank_of(row, x)[1]
                 s.notes[PLACES + PLACE * i + at.ERA] += is_due
@@ -84,15 +82,25 @@ def _note_eras(
 @inner
 def _note_gains(rows: Floats, slot: int, fade: float, n: int, m: int, s: Scratch) -> None:
     """A feature's gain is how much its values and pairs spoke for the label of late."""
-    gains, first = s.notes[PLACES + at.GAIN :: PLACE], at.SLOTS + at.PER_SLOT * slot + MIDDLE
-    for cell in range(m):
-        if at.CATEGORY <= s.members[cell, 0] <= at.PAIR:
-            u, h = rows[s.rows[cell], first + at.U], rows[s.rows[cell], first + at.H]
-            t = u * fade / math.sqrt(h * fade + 1)
-            gains[s.members[cell, 1]] += t * abs(t)
-            gains[s.members[cell, 2]] += t * abs(t) * (s.members[cell, 0] == at.PAIR)
+    gains, first = s.merits, at.SLOTS + at.PER_SLOT * slot + MIDDLE
+    u, h, about, found = (
+        rows[:, first + at.U],
+        rows[:, first + at.H],
+        s.about[1 + n : m],
+        s.rows[1 + n :],
+    )
     for i in range(n):
-        gains[i] = np.float32(max(min(gains[i], MOST_NOTED), -MOST_NOTED))
+        gains[i] = 0.0
+    for cell in range(len(about)):
+        if at.kind_of(about[cell]) != at.TRIPLE:
+            gain = u[found[cell]] * fade * abs(u[found[cell]] * fade) / (h[found[cell]] * fade + 1)
+            gains[at.member(about[cell], 0)] += gain
+            if at.kind_of(about[cell]) == at.PAIR:
+                gains[at.member(about[cell], 1)] += gain
+    for i in range(n):
+        s.notes[PLACES + PLACE * i + at.GAIN] = np.float32(
+            max(min(gains[i], MOST_NOTED), -MOST_NOTED)
+        )
 
 
 @inner
@@ -102,7 +110,7 @@ def fits(cells: Arrays, sampled: Arrays, record: Hashes, n: int, m: int, s: Scra
     for cell in range(m):
         new_cells += s.rows[cell] == 0
     for i in range(n if not stays_within(sampled, n) else 0):
-        name, kind, _, _ = cell_at(record, s.features[i, WORD])
+        name, kind, _, _ = cell_at(record, s.words[i])
         new_samples += grids.is_number(kind) and row_of(sampled, name) == 0
     return stays_within(cells, new_cells) and stays_within(sampled, new_samples)
 
@@ -130,22 +138,23 @@ def tally(
         row[at.RECENT] = max(row[at.RECENT] + sign * lane(gains, LONG), 0.0)
     for i in range(n):
         gain = s.notes[PLACES + PLACE * i + at.GAIN]
-        rows[s.rows[s.features[i, OWN]], at.MERIT] += w * lane(gains, MIDDLE) * gain
+        rows[s.rows[1 + i], at.MERIT] += w * lane(gains, MIDDLE) * gain
     for other in range(sums[at.ROSTER].shape[1]):
         errors = load(s.notes, at.errors_at(n) + N_SCALES * other)
         if not math.isnan(lane(errors, 0)):
             sums[at.ROSTER][at.MENTIONS, other] += sign
-            _tally_errors(rows, other, w * gains * errors, w * gains * errors * errors, m, s)
+            _tally_errors(rows, other, w * gains * errors, w * gains * errors * errors, n, m, s)
     if sign < 0:
         _remove_empty(cells, s.keys[:m])
     return is_new
 
 
 @inlined
-def _tally_errors(rows: Floats, slot: int, u: Quad, h: Quad, m: int, s: Scratch) -> None:
+def _tally_errors(rows: Floats, slot: int, u: Quad, h: Quad, n: int, m: int, s: Scratch) -> None:
     first = at.SLOTS + at.PER_SLOT * slot
     for cell in range(m):
-        row, x = rows[s.rows[cell]], s.amounts[cell]
+        row = rows[s.rows[cell]]
+        x = s.notes[PLACES + PLACE * (cell - 1) + at.SCORE] if 0 < cell <= n else 1.0
         store(row, first + at.U, load(row, first + at.U) + x * u)
         store(row, first + at.H, quads.maximum(load(row, first + at.H) + x * x * h, 0.0))
 
@@ -165,9 +174,9 @@ def _tally_samples(
 ) -> bool:
     is_new = False
     for i in range(n):
-        name, kind, _, x = cell_at(record, s.features[i, WORD])
+        name, kind, _, x = cell_at(record, s.words[i])
         if not grids.is_number(kind):
-            is_new |= s.rows[s.features[i, OWN] + 1] == 0
+            is_new |= s.rows[s.singles[i]] == 0
             continue
         turn = samples.turn_of(s.notes[PLACES + PLACE * i + at.ERA], stamp)
         row = sampled[SUMS][admitted(sampled, name) if sign > 0 else row_of(sampled, name)]

@@ -42,6 +42,8 @@ _RATES = np.array(
     [
         [0.02, 0.10, 0.05, 0.16],  # bias
         [0.02, 0.45, 0.04, 0.14],  # linear
+        [0.12, 0.60, 0.26, 0.90],  # stray category
+        [0.12, 0.00, 0.26, 0.90],  # stray bin
         [0.12, 0.60, 0.26, 0.90],  # category
         [0.12, 0.00, 0.26, 0.90],  # bin
         [0.13, 0.00, 0.28, 1.00],  # pair
@@ -53,25 +55,24 @@ _LEAST_PRIOR = 1e-100
 
 
 @inner
-def share_out(m: int, s: Scratch) -> float:
-    """Fill in the cells' shares. Returns q, or 0 if no cell is known.
+def fill_rates(n: int, m: int, s: Scratch) -> float:
+    """Each kind's rates in this record. Returns q, or 0 if no cell is known.
 
-    In a wide record, the partners' cells are not diluted by those of the many other features.
+    In a wide record, the partners' cells are not diluted by the many stray ones.
     """
-    roles, known, known_alone, numbers = s.notes[at.PLACES + at.ROLE :: at.PLACE], 0, 0, 0
-    for cell in range(1, m):
-        is_alone = roles[s.members[cell, 1]] == at.ALONE
-        if s.rows[cell] and s.members[cell, 0] >= at.CATEGORY:
-            known, known_alone = known + 1, known_alone + is_alone
-        numbers += s.members[cell, 0] == at.LINEAR and s.amounts[cell] != 0
-    q, of_partner = (known + 1) ** -_DILUTION, (known - known_alone + 1) ** -_DILUTION
-    s.shares[0], of_linear = 1.0, math.sqrt(_FEW_NUMBERS / max(numbers, _FEW_NUMBERS))
-    for cell in range(1, m):
-        is_alone = roles[s.members[cell, 1]] == at.ALONE
-        if s.members[cell, 0] == at.LINEAR:
-            s.shares[cell] = s.amounts[cell] * of_linear
-        else:
-            s.shares[cell] = q if is_alone else of_partner
+    rows, about, known, strays, numbers = s.rows[1 + n : m], s.about[1 + n : m], 0, 0, 0
+    for cell in range(len(rows)):
+        known += rows[cell] != 0
+        strays += (rows[cell] != 0) & (at.kind_of(about[cell]) < at.CATEGORY)
+    for i in range(n):
+        numbers += s.notes[at.PLACES + at.PLACE * i + at.SCORE] != 0
+    q = (known + 1) ** -_DILUTION
+    of_partners = (known - strays + 1) ** -_DILUTION if strays else q
+    of_numbers = math.sqrt(_FEW_NUMBERS / max(numbers, _FEW_NUMBERS))
+    for kind in range(at.N_KINDS):
+        share = of_partners if kind >= at.CATEGORY else q if kind > at.LINEAR else 1.0
+        share = of_numbers if kind == at.LINEAR else share
+        store(s.rates, N_SCALES * kind, share * load(_RATES, N_SCALES * kind))
     return q if known else 0.0
 
 
@@ -79,19 +80,22 @@ def share_out(m: int, s: Scratch) -> float:
 def _corrected(rows: Floats, slot: int, fades: Quad, cells: range, s: Scratch) -> Quad:
     z, first = quads.of(0.0), at.SLOTS + at.PER_SLOT * slot
     for cell in cells:
-        row, kind = rows[s.rows[cell]], s.members[cell, 0]
+        row, kind = rows[s.rows[np.uint64(cell)]], at.kind_of(s.about[np.uint64(cell)])
         t = load(row, first + at.U) * fades / quads.sqrt(load(row, first + at.H) * fades + 1)
-        rates = load(_RATES, N_SCALES * kind) * s.shares[cell]
-        z += rates * t * (1 + load(_GROWTH, 0) * quads.absolute(t))
+        term = load(s.rates, N_SCALES * kind) * t * (1 + load(_GROWTH, 0) * quads.absolute(t))
+        if kind == at.LINEAR:
+            term *= s.notes[at.PLACES + at.PLACE * (cell - 1) + at.SCORE]
+        z += term
     return z
 
 
 @inner
 def _counted(rows: Floats, slot: int, prior: float, cells: range, s: Scratch) -> float:
-    product, logs, rarity, weight_at = 1.0, 0.0, 1 / prior, at.SLOTS + at.PER_SLOT * slot
+    product, logs, rarity = 1.0, 0.0, 1 / prior
+    weights = rows[:, at.SLOTS + at.PER_SLOT * slot + at.N]
     for cell in cells:
-        if s.members[cell, 0] >= at.CATEGORY:
-            product, logs = times(product, logs, 1 + rows[s.rows[cell], weight_at] * rarity)
+        if at.kind_of(s.about[np.uint64(cell)]) > at.LINEAR:
+            product, logs = times(product, logs, 1 + weights[s.rows[np.uint64(cell)]] * rarity)
     return logs + math.log(product)
 
 
@@ -146,14 +150,14 @@ def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
 def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> None:
     """The weighted evidence by feature, and last the bias's. A joint cell's is shared equally."""
     s, gains = at.scratch_in(space), scales.gains_now(sums[at.MIXER], sums[CLOCK])
-    n, weights = grids.find_features(record, s.features), scales.weights(sums[at.MIXER], gains)
+    n, weights = grids.find_features(record, s.words), scales.weights(sums[at.MIXER], gains)
     grids.place(sums[CELLS], sums[at.SAMPLES], record, n, s)
     m = grids.find_cells(sums[CELLS], record, n, s)
-    q = share_out(m, s)
+    q = fill_rates(n, m, s)
     for cell in range(m):
         weigh(sums, gains, q, range(cell, cell + 1), s)
-        size = at.SIZES[s.members[cell, 0]]
+        size = at.SIZES[at.kind_of(s.about[cell])]
         for c in range(shares.shape[1]):
             share = scales.total(weights * load(s.by_class[c], EVIDENCE)) / max(size, 1)
             for k in range(max(size, 1)):
-                shares[s.members[cell, 1 + k] if size else n, c] += share
+                shares[at.member(s.about[cell], k) if size else n, c] += share
