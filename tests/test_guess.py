@@ -115,3 +115,15 @@ def test_the_choice_takes_no_further_reading(content, monkeypatch):
     monkeypatch.setattr(delimited, "grids", lambda *a: readings.append(a) or grids(*a))
     cli("run", "-", input=content)
     assert len(readings) == 2  # of the first rows, and then of all
+
+
+def test_one_category_and_a_label_are_a_table():
+    content = csv("colour,label", lambda i: (["red", "blue"][i % 2], ["cat", "dog"][i % 2]))
+    assert figures("-", input=content)["model"] == "adaptive"
+
+
+def test_rows_sorted_by_label_give_a_model_that_knows_every_class(tmp_path):
+    content = csv("a,b,kind", lambda i: (i // 30 + i % 7 / 10, i % 5, "xyz"[i // 30]), n=90)
+    assert "sorted by label" in cli("run", "-", "--save", tmp_path / "m.snb", input=content).stderr
+    model = streamnb.load(tmp_path / "m.snb")
+    assert [model.predict_one({"a": a + 0.3, "b": 1}) for a in range(3)] == ["x", "y", "z"]

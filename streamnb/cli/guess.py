@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from enum import Enum, auto
+from itertools import groupby
 
 import click
 
@@ -17,7 +18,9 @@ from streamnb.io.tables.prose import holds_messages
 from streamnb.models.classifier import AnyModel
 from streamnb.models.min_risk import MinRisk, model_and_costs
 
-TABLE_MODEL = "adaptive"
+TABLE_MODEL, SORTED_TABLE_MODEL = "adaptive", "nb"
+
+_LEAST_SORTED = 10  # rows of each class
 
 _SPAM_OPTIONS = "tenant_field", "reporter_field", "spam_labels", "ham_labels"
 _FIELD_SETTINGS = {"categories", "tenant"}
@@ -51,7 +54,16 @@ def model_for(opened: Sources, given: Given) -> AnyModel | MinRisk:
     if contents is Contents.EITHER:
         notice = f"Reading this as short messages. If it is a table, give --model {TABLE_MODEL}."
         click.echo(notice, err=True)
-    return model_from(given | {"model": TABLE_MODEL} if contents is Contents.TABLE else given)
+    if contents is not Contents.TABLE:
+        return model_from(given)
+    if not given["settings"] and _is_sorted(opened, given):
+        click.echo(
+            f"The rows are sorted by label, which --model {TABLE_MODEL} would take for drift, so "
+            f"this uses --model {SORTED_TABLE_MODEL}. Shuffle them for a better model.",
+            err=True,
+        )
+        return model_from(given | {"model": SORTED_TABLE_MODEL})
+    return model_from(given | {"model": TABLE_MODEL})
 
 
 def likeliest_model(opened: Sources, given: Given) -> AnyModel:
@@ -74,6 +86,17 @@ def _is_for_spam(given: Given) -> bool:
 
 def _empty(kind: str, given: Given) -> AnyModel:
     return model_and_costs(with_facts(catalog.create(kind, {}), given))[0]
+
+
+def _is_sorted(opened: Sources, given: Given) -> bool:
+    """Whether the first rows of the first labelled file have each class in one run."""
+    with suppress(InputError):
+        for source in Inputs(opened, given, _empty(TABLE_MODEL, given), False).sources:
+            if source.has_labels and isinstance(source, Dataset):
+                labels = list(map(str, source.first_labels))
+                runs = [len(list(run)) for _, run in groupby(labels)]
+                return 1 < len(runs) == len(set(labels)) and min(runs) >= _LEAST_SORTED
+    return False
 
 
 def _usable_labels(source: Input) -> float:

@@ -21,6 +21,7 @@ _PASSED_ON = {
     *("lesson", "relabel", "apply", "apply_many", "retract"),
     *("predict_learn", "predict_learn_many", "debug_one"),
     *("classes", "class_counts", "n_lessons", "half_life", "decisions"),
+    *("time_scales", "time_scale", "is_drifting"),
     *("joint_log_likelihood", "joint_log_likelihood_many"),
 }
 

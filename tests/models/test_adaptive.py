@@ -3,6 +3,7 @@
 import copy
 import math
 import random
+import tracemalloc
 
 import msgspec
 import numpy as np
@@ -216,6 +217,36 @@ def test_it_names_the_features_and_categories_that_it_holds():
     model.retract(gone)
     assert model.features == {"c": ["x", "y", "z"], "f": [True], "n": None}
     assert (model.knows({"c": "new"}), model.knows({"m": 1})) == (True, False)
+
+
+@pytest.mark.parametrize("n_classes", [5, 12, 26])
+def test_a_full_model_loads_whole(n_classes):
+    model = AdaptiveBayes(max_bytes=10**6)
+    for i in range(3000):
+        model.learn_one({"id": f"u{i}"}, i % n_classes)
+        if model.fill > 0.98:
+            break
+    assert model.fill > 0.98
+    assert catalog.from_bytes(model.to_bytes(), "saved").to_bytes() == model.to_bytes()
+
+
+@pytest.mark.parametrize("w", [1e-3, 1e6])
+def test_neither_the_weights_unit_nor_one_heavy_lesson_spoils_it(w):
+    model, (xs, ys) = AdaptiveBayes(), stream(3000, lambda x: x["a"] > 0.5)
+    model.learn_many(xs[:2000], ys[:2000], w)
+    model.learn_one(xs[0], not ys[0], 1000 * w)
+    model.learn_many(xs[2000:2200], ys[2000:2200], w)
+    assert (model.predict_learn_many(xs[2200:]).argmax(axis=1) == ys[2200:]).mean() > 0.96
+
+
+def test_one_wide_record_does_not_widen_a_whole_batch():
+    xs, model = [{"a": 1}] * 5000 + [dict.fromkeys(range(1000), "x")], AdaptiveBayes()
+    model.warm_up()
+    tracemalloc.start()
+    model.predict_learn_many(xs, [True] * len(xs))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6  # at its width, the notes alone would take 200 MB
 
 
 def noted(lesson, place, value):

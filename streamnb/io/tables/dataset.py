@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from streamnb.engine.batch import Batch, ids_of
 from streamnb.engine.content import Content
@@ -37,6 +38,11 @@ class Dataset:
         self._reporter_field = layout.heeded_reporter_field(model.has_reporters)
         self._labels, self._read_label = LabelColumn(table), table.wanted.labels.reader(model)
         self._is_spam, self._featureless = model.kind == "spam", 0
+
+    @property
+    def first_labels(self) -> list[Any]:
+        """The cells of the label column in the first rows, without the empty ones."""
+        return self._table.sample.get(self.layout.label_field or "", [])
 
     def __str__(self) -> str:
         layout, columns = self.layout, self._table.features.columns.values()

@@ -25,13 +25,17 @@ def holds_messages(table: Table) -> bool:
         return True
     words = [v for v in columns.values() if any(map(is_word, v)) and not mostly_numbers(v)]
     ids = [values for values in words if len(values) >= _FEW_ROWS and _hardly_repeat(values)]
-    is_pair = len(words) == len(columns) == 2
+    is_pair = len(words) == len(columns) == 2 and not all(map(_are_categories, words))
     return is_pair or len(ids) >= len(columns) - 1 or any(map(_is_text, words))
 
 
 def _is_text(values: list[Any]) -> bool:
     """A category may be a phrase too, but it comes again."""
     return fmean(map(_n_words, values)) >= (_PHRASE if _hardly_repeat(values) else _SENTENCE)
+
+
+def _are_categories(values: list[Any]) -> bool:
+    return 4 * len(set(map(str, values))) <= len(values) and fmean(map(_n_words, values)) < _PHRASE
 
 
 def _hardly_repeat(values: list[Any]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import starmap
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from streamnb.features.cells import CELL, term_name
 from streamnb.models import loop
 from streamnb.models.adaptive import batch, grids, scoring
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.batch import IS_NEW, NOTES
+from streamnb.models.adaptive.batch import IS_NEW, START, STEP
 from streamnb.models.adaptive.counts import AdaptiveCounts
 from streamnb.models.adaptive.lesson import AdaptiveLesson
 from streamnb.models.adaptive.scales import HALF_LIVES, MIDDLE
@@ -87,7 +87,9 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
         return self._counts.proba(x)
 
     def _loop(self, job: loop.Job) -> int:
-        return batch.run(*job[:7], *self._counts.arrays(_longest(job[3], job[4])))
+        _, _, _, words, bounds, steps, *_ = job
+        longest = int(_lengths(words, bounds).max(initial=0))
+        return batch.run(*job[:7], _notes_of(steps), *self._counts.arrays(longest))
 
     def _drive(
         self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any]
@@ -108,14 +110,17 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[AdaptiveLesson] = ()
     ) -> Floats:
-        counts, slots = self._counts, self._counts.cells.slots
-        new_classes = max(int(steps[:, loop.CLASS].max(initial=0)) + 1 - len(counts.classes), 0)
-        width = at.n_notes(_longest(words, bounds) // CELL, len(slots) + new_classes)
-        noted = np.zeros((len(steps), NOTES + width))
-        noted[:, : loop.NOTES] = steps
-        for row, lesson in zip(noted[:, NOTES:], lessons, strict=False):
+        """Notes differ in length, so they follow all the steps, in the same memory."""
+        counts, slots, columns = self._counts, self._counts.cells.slots, steps[:, loop.CLASS]
+        n_slots = len(slots) + max(int(columns.max(initial=0)) + 1 - len(counts.classes), 0)
+        sizes = at.n_notes(_lengths(words, bounds) // CELL, n_slots) * (columns != loop.UNLABELLED)
+        memory = np.zeros(STEP * len(steps) + sizes.sum())
+        noted = memory[: STEP * len(steps)].reshape(-1, STEP)
+        starts = noted.size + sizes.cumsum() - sizes
+        noted[:, : loop.NOTES], noted[:, START] = steps, starts
+        for start, lesson in zip(starts.tolist(), lessons, strict=False):
             notes = lesson.notes_for(slots)
-            row[: len(notes)] = notes
+            memory[start : start + len(notes)] = notes
         return noted
 
     def _lesson_maker(self) -> LessonMaker:
@@ -123,10 +128,9 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
         slots = list(self._counts.cells.slots)
 
         def lesson_of(features: Fields, y: Any, step: Floats) -> AdaptiveLesson:
-            _, w, stamp, _, n_slots = step[:NOTES].tolist()
-            return AdaptiveLesson.of(
-                features, y, w, int(stamp), slots[: int(n_slots)], step[NOTES:]
-            )
+            _, w, stamp, _, n_slots, start = step.tolist()
+            classes, notes = slots[: int(n_slots)], _notes_of(step)[int(start) :]
+            return AdaptiveLesson.of(features, y, w, int(stamp), classes, notes)
 
         return lesson_of
 
@@ -143,11 +147,15 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
         def is_plain(each: Any) -> bool:
             is_shaped = type(each) is AdaptiveLesson and type(each.features) is dict
             is_named = is_shaped and isinstance(each.label, checks.Value) and each.label in classes
-            return is_named and each.is_sound and known >= {*each.classes}
+            return is_named and each.weight != 0 and each.is_sound and known >= {*each.classes}
 
         return all(map(is_plain, lessons)) and super()._apply_by_column(lessons)
 
 
-def _longest(words: Hashes, bounds: Ints) -> int:
-    """The most words in a record."""
-    return len(words) if len(bounds) < 3 else int(np.diff(bounds).max())
+def _lengths(words: Hashes, bounds: Ints) -> Any:
+    return np.diff(np.minimum(bounds, len(words)))
+
+
+def _notes_of(steps: Floats) -> Floats:
+    """The memory that `_with_notes` made them in. Steps that only score need none."""
+    return steps.ravel() if steps.base is None else cast(Floats, steps.base)

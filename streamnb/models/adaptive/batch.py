@@ -9,9 +9,9 @@ from streamnb.stats import classes as cl
 from streamnb.stats.clock import APPLIED, ends_epoch
 from streamnb.utils.kernel import Floats, Hashes, Ints, lean, zero
 
-# After the usual cells, a step says whether its lesson brought a new name, and for how many slots
-# it has errors. The lesson's notes follow.
-IS_NEW, N_SLOTS, NOTES = range(loop.NOTES, loop.NOTES + 3)
+# After the usual cells, a step says whether its lesson brought a new name, for how many slots it
+# has errors, and where its notes start. It keeps none if that is −1.
+IS_NEW, N_SLOTS, START, STEP = range(loop.NOTES, loop.NOTES + 4)
 
 # As the most lessons to count. With the first, the record is the one that was last scored, and its
 # scratch is as it was left. With the others, the lesson is only tallied, and its slot stands in
@@ -22,7 +22,7 @@ AS_SCORED, ADD, SUBTRACT = 2**62, -1, -2
 @lean
 def run(
     start: int, most: int, wanted: int, words: Hashes, bounds: Ints, steps: Floats, out: Floats,
-    sums: Sums, space: Space,
+    notes: Floats, sums: Sums, space: Space,
 ) -> int:  # fmt: skip
     """As `loop.run`. It stops for a new class, more rows, an eviction or the clock's next epoch."""
     s, classes, clock = at.scratch_in(space), sums[CLASSES], sums[CLOCK]
@@ -42,7 +42,7 @@ def run(
                 cl.to_posterior(scores, classes, 1.0)
         else:
             for k in range(at.n_notes(n, n_slots)):
-                s.notes[k] = step[NOTES + k]
+                s.notes[k] = notes[int(step[START]) + k]
             m = grids.find_cells(sums[at.CELLS], record, n, s)
         for c in range((len(classes) or out.shape[1]) if wanted else 0):
             out[i, c] = scores[c] if len(classes) else 1 / out.shape[1]
@@ -50,9 +50,10 @@ def run(
             continue
         if is_fresh:
             learning.judge(sums, gains, column, record, n, m, scores, s)
+            learning.note_influence(sums, step[WEIGHT], s)
             step[STAMP], step[N_SLOTS] = clock[APPLIED], n_slots
-            for k in range(min(at.n_notes(n, n_slots), len(step) - NOTES)):
-                step[NOTES + k] = s.notes[k]
+            for k in range(at.n_notes(n, n_slots) if step[START] >= 0 else 0):
+                notes[int(step[START]) + k] = s.notes[k]
         if most >= 0:
             fits = learning.fits(sums[at.CELLS], sums[at.SAMPLES], record, n, m, s)
             if not (most and fits and column < len(classes)) or ends_epoch(clock, step[STAMP]):

@@ -29,6 +29,8 @@ from streamnb.utils.packed import PACKING_ERRORS, pack
 _SHORTEST = scales.HALF_LIVES.item(scales.SHORT)
 _SAMPLES_SHARE = 0.2  # of `max_bytes`
 
+_NO_NOTES = np.zeros(0)
+
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 
 Name = tuple[Any, ...]
@@ -77,7 +79,7 @@ class AdaptiveCounts(ClassCounts):
         """By column. If the same record is learned next, it is not read or scored again."""
         words = self.reader.one(x)
         arrays = self.arrays(len(words))
-        batch.run(0, 0, NOTHING, words, WHOLE, ONLY_SCORE, NO_ROWS, *arrays)
+        batch.run(0, 0, NOTHING, words, WHOLE, ONLY_SCORE, NO_ROWS, _NO_NOTES, *arrays)
         self._scored = _packed(x), words, arrays
         listed: list[float] = arrays[1][0].tolist()
         return listed
@@ -91,7 +93,7 @@ class AdaptiveCounts(ClassCounts):
             arrays, most = self.arrays(len(words := self.reader.one(x))), 1
         step = self._step
         step[0, CLASS], step[0, WEIGHT], step[0, STAMP] = column, w, FRESH
-        done = batch.run(0, most, NOTHING, words, WHOLE, step, NO_ROWS, *arrays)
+        done = batch.run(0, most, NOTHING, words, WHOLE, step, NO_ROWS, _NO_NOTES, *arrays)
         if done and step.item(batch.IS_NEW):
             self.name(self.reader.features(x))
         return done == 1
@@ -198,15 +200,18 @@ class AdaptiveCounts(ClassCounts):
             self._mixer += sign * sums.unpacked(stored.mixer, *self._mixer.shape, signed=True)
             self.time.cells[APPLIED] = max(self.time.applied + sign * stored.applied, 0)
             self._names.update(stored.names)
-        self._mixer[scales.SQUARES :].clip(0, out=self._mixer[scales.SQUARES :])
+        for unsigned in np.split(self._mixer, [scales.SQUARES, scales.LOG_WEIGHTS, scales.STAMPS])[
+            1::2
+        ]:
+            unsigned.clip(0, out=unsigned)
         self.samples.take(self.samples.listed(), more.samples, less=less.samples if less else ())
         self._settle()
 
     def _count(self, lesson: AdaptiveLesson, w: float, how: int) -> None:
         slots, words = self.cells.slots, self.reader.one(lesson.features)
-        step = [slots[class_key(lesson.label)], w, lesson.stamp, 0.0, 0.0]
-        steps = np.concatenate([step, lesson.notes_for(slots)])[None]
-        batch.run(0, how, NOTHING, words, WHOLE, steps, NO_ROWS, *self.arrays(len(words)))
+        steps = np.array([[slots[class_key(lesson.label)], w, lesson.stamp, 0.0, 0.0, 0.0]])
+        work = words, WHOLE, steps, NO_ROWS, lesson.notes_for(slots).astype(np.float64)
+        batch.run(0, how, NOTHING, *work, *self.arrays(len(words)))
         if steps[0, batch.IS_NEW] and how == batch.ADD:
             self.name(lesson.features)
 
@@ -261,7 +266,7 @@ class AdaptiveCounts(ClassCounts):
 
 
 def _blank_scratch() -> dict[str, Any]:
-    return {"_space": at.space(0, 0), "_step": np.zeros((1, batch.NOTES)), "_scored": None}
+    return {"_space": at.space(0, 0), "_step": np.full((1, batch.STEP), -1.0), "_scored": None}
 
 
 def _packed(x: Any) -> bytes:

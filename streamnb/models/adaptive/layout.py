@@ -13,9 +13,10 @@ from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, plain
 HELD, RECENT, MERIT, SLOTS = range(4)
 N, U, H, PER_SLOT = 0, 1, 1 + N_SCALES, 1 + 2 * N_SCALES
 
-# A lesson's notes: each scale's log-likelihood, slope and doubt, a place for each feature, and then
-# each class's error on each scale.
-LIKELIHOODS, SLOPES, DOUBTS, PLACES = range(0, 4 * N_SCALES, N_SCALES)
+# A lesson's notes: each scale's log-likelihood, slope and doubt; the lesson's influence; a place
+# for each feature; and then each class's error on each scale.
+LIKELIHOODS, SLOPES, DOUBTS, INFLUENCE = range(0, 4 * N_SCALES, N_SCALES)
+PLACES = INFLUENCE + 1
 RANK, SCORE, ERA, ROLE, GAIN, PLACE = range(6)
 DISCRETE, NEW = -1.0, -2.0  # as the rank: the value stands for itself, and it was known or was not
 ALONE, PARTNER, LEADER = range(3)  # as the role

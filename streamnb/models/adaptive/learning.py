@@ -18,12 +18,14 @@ from streamnb.models.adaptive.layout import (
 )
 from streamnb.models.adaptive.scales import LONG, MIDDLE, N_SCALES
 from streamnb.stats import samples
+from streamnb.stats.classes import LESSONS
 from streamnb.stats.sums import plus
 from streamnb.stats.token_table import SUMS, Arrays, admit, admitted, remove, row_of, stays_within
 from streamnb.utils import quads
 from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner
 from streamnb.utils.quads import Quad, lane, load, store
 
+MOST_INFLUENCE = 10.0
 MOST_NOTED = 1e3  # evidence lies between log 0.001 and −log of the least prior
 
 # A sample no longer fits once this share of recent values, and 20 more, have been in one fine bin.
@@ -45,6 +47,14 @@ def judge(
         _note_errors(scales.noise(sums[at.MIXER], gains), slots, column, n, mixed, s)
         if n > at.MOST_LEADERS:
             _note_gains(rows, slots[column], 1 / lane(gains, MIDDLE), n, m, s)
+
+
+@inlined
+def note_influence(sums: Sums, w: float, s: Scratch) -> None:
+    """Corrections go by a weight's ratio to the usual one, up to a limit, and not by its unit."""
+    n = sums[at.CLASSES][:, LESSONS].sum()
+    usual = math.exp(sums[at.MIXER][scales.LOG_WEIGHTS] / n) if n else w
+    s.notes[at.INFLUENCE] = np.float32(min(w / usual, MOST_INFLUENCE) if usual else 1.0)
 
 
 @inner
@@ -124,7 +134,9 @@ def tally(
 
     Returns whether it brings a new category or numeric feature.
     """
-    cells, gains, w = sums[at.CELLS], scales.gains_at(sums[at.CLOCK], stamp), sign * w
+    cells, gains = sums[at.CELLS], scales.gains_at(sums[at.CLOCK], stamp)
+    sums[at.MIXER][scales.LOG_WEIGHTS] += sign * math.log(w)
+    weight, w = sign * w, sign * s.notes[at.INFLUENCE]
     is_new = _tally_samples(sums[at.SAMPLES], record, n, stamp, sign, s)
     likelihoods, slopes = load(s.notes, at.LIKELIHOODS), load(s.notes, at.SLOPES)
     scales.tally(sums[at.MIXER], likelihoods, slopes, load(s.notes, at.DOUBTS), w, gains)
@@ -134,7 +146,7 @@ def tally(
     rows, weight_at = cells[SUMS], at.SLOTS + at.PER_SLOT * slot
     for cell in range(m):
         row = rows[s.rows[cell]]
-        row[at.HELD], row[weight_at] = row[at.HELD] + sign, plus(row[weight_at], w)
+        row[at.HELD], row[weight_at] = row[at.HELD] + sign, plus(row[weight_at], weight)
         row[at.RECENT] = max(row[at.RECENT] + sign * lane(gains, LONG), 0.0)
     for i in range(n):
         gain = s.notes[PLACES + PLACE * i + at.GAIN]

@@ -11,7 +11,7 @@ from streamnb.features.cells import key_of
 from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.grids import MOST_SCORE
 from streamnb.models.adaptive.layout import PLACE, PLACES
-from streamnb.models.adaptive.learning import MOST_NOTED
+from streamnb.models.adaptive.learning import MOST_INFLUENCE, MOST_NOTED
 from streamnb.models.adaptive.scales import N_SCALES
 from streamnb.utils.kernel import Floats, lean
 from streamnb.utils.packed import pack
@@ -85,4 +85,4 @@ def _are_in_range(notes: Singles, first: int) -> bool:
             least, most = _LEAST[(k - PLACES) % PLACE], _MOST[(k - PLACES) % PLACE]
         if not least <= notes[k] <= most:
             return False
-    return True
+    return bool(0 <= notes[at.INFLUENCE] <= MOST_INFLUENCE)

@@ -23,11 +23,12 @@ FOREVER, LONG, MIDDLE, SHORT, N_SCALES = range(5)
 # The mixer's sums are a quad each, and fade with these scales.
 LATELY, BEFORE, SLOPES, SQUARES, DOUBTS, WEIGHTS = range(0, 6 * N_SCALES, N_SCALES)
 
-# After them it counts the lessons with each of the last stamps, so that undo can turn time back.
-# Much further back, rounding would have left little of the shortest scale.
-STAMPS, N_STAMPS = 6 * N_SCALES, 512
+# After them come the sum of the lessons' log weights, and the number of lessons with each of the
+# last stamps, so that undo can turn time back. Much further back, little would be
+# left of the shortest scale but rounding.
+LOG_WEIGHTS, STAMPS, N_STAMPS = 6 * N_SCALES, 6 * N_SCALES + 1, 512
 
-MIXER_SCALES = np.repeat([SHORT, MIDDLE, FOREVER], [N_SCALES, STAMPS - N_SCALES, N_STAMPS])
+MIXER_SCALES = np.repeat([SHORT, MIDDLE, FOREVER], [N_SCALES, 5 * N_SCALES, 1 + N_STAMPS])
 
 _MEMORY, _RATE, _CAUTION = 0.125, 0.24, 3.0  # the first weighs `BEFORE` against `LATELY`
 

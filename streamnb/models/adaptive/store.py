@@ -26,15 +26,13 @@ class Cells(TokenTable):
         return int(self.sums.shape[1] - SLOTS) // PER_SLOT
 
     def admit(self, classes: Iterable[int]) -> None:
-        """Slots to spare grow with their number, so that a new class costs the same at any."""
         if new := [y for y in classes if y not in self.slots]:
-            n = len(self.slots) + len(new)
-            if n > self._room_for_slots:
-                self._arrange(list(self.slots), n + n // 4)
+            if (room := _room_for(len(self.slots) + len(new))) > self._room_for_slots:
+                self._arrange(list(self.slots), room)
             self.slots |= {y: slot for slot, y in enumerate(new, len(self.slots))}
 
     def keep(self, classes: list[int]) -> None:
-        self._arrange(classes, len(classes))
+        self._arrange(classes, _room_for(len(classes)))
 
     def rescale(self, factors: Floats) -> None:
         """By a factor for each scale."""
@@ -64,3 +62,12 @@ class Cells(TokenTable):
         self.signed = {at.MERIT, *(k for k in of_slots if at.U <= (k - SLOTS) % PER_SLOT < at.H)}
         self.cap = max(self._max_bytes // (8 * sums.shape[1] + _ROW_OVERHEAD), 8)
         self.fill(self.keys, sums)
+
+
+def _room_for(n: int) -> int:
+    """Slots to spare grow with n, so that a new class costs the same at any n.
+
+    The cap depends on the room, so the room must not depend on how the classes came.
+    """
+    step = 1 << max(n.bit_length() - 3, 0)
+    return -(-n // step) * step
