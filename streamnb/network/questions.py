@@ -1,0 +1,165 @@
+"""What users can ask of a network. None of it changes the network."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
+from streamnb.network import graph, inference, nodes, queries, sampling
+from streamnb.network.learning import NetCounts
+from streamnb.utils import checks
+from streamnb.utils.locking import Guarded, locked
+from streamnb.wording import brief
+
+Record = Mapping[str, Any]
+Names = str | Iterable[str]
+
+
+class Questions(Guarded):
+    _counts: NetCounts
+
+    @property
+    @locked
+    def variables(self) -> list[str]:
+        return list(self._counts.nodes)
+
+    @property
+    @locked
+    def edges(self) -> list[tuple[str, str]]:
+        return [(parent, name) for name, parents in self.parents.items() for parent in parents]
+
+    @property
+    @locked
+    def parents(self) -> dict[str, list[str]]:
+        return {name: node.parents.copy() for name, node in self._counts.nodes.items()}
+
+    @property
+    @locked
+    def states(self) -> dict[str, list[Any]]:
+        """Those of each variable that is not Gaussian."""
+        counts = self._counts
+        return {name: counts.labels(name) for name, n in counts.nodes.items() if not n.gaussian}
+
+    @locked
+    def named(self, names: Names) -> list[str]:
+        """The names as a list. Raises `InputError` for one that is no variable."""
+        return [nodes.named(self._counts.nodes, name).name for name in as_list(names)]
+
+    @locked
+    def has_value(self, variable: str, value: Any) -> bool:
+        """False for a value that was never learned: as evidence, that one is skipped."""
+        return bool(queries.given(self._counts, {variable: value}).observed)
+
+    @locked
+    def markov_blanket(self, variable: str) -> set[str]:
+        return graph.markov_blanket(self.parents, self.named(variable)[0])
+
+    @locked
+    def d_separated(self, a: Names, b: Names, given: Names = ()) -> bool:
+        """Whether the graph makes a and b independent once `given` is observed."""
+        return graph.d_separated(self.parents, *(set(self.named(n or ())) for n in (a, b, given)))
+
+    @locked
+    def cpt(self, variable: str, parents: Any = None) -> dict[Any, float]:
+        """A row of a table, by its parents' values: a dict, or a tuple in their order.
+
+        A Gaussian's row is its `mean` and `sd`.
+        """
+        return queries.cpt(self._counts, variable, queries.row(self._counts, variable, parents))
+
+    @locked
+    def interval(
+        self, variable: str, parents: Any = None, level: float = 0.95
+    ) -> dict[Any, tuple[float, float]]:
+        """The equal-tailed credible interval of each entry in a row, from its Beta marginal."""
+        row = queries.row(self._counts, self._discrete(variable)[0], parents)
+        return queries.intervals(self._counts, variable, row, checks.number("level", level, 0, 1))
+
+    @locked
+    def query(self, variables: Names, evidence: Record | None = None) -> dict[Any, float]:
+        """The exact posterior of a variable by state, or of a list of them by tuple of states.
+
+        A Gaussian's is its `mean` and `sd`. Raises `ImpossibleEvidenceError`, or `TooLargeError`
+        before anything is allocated.
+        """
+        given = queries.given(self._counts, evidence)
+        if isinstance(variables, str):
+            if nodes.named(self._counts.nodes, variables).gaussian:
+                return queries.mixture(self._counts, variables, given)
+            p = self._counts.joint([variables], given)
+            return dict(zip(self._counts.labels(variables), p.tolist(), strict=False))
+        names = self._discrete(variables)
+        p = self._counts.joint(names, given)
+        return dict(
+            zip(itertools.product(*map(self._counts.labels, names)), p.tolist(), strict=False)
+        )
+
+    @locked
+    def estimate(
+        self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
+    ) -> dict[Any, float]:
+        """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
+        tables, names, given = (
+            self._counts.tables,
+            self._discrete(variables),
+            queries.given(self._counts, evidence),
+        )
+        shares = sampling.likelihood_weighting(
+            tables, self._counts.clock.fade, map(tables.index.__getitem__, names), given,
+            checks.whole("n", n, 1, 10**9), checks.seed(seed),
+        )  # fmt: skip
+        if not shares:
+            raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
+        labels = [self._counts.labels(name) or [None] for name in names]
+        named = {tuple(map(list.__getitem__, labels, key)): p for key, p in shares.items()}
+        return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
+
+    @locked
+    def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
+        """The likeliest states, taken together, of all discrete variables not in the evidence."""
+        given = queries.given(self._counts, evidence)
+        best = inference.most_probable(self._counts.tables, self._counts.clock.fade, given)
+        if best is None:
+            raise self._counts.impossible(given)
+        names = self.variables
+        return {
+            names[i]: labels[s]
+            for i, s in best.items()
+            if (labels := self._counts.labels(names[i]))
+        }
+
+    @locked
+    def log_prob(self, record: Record) -> float:
+        """The natural log of the probability that the next record has these values."""
+        tables = self._counts.tables_for([features := self._counts.read(record)])
+        self._counts.check_names(record)
+        return inference.log_probability(
+            tables, self._counts.clock.fade, self._counts.evidence(features, tables)
+        )
+
+    @locked
+    def draw(self, path: str | os.PathLike[str], evidence: Record | None = None) -> None:
+        """Draw the graph, with each variable's marginal, to an SVG or PNG file."""
+        from streamnb.network import drawing
+
+        def marginal(name: str) -> dict[Any, float]:
+            try:
+                return self.query(name, evidence)
+            except TooLargeError:
+                return self.estimate(name, evidence, n=20_000)
+
+        observed = [name for name, value in (evidence or {}).items() if value is not None]
+        drawing.draw(path, self.parents, marginal, self.states, observed)
+
+    def _discrete(self, names: Names) -> list[str]:
+        listed = self.named(names)
+        if len(set(listed)) < len(listed) or any(
+            self._counts.nodes[name].gaussian for name in listed
+        ):
+            raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
+        return listed
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
