@@ -15,7 +15,8 @@ from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import PRIOR, Explanation
 from streamnb.models.labels import Labels
 from streamnb.network import inference, nodes
-from streamnb.network.learning import NetCounts, NetLesson
+from streamnb.network.learning import NetCounts
+from streamnb.network.lessons import NetLesson
 from streamnb.network.net import BayesNet
 from streamnb.network.variables import MAX_STATES
 from streamnb.persistence import modelfile

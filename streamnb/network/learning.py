@@ -1,10 +1,7 @@
-"""A network on the lesson contract: its counts, and online EM.
-
-A lesson holds a record's raw values, and for each table that has a hidden variable the posterior
-of those variables when the lesson was made: the expected counts.
-"""
+"""A network on the lesson contract: its counts, and when it fits bins or guesses again."""
 
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import chain
@@ -13,48 +10,71 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamnb.base import Counts, Lesson
+from streamnb.base import Counts
 from streamnb.errors import InputError
 from streamnb.first_lessons import FirstLessons, merged_by_lessons
-from streamnb.network import inference, plan
+from streamnb.network import gaps, inference, plan
 from streamnb.network.inference import Evidence
+from streamnb.network.lessons import Lessons, NetLesson
 from streamnb.network.nodes import Node
-from streamnb.network.tables import Tables, count, family_sizes
-from streamnb.network.variables import MAX_STATES, Variables
+from streamnb.network.tables import Tables
+from streamnb.network.variables import Item
 from streamnb.stats import bins, sums
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints
+from streamnb.utils.kernel import Floats
 
 MAX_JOINT = 1_000_000  # entries in an answer
 
 _SETTLE_AFTER = 1000
-_TRUSTED_AFTER = 5000  # lessons. Until then, guesses into a table with no expert count for less.
+_SHORTEST_MEMORY = 100  # with a shorter half-life, guesses fade before a fit could mend them
+_LONGEST_RUN = 500  # lessons that a loop may count before it calls `note`
+_STEPS_TO_CONVERGE = 3000
 
 
-class NetLesson(Lesson, frozen=True):
-    """`hidden` has the states that the expected counts range over; `None` is those declared."""
-
-    hidden: dict[str, list[Any] | None]
-    expected: bytes
-
-
-class _Dump(msgspec.Struct):
+class _Dump(msgspec.Struct, omit_defaults=True):
     lessons: int
     seen: dict[str, int]
     mentions: list[tuple[str, Any, int]]
     tables: bytes
     bins: list[tuple[Any, bins.Fitted]]
     first: list[bytes] | None
+    kept: gaps.Dump | None = None
+    late: dict[str, list[bytes] | None] = {}
 
 
-class NetCounts(Variables, Counts[NetLesson]):
+class NetCounts(Lessons, Counts[NetLesson]):
     def __init__(self, listed: Iterable[Node], half_life: float | None, seed: int) -> None:
         Counts.__init__(self, half_life)
-        Variables.__init__(self, list(listed), seed)
         self._lessons = 0
         self.seen: Counter[str] = Counter()  # how many observed each variable
+        self._late: dict[str, FirstLessons[NetLesson]] = {}  # by variable added with bins to learn
+        Lessons.__init__(self, list(listed), seed)
+
+    def define(self, listed: list[Node]) -> None:
+        before = set(self.bins.named)
+        super().define(listed)
+        if not self._lessons:
+            self._start()
+        elif self.first.kept is None:
+            added = [n.name for n in listed if isinstance(n.bins, int) and n.name not in before]
+            self._late |= {name: FirstLessons(_SETTLE_AFTER, needed=True) for name in added}
+        self.gaps.follow(self.tables)
+
+    def _start(self) -> None:
         self.first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER, needed=self.bins.learns)
+        self.gaps, self._late = gaps.Gaps(self.tables), {}
+
+    @property
+    def file_version(self) -> int:
+        return 3 if self.gaps or self._late else 1
+
+    @property
+    def room(self) -> int:
+        """How many lessons may be counted outside `add`, before one brings a fit of any kind."""
+        if self.first.kept is not None or self._late:
+            return 0
+        return max(self.gaps.room(self._lessons), 0) if self.gaps else sys.maxsize
 
     @property
     def n_lessons(self) -> int:
@@ -62,7 +82,9 @@ class NetCounts(Variables, Counts[NetLesson]):
 
     @property
     def choices(self) -> list[Any]:
-        return self.first.with_stage(self.bins.choices) if self.bins.learns else []
+        chosen = self.first.with_stage(self.bins.choices) if self.bins.learns else []
+        late = [first.with_stage([name]) for name, first in sorted(self._late.items())]
+        return chosen + late + self.gaps.choices
 
     def joint(self, names: list[str], given: Evidence) -> Floats:
         """Flat, with the last variable varying fastest. Those that are observed are certain."""
@@ -85,83 +107,105 @@ class NetCounts(Variables, Counts[NetLesson]):
     def lesson(self, record: Mapping[str, Any], w: float) -> NetLesson:
         features = self.read(record)
         self.check_names(record)
+        self.check_measures(features, refuse=False)
         tables = self.tables_for([features])
         hidden: dict[str, list[Any] | None] = {}
         expected = b""
         if len(features) < len(self.nodes):
-            hidden, expected = self._expectation(features, tables)
-        return NetLesson(features, None, checks.weight(w), self.clock.applied, hidden, expected)
-
-    def _expectation(
-        self, features: Fields, tables: Tables
-    ) -> tuple[dict[str, list[Any] | None], bytes]:
-        evidence = self.evidence(features, tables)
-        unobserved = plan.with_ancestors(tables.shape, evidence.observed) & ~evidence.observed
-        names = [tables.nodes[i].name for i in plan.bits(unobserved)]
-        hidden = {
-            name: tables.states[name].copy() if name in self._open else None
-            for name in names
-            if name not in features
-        }
-        if not hidden:
-            return {}, b""
-        n_choices = self._n_choices(features, hidden)
-        # A table that only ever gets guesses must take them in full.
-        unseen = sum(1 << i for i, name in enumerate(self.nodes) if not self.seen[name])
-        full = self._expert | np.array([bool(scope & unseen) for scope in tables.shape.scopes])
-        trust = np.where(full, 1.0, min((self._lessons + 1) / _TRUSTED_AFTER, 1.0))
-        expected = inference.expected_counts(
-            tables, self.clock.fade, evidence, unobserved, n_choices, trust
-        )
-        return hidden, sums.packed(expected)
-
-    def _n_choices(self, features: Fields, hidden: Mapping[str, list[Any] | None]) -> Ints:
-        sizes = [
-            len(hidden[name] or node.states or [None]) if name in hidden else name in features
-            for name, node in self.nodes.items()
-        ]
-        return np.array(sizes, np.int64)
-
-    def is_sound(self, lesson: NetLesson) -> bool:
-        features, hidden = lesson.features, lesson.hidden
-        if self.read(features) != features or features.keys() & hidden.keys():
-            return False
-        for name, states in hidden.items():
-            if name not in self.nodes or self.nodes[name].gaussian:
-                return False
-            if (states is None) == (name in self._open) or len(states or "") > MAX_STATES:
-                return False
-            if any(state is None or self.value(name, state) != state for state in states or ()):
-                return False
-        sizes = family_sizes(self._n_choices(features, hidden), self.tables.layout)
-        return bool((sums.unpacked(lesson.expected, int(sizes[sizes > 1].sum())) <= 1).all())
+            hidden, expected = self._expectation(features, tables, self.clock.fade)
+        is_kept = expected and (self.clock.half_life or math.inf) >= _SHORTEST_MEMORY
+        guess = hidden, expected, self.gaps.era if is_kept else 0
+        return NetLesson(features, None, checks.weight(w), self.clock.applied, *guess)
 
     def add(self, lesson: NetLesson, w: float) -> None:
-        self._count(lesson, w, 1)
+        self._take(lesson, w, 1)
         self._lessons += 1
         self.seen.update(lesson.features.keys())
+        had_fit, is_recounted = self.gaps.has_fit, False
         if (lessons := self.first.add(lesson)) and self.bins.fit(n.features for n in lessons):
             self.tables, self.mentions = Tables(self.tables.nodes, {}, self.seed), Counter()
-            for each in lessons:
-                self._count(each, each.weight * self.clock.gain(each.stamp), 1)
+            self.gaps, is_recounted = gaps.Gaps(self.tables), True
+            self._take_all(lessons, 1)
+        for name in self._late_in(lesson):
+            if lessons := self._late[name].add(lesson):
+                self._fit_late(name, lessons)
+                is_recounted = True
+        self._fit_if_due(had_fit and is_recounted)
+
+    def refit(self, steps: int | None = _STEPS_TO_CONVERGE) -> None:
+        """Guess again at the gaps of the kept records. `None` takes the steps that are earned."""
+        if self.gaps:
+            nodes = enumerate(self.nodes.values())
+            hidden = [i for i, node in nodes if node.states and not self.seen[node.name]]
+            parents = {parent for node in self.nodes.values() for parent in node.parents}
+            hidden = [i for i in hidden if self.tables.nodes[i].name in parents]
+            self.gaps.refit(self.tables, self.clock.fade, self._lessons, self.coded, hidden, steps)
+
+    def _fit_if_due(self, anyway: bool = False) -> None:
+        if self.gaps and (anyway or self.gaps.room(self._lessons) < 0):
+            self.refit(None)
+
+    def _late_in(self, lesson: NetLesson) -> list[str]:
+        return [n for n in sorted(self._late) if n in lesson.features or n in lesson.hidden]
+
+    def _fit_late(self, name: str, lessons: list[NetLesson]) -> None:
+        """These are all the lessons that name the variable, so they alone are counted again."""
+        own = bins.Bins({name: self.nodes[name].bins})
+        if own.fit(each.features for each in lessons):
+            self._take_all(lessons, -1)
+            self.mentions = Counter({i: n for i, n in self.mentions.items() if i[0] != name})
+            self.tables = self.tables.changed({name: []})
+            self.gaps.follow(self.tables)
+            self.bins.fitted |= own.fitted
+            self._take_all(lessons, 1)
+        if self._late[name].kept is None:
+            del self._late[name]
+
+    def _take_all(self, lessons: list[NetLesson], sign: int) -> None:
+        for each in lessons:
+            self._take(each, each.weight * self.clock.gain(each.stamp), sign)
+
+    def _take(self, lesson: NetLesson, w: float, sign: int) -> None:
+        """Add or subtract a lesson's counts."""
+        items, tables, kept = self._mention(lesson, sign), self.tables, self.gaps
+        kept.follow(tables)
+        if not (lesson.era and kept.note(lesson.features, lesson.era, w, sign)):
+            self._count(lesson, items, w, sign, tables.counts)
+            return
+        if expected := kept.by_fit(lesson.features, lesson.era, w, self.coded):
+            tables.absorb(expected, sign)
+            kept.share.absorb(expected, sign)
+        else:
+            self._count(lesson, items, w, sign, tables.counts, kept.share.counts)
+        if not kept:
+            kept.lift(tables)
+            self.gaps = gaps.Gaps(tables)
 
     def has_places_for(self, features: Fields, observed: int) -> bool:
         """Whether a record with this evidence brings no new state or bin, and no refit."""
         fitted = self.bins.fitted.items()
         is_new = (f.room and features.get(name, f.starts[0]) not in f.starts for name, f in fitted)
-        return self.first.kept is None and observed.bit_count() == len(features) and not any(is_new)
+        return (
+            self.room > _LONGEST_RUN and observed.bit_count() == len(features) and not any(is_new)
+        )
 
     def note(self, records: list[Fields]) -> None:
         """The rest of `add`, for lessons with no hidden variable that a kernel has counted."""
-        self._lessons += len(records)
-        self.seen.update(chain.from_iterable(records))
-        if self._open:
-            items = chain.from_iterable(self.bins.binned(x).items() for x in records)
-            self.mentions.update(item for item in items if item[0] in self._open)
+        items = (item for x in records if self._open for item in self.bins.binned(x).items())
+        mentions = Counter(item for item in items if item[0] in self._open)
+        self.tally(len(records), Counter(chain.from_iterable(records)), mentions)
+
+    def tally(self, n: int, seen: Mapping[str, int], mentions: Mapping[Item, int]) -> None:
+        """`note`, given how many lessons there were, and how many had each variable and state."""
+        self._lessons += n
+        self.seen.update(seen)
+        self.mentions.update(mentions)
 
     def subtract(self, lesson: NetLesson, w: float) -> None:
         self.first.remove(lesson)
-        self._count(lesson, w, -1)
+        for name in self._late_in(lesson):
+            self._late[name].remove(lesson)
+        self._take(lesson, w, -1)
         self._lessons -= 1
         self.seen -= Counter(lesson.features.keys())
         self._drop_unmentioned()
@@ -171,25 +215,9 @@ class NetCounts(Variables, Counts[NetLesson]):
         if not self._lessons:
             self.tables.counts[:] = 0
             self.bins.keep(())
-            self.first.reopen()
-
-    def _count(self, lesson: NetLesson, w: float, sign: int) -> None:
-        raw = list(lesson.features.items())
-        for name, states in lesson.hidden.items():
-            raw += [(name, state) for state in states or self.nodes[name].states or [None]]
-        items = [self._state(item, admit=sign > 0) for item in raw] if self.bins.setting else raw
-        if self._open:
-            if sign > 0:
-                self._discover(items)
-            for item in items:
-                if item[0] in self._open and item in self.tables.codes:
-                    self.mentions[item] += sign
-        tables, n_choices = self.tables, self._n_choices(lesson.features, lesson.hidden)
-        coded = [tables.codes.get(item) or self._uncoded(*item) for item in items]
-        coded.sort(key=lambda each: each[0])
-        choices = np.array([choice for _, choice in coded], np.float64)
-        expected: Floats = np.frombuffer(lesson.expected, "<f8").astype(np.float64)
-        count(choices, n_choices, expected, w, sign, tables.layout, tables.counts)
+            self._start()
+        self.gaps.follow(self.tables)
+        self._fit_if_due()
 
     def inherit(self, old: Self) -> None:
         """Take the counts of each table that has the same variables and bins in the old network."""
@@ -209,23 +237,36 @@ class NetCounts(Variables, Counts[NetLesson]):
         for name in same:
             self.tables.of(name)[:] *= old.clock.fade / self.clock.fade
         self._lessons, self.seen = old.n_lessons, old.seen
+        self.gaps = gaps.Gaps(self.tables)  # the counts are no longer those of its records
 
     def rescale(self, factor: float) -> None:
         self.tables.rescale(factor)
+        self.gaps.rescale(factor)
 
     def merge(self, other: Self, base: Self | None) -> None:
         if merged_by_lessons(self, other, base):
             return
         united = self.bins.united(other.bins, base.bins if base else None)
         self.tables = self.tables.changed(self._mentioned(self.mentions + other.mentions))
-        self.bins.fitted, self.first.kept = united, None
+        self.bins.fitted, self.first.kept, self._late = united, None, {}
+        had_fit = any(net.gaps.has_fit for net in (self, other, base) if net)
+        self.gaps.follow(self.tables)
+        self.tables.counts = self.tables.plus(self.gaps.share.counts, -1)
         for net, sign in ((other, 1), (base, -1)):
             if net is not None:
-                self.tables.absorb(net.tables, sign)
+                rest = net.tables.plus(net.gaps.share.counts, -1)
+                self.tables.absorb(net.tables.holding(rest), sign)
                 self.mentions.update({item: sign * n for item, n in net.mentions.items()})
                 self.seen = self.seen + net.seen if sign > 0 else self.seen - net.seen
                 self._lessons = max(self._lessons + sign * net.n_lessons, 0)
+        self.gaps.merge(other.gaps, base.gaps if base else None)
+        if self.gaps:
+            self.tables.counts = self.tables.plus(self.gaps.share.counts, 1)
+        else:
+            self.gaps = gaps.Gaps(self.tables)
         self._drop_unmentioned()
+        self.gaps.follow(self.tables)
+        self._fit_if_due(had_fit or self.gaps.is_over_cap)
 
     def dump(self) -> _Dump:
         tables = self.tables
@@ -238,6 +279,8 @@ class NetCounts(Variables, Counts[NetLesson]):
             counts,
             self.bins.dump(),
             self.first.dump(),
+            self.gaps.dump() if self.gaps else None,
+            {name: first.dump() for name, first in sorted(self._late.items())},
         )
 
     def load(self, data: bytes) -> Iterable[NetLesson]:
@@ -248,9 +291,17 @@ class NetCounts(Variables, Counts[NetLesson]):
             self.mentions[name, state] = n
         self.bins.load(counts.bins)
         tables = self.tables = self.tables.changed(self._mentioned(self.mentions))
-        tables.counts = sums.unpacked(counts.tables, len(tables.counts), signed=True)
-        discrete = (tables.of(node.name) for node in tables.nodes if not node.gaussian)
-        if counts.lessons < 0 or any((table < 0).any() for table in discrete):
+        tables.counts = tables.unpacked(counts.tables)
+        if counts.lessons < 0:
             raise InputError("it holds an impossible count")
         self._lessons, self.seen = counts.lessons, +Counter(counts.seen)
-        return self.first.load(counts.first, NetLesson)
+        self.gaps = gaps.Gaps(tables)
+        if counts.kept and any(self.read(x) != x for x in self.gaps.load(counts.kept)):
+            raise InputError("it holds an impossible record")
+        lessons = [*self.first.load(counts.first, NetLesson)]
+        for name, dumped in counts.late.items():
+            if dumped is None or not isinstance(self.bins.named.get(name), int):
+                raise InputError("its bins are not in order")
+            self._late[name] = FirstLessons(_SETTLE_AFTER, needed=True)
+            lessons += self._late[name].load(dumped, NetLesson)
+        return lessons

@@ -3,15 +3,16 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
 
 from streamnb.base import Learner
 from streamnb.errors import InputError
-from streamnb.network import graph, nodes, queries
-from streamnb.network.learning import NetCounts, NetLesson
+from streamnb.network import batches, graph, nodes, queries
+from streamnb.network.learning import NetCounts
+from streamnb.network.lessons import NetLesson
 from streamnb.network.nodes import Node
 from streamnb.network.questions import Names, Questions, Record, as_list
 from streamnb.persistence import modelfile
@@ -19,13 +20,13 @@ from streamnb.utils import checks
 from streamnb.utils.locking import locked
 from streamnb.wording import brief
 
-Ess = float | Mapping[str, float]
+Ess = float | Mapping[str, float] | None
 
 
 class BayesNet(Questions, Learner[NetLesson]):
     """A network whose tables are Dirichlet counts: each record's posterior is the next one's prior.
 
-    Records may lack variables, and a variable may never be seen: both are learned by online EM.
+    Records may lack variables, and a variable may never be seen: both are learned by EM.
 
     Parameters
     ----------
@@ -37,7 +38,8 @@ class BayesNet(Questions, Learner[NetLesson]):
         An expert's tables, by variable: `{parents' states: row}`, where a row is a dict by state or
         a list. A variable with no parents has just the row.
     ess
-        The virtual records behind each row of the prior: one number, or a dict by variable.
+        The virtual records behind each row of the prior: one number, or a dict by variable, which
+        gives 1 to those that it leaves out. By default 10 for an expert's table, and 1 for others.
     bins
         By numeric variable: about how many bins to learn, or the cut points.
     gaussian
@@ -72,7 +74,7 @@ class BayesNet(Questions, Learner[NetLesson]):
         edges: Iterable[tuple[str, str]],
         states: Mapping[str, int | Sequence[Any]] | None = None,
         cpts: Mapping[str, Any] | None = None,
-        ess: Ess = 1.0,
+        ess: Ess = None,
         *,
         bins: Mapping[str, int | Sequence[float]] | None = None,
         gaussian: Names = (),
@@ -117,17 +119,22 @@ class BayesNet(Questions, Learner[NetLesson]):
         settings = copy.deepcopy(self.recipe.settings)
         ess = {each["name"]: each.pop("ess") for each in settings["nodes"]}
         cpts = {each["name"]: each.pop("table") for each in settings["nodes"]}
-        distinct = set(ess.values())
-        return settings | {"ess": distinct.pop() if len(distinct) == 1 else ess, "cpts": cpts}
+        return settings | {"ess": _in_short(ess), "cpts": cpts}
 
     @property
+    @locked
     def defaults(self) -> dict[str, Any]:
-        plain = BayesNet([("a", "b")]).settings
-        return {name: plain[name] for name in ("half_life", "seed", "ess")}
+        ess = _in_short(nodes.default_ess(self._counts.nodes.values()))
+        return {"half_life": None, "seed": 0, "ess": ess}
 
     def emptied(self, changes: Mapping[str, Any]) -> Self:
-        """A variable that `cpts` leaves out keeps its table, and `None` takes one away."""
+        """A variable that `cpts` leaves out keeps its table, and `None` takes one away.
+
+        An `ess` that is the default stays so, as tables come and go.
+        """
         settings = self.settings
+        if settings["ess"] == self.defaults["ess"]:
+            settings["ess"] = None
         cpts = settings["cpts"] | _by_variable("cpts", changes.get("cpts"))
         settings |= changes
         try:
@@ -159,13 +166,26 @@ class BayesNet(Questions, Learner[NetLesson]):
         self._counts.apply(self._counts.lesson(record, w))
 
     @locked
+    def learn_many(self, frame: Any, w: Any = None) -> None:
+        """`learn_one` for each row of a pandas, polars or Arrow frame, or each dict of a list.
+
+        `w` is one weight, or one for each. If any record is bad, none is learned.
+        """
+        batches.learn(self._counts, frame, w)
+
+    @locked
+    def refit(self) -> None:
+        """Run EM to convergence on the records with gaps that are kept, as at the end of a file."""
+        self._counts.refit()
+
+    @locked
     def lesson(self, record: Record, w: float = 1.0) -> NetLesson:
         """What this record would add to the counts. Changes nothing."""
         return self._counts.lesson(record, w)
 
     @classmethod
     def read(
-        cls, path: str | os.PathLike[str], ess: Ess = 1.0, half_life: float | None = None
+        cls, path: str | os.PathLike[str], ess: Ess = None, half_life: float | None = None
     ) -> Self:
         """A network from a BIF or XMLBIF file, whose tables become the prior."""
         from streamnb.network import formats
@@ -187,21 +207,26 @@ class BayesNet(Questions, Learner[NetLesson]):
         parents: Names = (),
         states: int | Sequence[Any] | None = None,
         cpt: Any = None,
-        ess: float = 1.0,
+        ess: float | None = None,
         *,
         bins: int | Sequence[float] | None = None,
         gaussian: bool = False,
     ) -> None:
         """Add a variable below existing ones. Every other table keeps its counts."""
-        added = nodes.node(name, as_list(parents), states, ess, bins, gaussian)
+        added = nodes.node(name, as_list(parents), states, 1, bins, gaussian)
         listed = [*map(msgspec.structs.replace, self._counts.nodes.values()), added]
         nodes.set_tables(nodes.checked(listed), {} if cpt is None else {name: cpt})
+        nodes.set_ess({name: added}, ess)
         self._counts.define(listed)
 
     @locked
-    def sample(self, n: int, seed: int | None = None) -> list[dict[str, Any]]:
-        """Draw n records."""
+    def sample(
+        self, n: int, seed: int | None = None, frame: Literal["pandas", "polars"] | None = None
+    ) -> Any:
+        """Draw n records: a list of dicts, or the same records as a frame of that library."""
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
+        if frame is not None:
+            return batches.drawn(self._counts, n, random, frame)
         return queries.sample(self._counts, n, random)
 
     @locked
@@ -226,6 +251,11 @@ def _nodes_in(settings: Mapping[str, Any]) -> list[Node]:
         if nodes.node(n.name, n.parents, states, n.ess, n.bins, n.gaussian).states != n.states:
             raise InputError(f"the states of {brief(n.name)} do not match its bins")
     return listed
+
+
+def _in_short(ess: dict[str, float]) -> Ess:
+    distinct = set(ess.values())
+    return distinct.pop() if len(distinct) == 1 else ess
 
 
 def _by_variable(name: str, given: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from streamnb.wording import brief, listing
 
 MAX_ENTRIES = 20_000_000  # in all the tables together
 MAX_PARENTS = 24
+EXPERT_ESS = 10.0  # by default. One record then takes an expert's 0.10 to 0.18.
 
 _ROW_TOLERANCE = 0.02  # files round their numbers: three times 0.33 is a row
 
@@ -108,7 +109,13 @@ def set_tables(nodes: dict[str, Node], cpts: Mapping[str, Any]) -> None:
         nodes[name].table = sums.packed(_table(name, table, [labels(m) for m in family]))
 
 
-def set_ess(nodes: dict[str, Node], ess: float | Mapping[str, float]) -> None:
+def default_ess(nodes: Iterable[Node]) -> dict[str, float]:
+    """An expert's row outweighs a few records, and a uniform one gives way to the first."""
+    return {each.name: 1.0 if each.table is None else EXPERT_ESS for each in nodes}
+
+
+def set_ess(nodes: dict[str, Node], ess: float | Mapping[str, float] | None) -> None:
+    ess = default_ess(nodes.values()) if ess is None else ess
     for name, value in (ess if isinstance(ess, Mapping) else dict.fromkeys(nodes, ess)).items():
         named(nodes, name).ess = checks.number("ess", value)
 

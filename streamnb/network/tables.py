@@ -4,12 +4,14 @@ A table has an axis for each parent and then one for its variable. A row's proba
 (ess·prior + counts)/(ess + the row's total). A Gaussian leaf has a cell of moments for each row.
 """
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from streamnb.errors import InputError
 from streamnb.network.nodes import Node, check_size
 from streamnb.network.plan import Shape
 from streamnb.stats import moments, sums
@@ -25,7 +27,7 @@ States = Mapping[str, list[Any]]
 
 class Tables:
     def __init__(self, nodes: Iterable[Node], states: States, seed: int) -> None:
-        self.nodes, self._seed = list(nodes), seed
+        self.nodes, self.seed = list(nodes), seed
         self.index = {node.name: i for i, node in enumerate(self.nodes)}
         self.states = {n.name: n.states or states.get(n.name, []) for n in self.nodes}
         check_size(self.nodes, {name: len(listed) for name, listed in self.states.items()})
@@ -40,6 +42,7 @@ class Tables:
         self._shapes = [[widths[member] for member in family] for family in families]
         self.layout = _layout(self.nodes, families, self._shapes)
         self.counts: Floats = np.zeros(self.layout[:, SIZE].sum())
+        self.is_discrete = np.repeat(self.layout[:, GAUSSIAN] == 0, self.layout[:, SIZE])
         self.ess: Floats = np.array([node.ess for node in self.nodes])
         self.prior, self.tilted = np.zeros_like(self.counts), np.zeros_like(self.counts)
         for node in self.nodes:
@@ -77,9 +80,29 @@ class Tables:
 
     def changed(self, states: States, nodes: Iterable[Node] | None = None) -> "Tables":
         """Tables with other states or more nodes, and the counts that still have a place."""
-        tables = Tables(nodes or self.nodes, {**self.states, **states}, self._seed)
+        tables = Tables(nodes or self.nodes, {**self.states, **states}, self.seed)
         tables.absorb(self, 1)
         return tables
+
+    def holding(self, counts: Floats) -> "Tables":
+        """The same tables with other counts. All else is shared."""
+        tables = copy.copy(self)
+        tables.counts = counts
+        return tables
+
+    def plus(self, more: Floats, sign: int) -> Floats:
+        """The counts, with others of the same layout added or subtracted."""
+        total = np.where(self.is_discrete, sums.absorbed(self.counts, sign * more), self.counts)
+        for at in np.flatnonzero(~self.is_discrete)[::CELL]:
+            moments.combine(total[at : at + CELL], more[at : at + CELL], sign)
+        return total
+
+    def unpacked(self, data: bytes) -> Floats:
+        """Counts of this layout, from bytes that may come from anywhere."""
+        counts = sums.unpacked(data, len(self.counts), signed=True)
+        if (counts[self.is_discrete] < 0).any():
+            raise InputError("it holds an impossible count")
+        return counts
 
     def absorb(self, other: "Tables", sign: int, names: Iterable[str] | None = None) -> None:
         """Add or subtract the other's tables, or those named, wherever the states are shared."""
@@ -107,7 +130,7 @@ class Tables:
         if node.table is not None:
             tilted[:] = prior[:] = sums.unpacked(node.table, *prior.shape)
             return
-        random = np.random.default_rng([self._seed, self.index[node.name]])
+        random = np.random.default_rng([self.seed, self.index[node.name]])
         if node.gaussian:
             tilted[..., 0] = random.normal(size=prior.shape[:-1])  # a shift of the mean
         else:

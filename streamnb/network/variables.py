@@ -2,11 +2,10 @@
 
 import contextlib
 import math
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
-
-import numpy as np
 
 from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
 from streamnb.network import inference, nodes
@@ -16,6 +15,7 @@ from streamnb.network.tables import Tables
 from streamnb.stats import bins
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
+from streamnb.utils.kernel import Floats
 from streamnb.wording import brief, listing
 
 MAX_STATES = 200  # discovered, for one variable. Further values are taken as missing.
@@ -41,7 +41,6 @@ class Variables:
         self._plain = {
             (n.name, state): state for n in listed if n.bins is None for state in n.states or []
         }
-        self._expert = np.array([n.table is not None for n in listed], bool)
 
     def read(self, record: Mapping[str, Any]) -> Fields:
         """The record's values of the network's variables, checked and spelled as the states are."""
@@ -90,6 +89,26 @@ class Variables:
             for name, value in self.bins.binned(features).items()
         )
         return inference.evidence(tables, filter(None, coded))
+
+    def coded(self, features: Fields, tables: Tables) -> Floats:
+        return self.evidence(features, tables).values
+
+    def check_measures(self, features: Fields, refuse: bool = True) -> None:
+        """Refuse, or warn of, a number with no state in a variable that measurements filled."""
+        for name in self._open.intersection(features):
+            states, value = self.tables.states[name], features[name]
+            if len(states) < MAX_STATES or (name, value) in self.tables.codes:
+                continue
+            numbers = self.nodes[name].bins is None and all(map(checks.is_number, [value, *states]))
+            if numbers and any(state % 1 for state in states):
+                problem = (
+                    f"{brief(name)} has taken {MAX_STATES} numbers as its states, and other numbers"
+                    f" say nothing: build the network with bins={{{name!r}: 5}} or"
+                    f" gaussian=[{name!r}]"
+                )
+                if refuse:
+                    raise InputError(problem)
+                warnings.warn(problem, stacklevel=1)
 
     def labels(self, name: str) -> list[Any]:
         return nodes.labels(self.nodes[name], self.tables.states[name])

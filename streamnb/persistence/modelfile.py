@@ -12,7 +12,9 @@ from streamnb.errors import ModelFileError
 from streamnb.wording import brief
 
 MAGIC = b"STREAMNB"
-VERSION = 2  # it adds the spam filter's fingerprints, facts, silent lessons and reporters
+# 2 adds the spam filter's fingerprints, facts, silent lessons and reporters; 3 the records with
+# gaps that a network keeps, and the first lessons of a variable that was added with bins to learn.
+VERSION = 3
 _HEAD_BYTES = len(MAGIC) + 2
 _CHECKSUM_BYTES = 32
 

@@ -1,6 +1,6 @@
 """Data frames of pandas, polars or Arrow, in and out. The caller's frame is never changed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -33,6 +33,53 @@ def columns(data: Any) -> dict[Any, list[Any]]:
     if isinstance(data, list) or not isinstance(wrapped := _wrapped(data), nw.DataFrame):
         return {}
     return {column.name: column.to_list() for column in wrapped.iter_columns()}
+
+
+def factorised(
+    data: Any, wanted: Container[Any]
+) -> tuple[list[Any], int, dict[Any, tuple[list[Any], Any]]] | None:
+    """A frame's names, its length, and what `distinct` gives for each column that is wanted.
+
+    The place of a missing value may be −1.
+    """
+    if isinstance(data, list) or not isinstance(wrapped := _wrapped(data), nw.DataFrame):
+        return None
+    found = {name: _factorised(wrapped[name]) for name in wrapped.columns if name in wanted}
+    return wrapped.columns, len(wrapped), found
+
+
+def distinct(values: list[Any]) -> tuple[list[Any], Ints]:
+    """The values without repeats, and the place of each among those."""
+    try:
+        places = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    except TypeError:
+        return values, np.arange(len(values))
+    if any(not isinstance(value, str | None) for value in places):
+        kinds = set(map(type, values)) - {str, type(None)}
+        if len(kinds) > 1:  # 1, 1.0 and True are equal, and may yet be read differently
+            return values, np.arange(len(values))
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
+
+
+def _factorised(column: Any) -> tuple[list[Any], Any]:
+    native = column.to_native()
+    if column.implementation.is_pandas():
+        if native.dtype == object:
+            return distinct(native.tolist())
+        if native.dtype == "category":
+            return native.array.categories.tolist(), native.array.codes
+        places, values = native.factorize()
+        return values.tolist(), places
+    import pyarrow as pa
+
+    with suppress(pa.ArrowException):
+        array = column.to_arrow() if column.dtype != nw.Object else None
+        if isinstance(array, pa.Array):
+            coded = array.dictionary_encode()
+            return coded.dictionary.to_pylist(), coded.indices.cast("int32").fill_null(
+                -1
+            ).to_numpy()
+    return distinct(column.to_list())
 
 
 def entries(data: Any) -> tuple[list[Any], Ints, Floats, Ints] | None:

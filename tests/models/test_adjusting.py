@@ -105,7 +105,7 @@ def test_defaults_are_the_classs_and_settings_are_a_copy():
     }
     assert model.categories == ["from"]
     net = streamnb.BayesNet.read(HEART, ess=10, half_life=5)
-    assert net.defaults == {"ess": 1.0, "half_life": None, "seed": 0}
+    assert net.defaults == {"ess": 10.0, "half_life": None, "seed": 0}
 
 
 @every_kind

@@ -38,8 +38,8 @@ def test_any_changed_byte_or_cut_is_refused_by_name(path):
 
 def test_a_later_format_or_another_token_hash_is_refused(path):
     contents = modelfile.unpack(data := path.read_bytes())
-    body = modelfile.MAGIC + b"\x00\x03" + data[10:-32]
-    refused(path, body + hashlib.sha256(body).digest(), "version 3 needs a newer")
+    body = modelfile.MAGIC + b"\x00\x04" + data[10:-32]
+    refused(path, body + hashlib.sha256(body).digest(), "version 4 needs a newer")
     recipe = replace(contents.recipe, features="tokens-9")
     refused(path, modelfile.pack(replace(contents, recipe=recipe)), "tokens-9")
 
