@@ -11,7 +11,6 @@ import pyagrum
 from benchmarks import data
 from benchmarks.networks import with_gaps
 from benchmarks.rounds import compare, timed
-from streamnb.network import plan
 
 NETWORKS = ["alarm", "insurance", "hepar2", "asia", "sachs", "water", "munin1"]
 
@@ -37,8 +36,7 @@ def queries(name, fixed):
             engine.posterior(target)
 
     def ours():
-        plan.for_query.cache_clear()
-        plan.for_tables.cache_clear()
+        net.counts.tables.shape.plans.clear()
         for x in records:
             net.query(target, x)
 

@@ -4,19 +4,18 @@ Such a run shares one plan. It ends at a lesson that needs more than counting: o
 variable, whose expectation has plans of its own, or with a new state or bin.
 """
 
-from typing import Any
-
 import numpy as np
 
 from streamnb.models.loop import CLASS, STAMP, UNLABELLED, WEIGHT
-from streamnb.network import elimination, plan, tables
+from streamnb.network import elimination, inference, plan, planner, tables
+from streamnb.network.elimination import JOINT
 from streamnb.network.learning import NetCounts
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Ints, kernel, zero
 
 _LONGEST_RUN = 500  # it bounds the work that is lost if the loop stops early
-_NO_QUERY = np.zeros((0, 3), np.int64), np.zeros(0, np.int64), 0, 0
+_NO_QUERY: Ints = np.zeros(0, np.int64)
 
 
 def run(
@@ -30,7 +29,7 @@ def run(
     net, rows, pattern = counts.tables, list[Floats](), None
     asked = net.index[target]
     for i in range(start, min(start + _LONGEST_RUN, len(records))):
-        values, observed = counts.evidence(records[i], net)
+        values, observed, _, _ = counts.evidence(records[i], net)
         given = observed & ~(1 << asked)
         if pattern is None:
             pattern, whole = given, given | 1 << asked
@@ -42,8 +41,11 @@ def run(
     if not rows or pattern is None:
         return 0
     own, scored = steps[start : start + len(rows)], out[start:]
-    found = plan.for_query(net.shape, (asked,), pattern) if len(out) else None
-    query = (found.loads, found.steps, found.cells, found.answer) if found else _NO_QUERY
+    query = _NO_QUERY
+    if len(out):
+        shown = inference.Evidence(rows[0].copy(), pattern)
+        shown.values[asked] = np.nan
+        query = inference.within_limits(inference.planned(net, shown, (asked,), planner.QUERY))
     arrays = net.layout, net.ess, net.prior, net.counts
     n = _run(np.array(rows), asked, own, scored, query, arrays, counts.clock.cells)
     counts.note([x for x in records[start : start + n] if target in x])
@@ -52,11 +54,11 @@ def run(
 
 @kernel
 def _run(
-    records: Floats, target: int, steps: Floats, out: Floats, query: Any,
+    records: Floats, target: int, steps: Floats, out: Floats, query: Ints,
     arrays: tuple[Ints, Floats, Floats, Floats], clock: Floats,
 ) -> int:  # fmt: skip
     """It stops before a record whose evidence is impossible, or whose lesson ends an epoch."""
-    (loads, order, cells, last), (layout, ess, prior, counts) = query, arrays
+    (layout, ess, prior, counts), no_soft = arrays, np.empty((0, 0))
     choices, n_choices = np.empty(len(layout)), np.empty(len(layout), np.int64)
     for i in range(len(records)):
         values, label, is_labelled = records[i], records[i, target], steps[i, CLASS] != UNLABELLED
@@ -64,8 +66,8 @@ def _run(
             return i
         if len(out):
             values[target] = np.nan
-            p = elimination.answer(
-                loads, order, cells, last, values, clock[FADE], layout, ess, prior, counts
+            _, p = elimination.run(
+                query, zero() + JOINT, values, no_soft, clock[FADE], layout, ess, prior, counts
             )
             if not len(p):
                 return i

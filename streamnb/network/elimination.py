@@ -1,147 +1,215 @@
-"""Running a plan. Every factor holds logarithms, so nothing underflows."""
+"""Running a plan: towards the root of its tree for an answer, and back for every table's posterior.
+
+No factor's entry is over 1, so a product that underflows takes under 1e-307 from the total. A plan
+runs on plain numbers, and if the total is so small that this might show, again on logarithms.
+"""
 
 import math
 
 import numpy as np
 
+from streamnb.network.planner import ANSWER, CELLS, HEADER, MOST_FACTORS, N_STEPS, N_TABLES, loads
 from streamnb.network.tables import GAUSSIAN, N_MEMBERS, SIZE, START, WIDTH, member
 from streamnb.stats.moments import CELL, W, log_density, normals
-from streamnb.utils.kernel import Floats, Ints, inlined, kernel
+from streamnb.utils.kernel import Floats, Ints, inlined, inner, kernel
+
+# What a run gives: the last result as probabilities; each cell's posterior; or 1 in each cell of
+# the likeliest way to fill all the variables.
+JOINT, BELIEFS, BEST = range(3)
+
+_SUMS, _LOG_SUMS, _LOG_MAXIMA = range(3)
+_LEAST_TOTAL = 1e-150
+_BLOCK = 256  # cells of a result that are worked on together
 
 
 @kernel
-def load(
-    loads: Ints, cells: int, evidence: Floats, fade: float,
+def run(
+    plan: Ints, wanted: int, values: Floats, soft: Floats, fade: float,
     layout: Ints, ess: Floats, prior: Floats, counts: Floats,
-) -> Floats:  # fmt: skip
-    """A workspace that starts with each table's entries that agree with the evidence."""
-    work, no_normals = np.empty(cells), np.empty((0, 2))
-    for node, first, end in loads:
-        start, width = layout[node, START], layout[node, WIDTH]
-        normal, varies = no_normals, False
-        if layout[node, GAUSSIAN]:
-            moments = counts[start : start + layout[node, SIZE]].reshape(-1, CELL)
-            normal = np.empty((len(moments), 2))
-            varies = normals(moments, fade, 0, normal)
-        row, total = -1, 0.0
-        for cell in range(first, end):
-            at = _entry(node, cell - first, evidence, layout)
-            if layout[node, GAUSSIAN]:
-                mean, variance = normal[at // CELL]
-                standard_error = math.sqrt(variance / (1 + fade * counts[start + at + W]))
-                mean += prior[start + at] * standard_error  # 0, except in the prior tilted for EM
-                work[cell] = log_density(evidence[node], mean, variance) if varies else 0.0
-                continue
-            if at // width != row:
-                row, total = at // width, ess[node]
-                for k in range(width):
-                    total += fade * counts[start + row * width + k]
-            p = prior[start + at]
-            if total:
-                p = (ess[node] * p + fade * counts[start + at]) / total
-            work[cell] = math.log(p)
-    return work
+) -> tuple[float, Floats]:  # fmt: skip
+    """The log of the plan's total, and what is `wanted`: nothing if the total is 0.
+
+    `soft` is empty, or has a weight of at most 1 for each variable and state.
+    """
+    n_loaded = loads(plan, plan[N_TABLES] - 1)[2] if plan[N_TABLES] else 0
+    work, terms = np.empty(plan[CELLS]), np.empty(_BLOCK)
+    offsets = np.empty((plan[MOST_FACTORS], _BLOCK + 1), np.int64)
+    places, starts = np.empty(n_loaded, np.int64), np.empty(plan[N_STEPS], np.int64)
+    last, how, log_total = work[plan[ANSWER] :], _LOG_MAXIMA if wanted == BEST else _SUMS, 0.0
+    while True:
+        log_total, at = 0.0, HEADER + 3 * plan[N_TABLES]
+        for t in range(plan[N_TABLES]):
+            node, first, end = loads(plan, t)
+            locate(node, values, layout, places)
+            if not layout[node, GAUSSIAN]:
+                weights = soft[node] if len(soft) else work[:0]
+                _load(node, values[node], weights, fade, layout, ess[node], prior, counts,
+                      places, how, work[first:end])  # fmt: skip
+            else:
+                normal = np.empty((layout[node, SIZE] // CELL, 2))
+                log_total += _load_normal(values[node], layout[node, START], fade, prior, counts,
+                                          normal, places, how, work[first:end])  # fmt: skip
+        for step in range(len(starts)):
+            starts[step], at = at, _sweep(plan, at, how, work, work[:0], offsets, terms)
+        log_last = _normalise(last, how, terms[:0])
+        if how != _SUMS or log_last > math.log(_LEAST_TOTAL):
+            break
+        how = _LOG_SUMS
+    if log_last == -math.inf:
+        return log_last, np.empty(0)
+    found = np.empty(len(last) if wanted == JOINT else len(work))
+    for cell in range(len(found)):
+        found[cell] = 0.0
+    _normalise(last, how, found[len(found) - len(last) :])
+    for step in range(0 if wanted == JOINT else len(starts)):
+        _sweep(plan, starts[len(starts) - 1 - step], how, work, found, offsets, terms)
+    return log_total + log_last, found
+
+
+@inner
+def locate(node: int, values: Floats, layout: Ints, places: Ints) -> int:
+    """List a table's entries that agree with the evidence, in order. Returns their number."""
+    places[0], n = layout[node, START], 1
+    for k in range(layout[node, N_MEMBERS]):
+        variable, stride = member(layout, node, k)
+        places[0] += 0 if math.isnan(values[variable]) else stride * int(values[variable])
+    for k in range(layout[node, N_MEMBERS] - 1, -1, -1):
+        variable, stride = member(layout, node, k)
+        if math.isnan(values[variable]):
+            for way in range(n, n * layout[variable, WIDTH]):
+                places[way] = places[way - n] + stride
+            n *= layout[variable, WIDTH]
+    return n
+
+
+@inner
+def _load(
+    node: int, value: float, weights: Floats, fade: float, layout: Ints, ess: float,
+    prior: Floats, counts: Floats, places: Ints, how: int, out: Floats,
+) -> None:  # fmt: skip
+    """Each entry is weight·(ess·prior + count)/(ess + its row's counts)."""
+    width = layout[node, WIDTH]
+    low, n = (0, width) if math.isnan(value) else (int(value), 1)
+    for first in range(0, len(out), n):
+        row, total = places[first] - low, ess
+        for at in range(row, row + width):
+            total += fade * counts[at]
+        for k in range(n):
+            at, weight = row + low + k, weights[low + k] if len(weights) else 1.0
+            p = (ess * prior[at] + fade * counts[at]) / total if total else prior[at]
+            out[first + k] = p * weight if how == _SUMS else math.log(p) + math.log(weight)
 
 
 @inlined
-def _entry(node: int, way: int, evidence: Floats, layout: Ints) -> int:
-    """The place in a table of one way to fill its hidden variables."""
-    at = 0
-    for k in range(layout[node, N_MEMBERS] - 1, -1, -1):
-        variable, stride = member(layout, node, k)
-        if math.isnan(evidence[variable]):
-            at, way = at + stride * (way % layout[variable, WIDTH]), way // layout[variable, WIDTH]
-        else:
-            at += stride * int(evidence[variable])
-    return at
+def _load_normal(
+    x: float, start: int, fade: float, prior: Floats, counts: Floats, normal: Floats,
+    places: Ints, how: int, out: Floats,
+) -> float:  # fmt: skip
+    """Each entry is the density at x over the greatest, whose log is returned. With no x, 1."""
+    cells = counts[start : start + CELL * len(normal)].reshape(-1, CELL)
+    tells, top = not math.isnan(x) and normals(cells, fade, 0, normal), -math.inf
+    for way in range(len(out)):
+        at = places[way]
+        mean, variance = normal[(at - start) // CELL, 0], normal[(at - start) // CELL, 1]
+        standard_error = math.sqrt(variance / (1 + fade * counts[at + W]))
+        mean += prior[at] * standard_error  # 0, except in the prior tilted for EM
+        out[way] = log_density(x, mean, variance) if tells else 0.0
+        top = max(top, out[way])
+    for way in range(len(out)):
+        out[way] = math.exp(out[way] - top) if how == _SUMS else out[way] - top
+    return top
 
 
-@kernel
-def eliminate(steps: Ints, work: Floats, maximise: bool) -> None:
-    """Run the steps, summing each variable out, or else taking its maximum."""
-    at = 0
-    while at < len(steps):
-        at = _sweep(steps, at, work, work[:0], maximise)
+@inner
+def _normalise(last: Floats, how: int, out: Floats) -> float:
+    """The log of a result's total. Each cell's share of it goes to `out`, unless that is empty."""
+    top, total = 0.0 if how == _SUMS else -math.inf, 0.0
+    for x in last[: 0 if how == _SUMS else len(last)]:
+        top = max(top, x)
+    for x in last:
+        total += x if how == _SUMS else math.exp(x - top)
+    for i in range(len(out)):
+        out[i] = (last[i] if how == _SUMS else math.exp(last[i] - top)) / total
+    return top if top == -math.inf else top + math.log(total)
 
 
-@kernel
-def beliefs(steps: Ints, work: Floats, maximise: bool) -> Floats:
-    """After `eliminate`, each cell's posterior; with `maximise`, 1 for those of the best way."""
-    starts, at = [], 0
-    while at < len(steps):
-        starts.append(at)
-        at += 3 + steps[at + 1] + steps[at] * (1 + steps[at + 1])
-    belief = np.zeros(len(work))
-    belief[-1] = work[-1] > -math.inf
-    for at in starts[::-1]:
-        _sweep(steps, at, work, belief, maximise)
-    return belief
+@inner
+def _sweep(
+    plan: Ints, at: int, how: int, work: Floats, belief: Floats, offsets: Ints, terms: Floats
+) -> int:
+    """Fill a step's result, or hand its belief back to the factors. Returns the next step's start.
 
-
-@kernel
-def _sweep(steps: Ints, at: int, work: Floats, belief: Floats, maximise: bool) -> int:
-    """Visit each cell of a step's result: to fill it, or to hand its belief back to the factors.
-
-    Returns where the next step starts.
+    The last axes form a block. A factor's row of `offsets` has the block's cells, then its corner.
     """
-    n_factors, n_axes, out = steps[at], steps[at + 1], steps[at + 2]
-    widths, end = steps[at + 3 : at + 3 + n_axes], at + 3 + n_axes + n_factors * (1 + n_axes)
-    strides = steps[at + 3 + n_axes : end].reshape(n_factors, 1 + n_axes)
-    places, digits = strides[:, 0].copy(), np.zeros(n_axes, np.int64)
-    terms = np.empty(widths[-1])
-    while True:
-        if not len(belief) or belief[out]:
-            best = 0
-            for k in range(len(terms)):
-                term = 0.0
-                for f in range(n_factors):
-                    term += work[places[f] + k * strides[f, n_axes]]
-                terms[k] = term
-                best = k if term > terms[best] else best
-            if not len(belief):
-                rest = 0.0
-                for k in range(0 if maximise else len(terms)):
-                    if k != best and terms[k] > terms[best] - 40:  # else it is lost in rounding
-                        rest += math.exp(terms[k] - terms[best])
-                work[out] = terms[best] + (math.log(1 + rest) if rest else 0.0)
-            else:
-                for k in range(len(terms)):
-                    share = 1.0 * (k == best) if maximise else math.exp(terms[k] - work[out])
-                    for f in range(n_factors):
-                        belief[places[f] + k * strides[f, n_axes]] += belief[out] * share
-        out, axis = out + 1, n_axes - 2
-        while axis >= 0 and digits[axis] == widths[axis] - 1:
-            for f in range(n_factors):
-                places[f] -= digits[axis] * strides[f, 1 + axis]
-            digits[axis], axis = 0, axis - 1
-        if axis < 0:
-            return int(end)
-        digits[axis] += 1
+    n_factors, n_axes, out = plan[at], plan[at + 1], plan[at + 2]
+    widths, rows, n, split, n_blocks = plan[at + 3 :], plan[at + 3 + n_axes :], 1, n_axes, 1
+    for f in range(n_factors):
+        offsets[f, 0] = 0
+    while split > 1 and n * widths[split - 1] <= _BLOCK:
+        split -= 1
         for f in range(n_factors):
-            places[f] += strides[f, 1 + axis]
+            for j in range(n, n * widths[split]):
+                offsets[f, j] = offsets[f, j - n] + rows[f * (n_axes + 1) + 1 + split]
+        n *= widths[split]
+    for axis in range(1, split):
+        n_blocks *= widths[axis]
+    for block in range(n_blocks):
+        rest, first, corners = block, out + block * n, offsets[:n_factors]
+        for f in range(n_factors):
+            corners[f, _BLOCK] = rows[f * (n_axes + 1)]
+        for axis in range(split - 1, 0, -1):
+            rest, digit = divmod(rest, widths[axis])
+            for f in range(n_factors):
+                corners[f, _BLOCK] += digit * rows[f * (n_axes + 1) + 1 + axis]
+        for k in range(widths[0]):
+            _multiply(work, corners, how, terms[:n])
+            if len(belief):
+                _hand_back(terms[:n], work[first:], belief[first:], how, corners, belief)
+            else:
+                _add(terms[:n], k, how, work[first:])
+            for f in range(n_factors):
+                corners[f, _BLOCK] += rows[f * (n_axes + 1) + 1]
+    return int(at + 3 + n_axes + n_factors * (n_axes + 1))
 
 
-@kernel
-def answer(
-    loads: Ints, steps: Ints, cells: int, last: int, evidence: Floats, fade: float,
-    layout: Ints, ess: Floats, prior: Floats, counts: Floats,
-) -> Floats:  # fmt: skip
-    """The plan's last result as probabilities; none if all are 0."""
-    work = load(loads, cells, evidence, fade, layout, ess, prior, counts)
-    eliminate(steps, work, False)
-    logs = work[last:]
-    best = logs.max()
-    if best == -math.inf:
-        return logs[:0].copy()
-    p: Floats = np.exp(logs - best)
-    p /= p.sum()
-    return p
+@inlined
+def _multiply(work: Floats, offsets: Ints, how: int, terms: Floats) -> None:
+    for j in range(len(terms)):
+        terms[j] = 1.0 if how == _SUMS else 0.0
+    for f in range(len(offsets)):
+        corner = offsets[f, _BLOCK]
+        for j in range(len(terms)):
+            x = work[np.uint64(corner + offsets[f, j])]
+            terms[j] = terms[j] * x if how == _SUMS else terms[j] + x
 
 
-@kernel
-def gather(loads: Ints, belief: Floats, sizes: Ints, trust: Floats, expected: Floats) -> None:
-    """Copy the tables' beliefs to their places among a lesson's expected counts."""
-    ends = np.cumsum(sizes * (sizes > 1))
-    for node, first, _ in loads:
-        for way in range(sizes[node] if sizes[node] > 1 else 0):
-            expected[ends[node] - sizes[node] + way] = trust[node] * min(belief[first + way], 1.0)
+@inlined
+def _add(terms: Floats, k: int, how: int, result: Floats) -> None:
+    if how == _SUMS:
+        for j in range(len(terms)):
+            result[j] = terms[j] + (result[j] if k else 0.0)
+        return
+    for j in range(len(terms)):
+        so_far = result[j] if k else -math.inf
+        low, result[j] = min(terms[j], so_far), max(terms[j], so_far)
+        if how == _LOG_SUMS and low > result[j] - 40:  # else it is lost in rounding
+            result[j] += math.log1p(math.exp(low - result[j]))
+
+
+@inlined
+def _hand_back(
+    terms: Floats, result: Floats, held: Floats, how: int, offsets: Ints, belief: Floats
+) -> None:
+    """A term's posterior is its cell's times term/result. Of maxima, the first takes it all."""
+    for j in range(len(terms)):
+        if how == _SUMS:
+            terms[j] = held[j] * (terms[j] / result[j]) if held[j] else 0.0
+        elif how == _LOG_SUMS:
+            terms[j] = held[j] * math.exp(terms[j] - result[j]) if held[j] else 0.0
+        else:
+            terms[j] = held[j] * (terms[j] == result[j])
+            held[j] -= terms[j]
+    for f in range(len(offsets)):
+        corner = offsets[f, _BLOCK]
+        for j in range(len(terms)):
+            belief[np.uint64(corner + offsets[f, j])] += terms[j]
