@@ -6,7 +6,6 @@ new state or a gap to guess, is learned alone, so the counts are those of one re
 
 import copy
 import importlib
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -17,14 +16,16 @@ from streamnb.errors import InputError, SetupError
 from streamnb.network import inference, sampling
 from streamnb.network.learning import NetCounts
 from streamnb.network.tables import GAUSSIAN, N_MEMBERS, START, member
-from streamnb.stats.clock import APPLIED, ends_epoch, tick
+from streamnb.stats.clock import APPLIED, HALF_LIFE, ends_epoch, tick
 from streamnb.stats.moments import CELL, observe
 from streamnb.utils import checks, frames
-from streamnb.utils.kernel import Floats, Ints, Mask, kernel, zero
+from streamnb.utils.kernel import Floats, Ints, Mask, kernel, lean, zero
 from streamnb.wording import brief
 
-_CHUNK = 4096  # records. What is left of one is coded again when the states change.
-_MISSING, _NEW = -1.0, -2.0  # in place of a state's code
+_CHUNK = 16_384  # records at most. What is left of one is coded again when the states change.
+_MISSING, _NEW = -1, -2  # in place of a state's code
+
+_Codes = NDArray[np.int32]
 
 
 class _Column(NamedTuple):
@@ -43,9 +44,10 @@ def learn(counts: NetCounts, data: Any, w: Any) -> None:
     )  # fmt: skip
     before = copy.deepcopy(counts) if may_grow else counts  # tables may turn out too large
     try:
-        start = 0
+        start, size = 0, _CHUNK
         while start < n:
-            start = _learn_some(counts, columns, weights, start)
+            end = _learn_some(counts, columns, weights, slice(start, min(start + size, n)))
+            start, size = end, min(16 * (end - start), _CHUNK)
     except (InputError, Warning):
         vars(counts).update(vars(before))
         raise
@@ -125,105 +127,118 @@ def _weights(n: int, w: Any) -> Floats:
     return np.array([*map(checks.weight, listed)], np.float64)
 
 
-def _learn_some(counts: NetCounts, columns: list[_Column], weights: Floats, start: int) -> int:
-    """Learn a chunk, or as far as a record that changes the states. Returns where it stopped."""
-    tables, is_settled = counts.tables, counts.first.kept is None
-    rows = slice(start, min(start + (_CHUNK if is_settled else 1), len(weights)))
-    coded, is_held, is_plain = _coded(counts, columns, rows)
-    stops = np.append(np.flatnonzero(~is_plain | (weights[rows] == 0)), len(is_plain))
+def _learn_some(counts: NetCounts, columns: list[_Column], weights: Floats, rows: slice) -> int:
+    """Learn these records, or as far as one that changes the states. Returns where it stopped."""
+    tables, start, own = counts.tables, rows.start, weights[rows]
+    codes, numbers, is_plain = _coded(counts, columns, rows)
+    stops = np.append(np.flatnonzero(~is_plain | (own == 0)), len(own))
     i = 0
-    while i < len(is_plain) and counts.tables is tables:
+    while i < len(own) and counts.tables is tables:
         end = min(int(stops[stops.searchsorted(i)]), i + counts.room)
         if end > i:
-            arrays = tables.layout, tables.counts, counts.clock.cells
-            end = _count(coded, is_held, weights[rows], i, end, *arrays)
+            seen, arrays = np.zeros(len(codes), np.int64), (tables.layout, tables.counts)
+            end = _count(codes, numbers, own, i, end, *arrays, counts.clock.cells, seen)
         if end > i:
-            _note(counts, coded[:, i:end], is_held[:, i:end])
+            _note(counts, codes[:, i:end], seen)
         else:
             values = (column.values[column.places[start + i]] for column in columns)
             record = {n: v for n, v in zip(counts.nodes, values, strict=True) if v is not None}
-            counts.apply(counts.lesson(record, weights.item(start + i)))
+            counts.apply(counts.lesson(record, own.item(i)))
         i = max(end, i + 1)
-    return start + i
+    return int(start + i)
 
 
-def _coded(counts: NetCounts, columns: list[_Column], rows: slice) -> tuple[Floats, Mask, Mask]:
-    """Codes or numbers by variable, which of them are there, and which records need no more."""
-    tables, coded = counts.tables, np.empty((len(columns), rows.stop - rows.start))
-    is_held, is_plain = np.empty(coded.shape, bool), np.ones(coded.shape[1], bool)
-    for i, (node, column) in enumerate(zip(tables.nodes, columns, strict=True)):
+def _coded(counts: NetCounts, columns: list[_Column], rows: slice) -> tuple[_Codes, Floats, Mask]:
+    """Each variable's codes, the Gaussians' numbers, and which records need only counting."""
+    listed, n = counts.tables.nodes, rows.stop - rows.start
+    codes, is_plain, lacking = np.empty((len(listed), n), np.int32), np.ones(n, bool), []
+    numbers = np.empty((sum(node.gaussian for node in listed), n))
+    for_numbers = iter(numbers)
+    for i, (node, column) in enumerate(zip(listed, columns, strict=True)):
         places = column.places[rows]
         if node.gaussian:
-            coded[i] = column.numbers[places]
-            is_held[i] = ~np.isnan(coded[i])
-            continue
-        if node.bins is None:
-            coded[i] = _codes(counts, node.name, column.values, places)
+            next(for_numbers)[:] = own = column.numbers[places]
+            codes[i] = np.where(np.isnan(own), _MISSING, 0)
+        elif node.bins is None:
+            _look_up(*_known(counts, node.name, column.values, places), codes[i])
         else:
-            coded[i] = _bin_codes(counts, node.name, column.numbers[places])
-        is_held[i] = coded[i] >= 0
-        is_plain &= coded[i] != _NEW
-    for i in np.flatnonzero(~is_held.all(axis=1)):
-        children = [k for k, n in enumerate(tables.nodes) if tables.nodes[i].name in n.parents]
-        is_plain &= is_held[i] | ~is_held[children].any(axis=0)
-    return coded, is_held, is_plain
+            codes[i] = _bin_codes(counts, node.name, column.numbers[places])
+        if codes[i].min() < 0:
+            lacking.append(i)
+    for i in lacking:
+        children = [k for k, node in enumerate(listed) if listed[i].name in node.parents]
+        is_needed = (codes[children] != _MISSING).any(axis=0)
+        is_plain &= (codes[i] >= 0) | ((codes[i] == _MISSING) & ~is_needed)
+    return codes, numbers, is_plain
 
 
-def _codes(counts: NetCounts, name: str, values: list[Any], places: Any) -> Floats:
+def _known(counts: NetCounts, name: str, values: list[Any], places: Any) -> tuple[_Codes, Any]:
+    """The values' codes, and each record's place among those."""
     if len(values) > len(places):  # as an id's are
         used, places = np.unique(places, return_inverse=True)
         values = [values[i] for i in used]
     codes = counts.tables.codes
     known = [_MISSING if v is None else codes.get((name, v), (0, _NEW))[1] for v in values]
-    coded: Floats = np.array(known, np.float64).take(places)
-    return coded
+    return np.array(known, np.int32), places
 
 
-def _bin_codes(counts: NetCounts, name: str, numbers: Floats) -> Floats:
-    coded = np.full(len(numbers), _NEW)
+def _bin_codes(counts: NetCounts, name: str, numbers: Floats) -> _Codes:
+    codes = np.full(len(numbers), _NEW, np.int32)
     if fitted := counts.bins.fitted.get(name):
         bins = (np.searchsorted(fitted.starts, numbers, "right") - 1).clip(0)
-        coded = _codes(counts, name, fitted.starts, bins)
+        _look_up(*_known(counts, name, fitted.starts, bins), codes)
         if fitted.room:
-            coded[~np.isin(numbers, fitted.starts)] = _NEW
-    return np.where(np.isnan(numbers), _MISSING, coded)
+            codes[~np.isin(numbers, fitted.starts)] = _NEW
+    codes[np.isnan(numbers)] = _MISSING
+    return codes
 
 
-def _note(counts: NetCounts, coded: Floats, is_held: Mask) -> None:
-    seen = dict(zip(counts.nodes, np.count_nonzero(is_held, axis=1).tolist(), strict=True))
+def _note(counts: NetCounts, codes: _Codes, seen: Ints) -> None:
     mentions = {}
-    for i, node in enumerate(counts.tables.nodes):
+    for node, row in zip(counts.tables.nodes, codes, strict=True):
         if node.states is None and not node.gaussian:
-            tally = np.bincount(coded[i, is_held[i]].astype(np.int64)).tolist()
-            states = counts.tables.states[node.name]
+            states, tally = counts.tables.states[node.name], np.bincount(row + 1)[1:].tolist()
             mentions |= {(node.name, state): n for state, n in zip(states, tally, strict=False)}
-    counts.tally(coded.shape[1], +Counter(seen), mentions)
+    by_name = {name: n for name, n in zip(counts.nodes, seen.tolist(), strict=True) if n}
+    counts.tally(codes.shape[1], by_name, mentions)
+
+
+@lean
+def _look_up(known: _Codes, places: Any, codes: _Codes) -> None:
+    for i in range(len(codes)):
+        codes[i] = known[places[i]]
 
 
 @kernel
 def _count(
-    coded: Floats, is_held: Mask, weights: Floats, start: int, end: int,
-    layout: Ints, counts: Floats, clock: Floats,
+    codes: _Codes, numbers: Floats, weights: Floats, start: int, end: int,
+    layout: Ints, counts: Floats, clock: Floats, seen: Ints,
 ) -> int:  # fmt: skip
     """Count records, a table at a time. It stops before one that ends an epoch, and says where."""
-    gains, places = np.empty(end - start), np.empty(end - start)
-    n = 0
+    gains, places = weights[start:end].copy(), np.empty(end - start, np.int32)
+    n, n_gaussians = 0 if clock[HALF_LIFE] else end - start, 0
     while start + n < end and not ends_epoch(clock, clock[APPLIED]):
-        gains[n] = weights[start + n] * tick(clock, clock[APPLIED])[0]
+        gains[n] *= tick(clock, clock[APPLIED])[0]
         n += 1
     for node in range(len(layout)):
         for i in range(n):
             places[i] = layout[node, START]
         for k in range(layout[node, N_MEMBERS]):
             variable, stride = member(layout, node, k)
-            codes = coded[variable, start:]
+            states = codes[variable, start:]
             for i in range(n):
-                places[i] += stride * codes[i]
-        is_gaussian, held = layout[node, GAUSSIAN], is_held[node, start:]
-        for i in range(n):
-            at = int(places[i])
-            if held[i] and is_gaussian:
-                observe(counts[at : at + CELL], coded[node, start + i], gains[i], zero() + 1)
-            elif held[i]:
-                counts[at] += gains[i]
+                places[i] += stride * states[i]
+        own, held = codes[node, start:], 0
+        if layout[node, GAUSSIAN]:
+            xs, n_gaussians = numbers[n_gaussians, start:], n_gaussians + 1
+            for i in range(n):
+                if own[i] >= 0:
+                    observe(counts[places[i] : places[i] + CELL], xs[i], gains[i], zero() + 1)
+                    held += 1
+        else:
+            for i in range(n):
+                if own[i] >= 0:
+                    counts[np.uint32(places[i])] += gains[i]
+                    held += 1
+        seen[node] = held
     return start + n

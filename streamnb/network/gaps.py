@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import em, inference
+from streamnb.network import em, inference, planner
 from streamnb.network.tables import Tables
 from streamnb.stats import sums
 from streamnb.utils import checks
@@ -24,9 +24,9 @@ from streamnb.utils.kernel import Floats
 MAX_KEPT = 32_768  # distinct records
 
 _FIRST_FIT, _LEAST_GAP, _FITS_TO_DOUBLE = 64, 32, 32  # the first two are numbers of lessons
-_STEPS_A_LESSON = 256  # what a fit may spend, in expectations of one record
+_STEPS_A_LESSON = 192  # what a fit may spend, in expectations of one record
 _MOST_STEPS = 300
-_FIT_WORK = 1e9  # what a fit may spend, in the units of `_work`
+_FIT_WORK = 1.2e9  # what a fit may spend, in the units of `_work`
 _RESTART_EVERY = 4  # fits
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
@@ -36,6 +36,7 @@ Coder = Callable[[Fields, Tables], Floats]
 class _Kept(msgspec.Struct, gc=False):
     lessons: int = 0
     weight: float = 0.0
+    work: int = 0  # of its expectation, when it came
 
 
 class _Fit(msgspec.Struct):
@@ -45,7 +46,7 @@ class _Fit(msgspec.Struct):
 
 
 class Dump(msgspec.Struct):
-    records: list[tuple[bytes, _Count, Annotated[float, msgspec.Meta(ge=0, le=1e308)]]]
+    records: list[tuple[bytes, _Count, Annotated[float, msgspec.Meta(ge=0, le=1e308)], _Count]]
     is_full: bool
     share: bytes
     era: _Count
@@ -62,7 +63,7 @@ class Gaps:
         self.era = 1  # a lesson notes its maker's, and a fit begins one after all that were noted
         self._records: dict[bytes, _Kept] = {}
         self._rows: dict[bytes, Floats] = {}  # the records, coded for `share`
-        self._lessons = self._newest = self._fitted_at = 0
+        self._lessons = self._work = self._newest = self._fitted_at = 0
         self._is_full = False  # then no other record is taken, so a lesson is here if its key is
         self._fit: Tables | None = None
         self._fade, self._digest = 1.0, b""
@@ -99,16 +100,19 @@ class Gaps:
             self._fit = self._fit.changed({}, tables.nodes)
             self._note_choices()
 
-    def note(self, features: Fields, era: int, w: float, sign: int) -> bool:
+    def note(self, features: Fields, era: int, w: float, sign: int, coded: Coder) -> bool:
         """Add or subtract a lesson's record. Returns whether it is among those kept."""
         values = [features.get(node.name) for node in self.share.nodes]
         while values and values[-1] is None:
             values.pop()
         kept = self._records.get(key := msgspec.msgpack.encode(values))
         if kept is None and sign > 0 and not self._is_full:
-            kept = self._records[key] = _Kept()
-            if len(self._records) >= self._cap():
-                self._is_full = True
+            row = self._rows[key] = coded(features, self.share)
+            kept = self._records[key] = _Kept(work=_work(self.share, row))
+            self._work += kept.work
+            if self and self.is_over_cap:
+                self._drop(key)
+                kept, self._is_full = None, True
                 self._note_choices()
         if kept is None or kept.lessons + sign < 0:
             return False
@@ -116,8 +120,7 @@ class Gaps:
         kept.weight = sums.plain_plus(kept.weight, sign * w) if kept.lessons else 0.0
         self._newest = max(self._newest, era if sign > 0 else 0)
         if not (kept.lessons or self._is_full):
-            del self._records[key]
-            self._rows.pop(key, None)
+            self._drop(key)
         return True
 
     def by_fit(self, features: Fields, era: int, w: float, coded: Coder) -> Tables | None:
@@ -146,7 +149,7 @@ class Gaps:
         rest = tables.holding(tables.plus(self.share.counts, -1))
         problem, era = em.Problem(rest, fade, values, weights), max(self.era, self._newest) + 1
         earned = _STEPS_A_LESSON * max(abs(n_lessons - self._fitted_at), _LEAST_GAP)
-        afforded = int(min(earned, _FIT_WORK / _work(tables)) / len(keys))
+        afforded = int(min(earned / len(keys), _FIT_WORK / (self._work + 1)))
         best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS))
         if hidden and weights.any() and not self._is_full:  # past the cap, states keep their order
             random = np.random.default_rng([tables.seed, n_lessons])
@@ -157,7 +160,7 @@ class Gaps:
         self._fit, self._fade = tables.holding(best.before.copy()), fade
         tables.counts[:] = rest.plus(self.share.counts, 1)
         self.era, self._fitted_at = era, n_lessons
-        self._shed(keys[self._cap() :], values[self._cap() :], weights[self._cap() :])
+        self._shed(keys, values, weights)
         self._note_choices()
 
     def lift(self, tables: Tables) -> None:
@@ -178,7 +181,9 @@ class Gaps:
                 self._absorb(gaps.dump(), sign)
 
     def dump(self) -> Dump:
-        records = sorted((key, kept.lessons, kept.weight) for key, kept in self._records.items())
+        records = sorted(
+            (key, *msgspec.structs.astuple(kept)) for key, kept in self._records.items()
+        )
         about = self.era, self._newest, self._fitted_at
         return Dump(records, self._is_full, sums.packed(self.share.counts), *about, self._dumped())
 
@@ -198,31 +203,39 @@ class Gaps:
     def _absorb(self, dump: Dump, sign: int) -> None:
         self._is_full |= dump.is_full
         self._newest = max(self._newest, dump.newest, dump.era * bool(dump.fit))
-        for key, lessons, weight in dump.records:
-            kept = self._records.setdefault(key, _Kept())
+        for key, lessons, weight, work in dump.records:
+            kept = self._records.setdefault(key, _Kept(work=work))
             kept.lessons = max(kept.lessons + sign * lessons, 0)
             kept.weight = sums.plain_plus(kept.weight, sign * weight) if kept.lessons else 0.0
             if not (kept.lessons or self._is_full):
                 del self._records[key]
         self._lessons = sum(kept.lessons for kept in self._records.values())
+        self._work = sum(kept.work for kept in self._records.values())
 
     def _shed(self, keys: list[bytes], values: Floats, weights: Floats) -> None:
         """Records past the cap, as a merge may bring, keep the guesses of this fit for good."""
-        if keys and (fit := self._fit):
-            shed = np.zeros_like(fit.counts)
-            inference.expected_sums(fit, fit.prior, self._fade, values, weights, shed)
-            self.share.counts, self._is_full = self.share.plus(shed, -1), True
-            for key in keys:
-                self._lessons -= self._records.pop(key).lessons
-                del self._rows[key]
+        if not (self.is_over_cap and (fit := self._fit)):
+            return
+        gone, self._is_full = [], True
+        for key in [key for key, kept in self._records.items() if not kept.lessons]:
+            self._drop(key)
+        for i in np.random.default_rng(0).permutation(len(keys))[1:].tolist():
+            if self.is_over_cap:
+                gone.append(i)
+                self._drop(keys[i])
+        shed = np.zeros_like(fit.counts)
+        inference.expected_sums(fit, fit.prior, self._fade, values[gone], weights[gone], shed)
+        self.share.counts = self.share.plus(shed, -1)
+
+    def _drop(self, key: bytes) -> None:
+        kept = self._records.pop(key)
+        self._lessons, self._work = self._lessons - kept.lessons, self._work - kept.work
+        self._rows.pop(key, None)
 
     @property
     def is_over_cap(self) -> bool:
-        return len(self._records) > self._cap()
-
-    def _cap(self) -> int:
-        """As many as the shortest fit, of four steps, can afford."""
-        return int(min(max(_FIT_WORK / 4 / _work(self.share), _FIRST_FIT), MAX_KEPT))
+        """Of their number, or of what the shortest fit, of four steps, can afford."""
+        return len(self._records) > MAX_KEPT or 4 * self._work > _FIT_WORK
 
     def _features(self, key: bytes) -> Fields:
         values = msgspec.msgpack.decode(key, type=list[Any])
@@ -242,6 +255,8 @@ class Gaps:
             self._digest = hashlib.sha256(msgspec.msgpack.encode(chosen)).digest()
 
 
-def _work(tables: Tables) -> int:
-    """About how many nanoseconds one record's expectation takes at most."""
-    return 8 * len(tables.counts)
+def _work(tables: Tables, row: Floats) -> int:
+    """About how many nanoseconds a record's expectation takes. A clock would not be repeatable."""
+    evidence = inference.evidence(tables, ((i, v) for i, v in enumerate(row.tolist()) if v == v))
+    plan = inference.planned(tables, evidence, (), planner.GAPS)
+    return int(300 * len(row) + (8 * plan[planner.WORK] if plan[planner.N_STEPS] else 0))

@@ -169,7 +169,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
         """Add or subtract a lesson's counts."""
         items, tables, kept = self._mention(lesson, sign), self.tables, self.gaps
         kept.follow(tables)
-        if not (lesson.era and kept.note(lesson.features, lesson.era, w, sign)):
+        if not (lesson.era and kept.note(lesson.features, lesson.era, w, sign, self.coded)):
             self._count(lesson, items, w, sign, tables.counts)
             return
         if expected := kept.by_fit(lesson.features, lesson.era, w, self.coded):
