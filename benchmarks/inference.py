@@ -45,6 +45,30 @@ def queries(name, fixed):
     compare(title, *(partial(cost, work, len(records)) for work in (peer, ours)), rounds=3)
 
 
+def marginals(name, share):
+    """Each record shows a new `share` of the variables, and all the others are asked for."""
+    net, theirs = data.network(name), pyagrum.loadBN(str(data.ROOT / "networks" / f"{name}.bif"))
+    records = with_gaps(net.sample({"water": 20, "munin1": 5}.get(name, 200), seed=0), 1 - share)
+
+    def peer():
+        engine = pyagrum.LazyPropagation(theirs)
+        engine.setNumberOfThreads(1)
+        for x in records:
+            engine.setEvidence(x)
+            engine.makeInference()
+            for variable in theirs.names() - x.keys():
+                engine.posterior(variable)
+
+    def ours():
+        net.counts.tables.shape.plans.clear()
+        for x in records:
+            net.marginals(x)
+
+    ours()
+    title = f"All marginals, {name}, a new {share:.0%} observed each time"
+    compare(title, *(partial(cost, work, len(records)) for work in (peer, ours)), rounds=3)
+
+
 def updates(name):
     from pgmpy.readwrite import BIFReader
 
@@ -68,6 +92,9 @@ def main():
     for fixed in (True, False):
         for name in NETWORKS:
             queries(name, fixed)
+    for share in (0.5, 0.1):
+        for name in NETWORKS:
+            marginals(name, share)
     for name in NETWORKS[:3]:
         updates(name)
 

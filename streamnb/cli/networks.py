@@ -15,6 +15,9 @@ _draw_option = option("--draw", metavar="FILE", help="Draw it with its marginals
 @click.command()
 @click.argument("network")
 @click.argument("words", metavar="[VARIABLE]... [NAME=VALUE]...", nargs=-1)
+@option("--likelihood", metavar="NAME=STATE:WEIGHT,...", multiple=True,
+        help="Soft evidence: a weight for each state of a variable.")  # fmt: skip
+@option("--do", metavar="NAME=VALUE", multiple=True, help="Set a variable by intervention.")
 @option("--joint", is_flag=True, help="One distribution over all the variables asked for.")
 @option("--most-probable", is_flag=True, help="The likeliest states of all the rest together.")
 @option("--samples", metavar="N", type=click.IntRange(min=1),
@@ -25,7 +28,7 @@ _draw_option = option("--draw", metavar="FILE", help="Draw it with its marginals
 def query(network: str, words: tuple[str, ...], **given: Any) -> None:
     """Ask a network file or a saved model about VARIABLEs, given NAME=VALUE evidence.
 
-    With no VARIABLE, it shows all that are not in the evidence.
+    With no VARIABLE, it shows all that are neither in the evidence nor set.
     """
     options.check_outputs({"--draw": given["draw"]}, [network])
 

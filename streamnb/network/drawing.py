@@ -1,14 +1,15 @@
 """A picture of a network: parents above children, each variable a box with its marginal."""
 
+import io
 import logging
 import os
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Container
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib
 from matplotlib import font_manager
@@ -19,24 +20,57 @@ from matplotlib.patches import FancyArrowPatch, Rectangle
 from streamnb.errors import InputError
 from streamnb.network import graph
 from streamnb.persistence.atomic import replacing
-from streamnb.wording import clipped, printable
+from streamnb.wording import clipped, counted, printable
 
 _WIDTH, _LINE, _GAP_ACROSS, _GAP_DOWN = 1.7, 0.2, 0.25, 0.65  # inches
 _MOST_STATES, _MOST_PIXELS = 8, 12_000
 _FONTS = ["DejaVu Sans", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei"]
 _DRAWING = threading.Lock()  # Matplotlib's settings and the warning filters are the process's
+_COLOURS = {
+    None: ("#27496d", "#bcd7f2"),
+    "observed": ("#9a4b00", "#ffd9a8"),
+    "soft": ("#6b3f8f", "#dfcbf0"),
+    "set": ("#1f6b3a", "#bfe6c9"),
+}
 
 Row = tuple[str, str, float]  # a label, a figure, and the length of its bar
 
 
-def draw(
-    path: str | os.PathLike[str], parents: dict[str, list[str]],
-    marginal: Callable[[str], dict[Any, float]], discrete: Container[str], observed: Container[str],
-) -> None:  # fmt: skip
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in ("svg", "png") or not parents:
-        raise InputError(f"{os.fspath(path)}: a picture needs a variable, and must be .svg or .png")
-    rows = {name: _rows(marginal(name), name in discrete) for name in parents}
+@dataclass(frozen=True, repr=False)
+class Picture:
+    """A network's marginals as they were when it was made. A notebook shows it.
+
+    `told` says which variables were `observed`, had `soft` evidence, or were `set`.
+    """
+
+    parents: dict[str, list[str]]
+    marginals: dict[str, dict[Any, float]]
+    discrete: set[str]
+    told: dict[str, str]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as SVG or PNG, by the suffix."""
+        kind = Path(path).suffix.lower().removeprefix(".")
+        if kind not in ("svg", "png") or not self.parents:
+            raise InputError(
+                f"{os.fspath(path)}: a picture needs a variable, and must be .svg or .png"
+            )
+        with replacing(path) as file:
+            _render(self, file, kind)
+
+    def _repr_svg_(self) -> str | None:
+        if not self.parents:
+            return None
+        _render(self, file := io.BytesIO(), "svg")
+        return file.getvalue().decode()
+
+    def __repr__(self) -> str:
+        return f"Picture({counted(len(self.parents), 'variable')})"
+
+
+def _render(picture: Picture, file: BinaryIO, kind: str) -> None:
+    parents, told = picture.parents, picture.told
+    rows = {name: _rows(picture.marginals[name], name in picture.discrete) for name in parents}
     layers, corners, top = _layers(parents), {}, 0.1
     width = max(map(len, layers)) * (_WIDTH + _GAP_ACROSS)
     for layer in layers:
@@ -54,10 +88,10 @@ def draw(
         for parent, child in ((p, name) for name in parents for p in parents[name]):
             (x0, y0), (x1, y1) = corners[parent], corners[child]
             ends = (x0 + _WIDTH / 2, y0 + _LINE * (1 + len(rows[parent]))), (x1 + _WIDTH / 2, y1)
-            _arrow(axes, *ends)
+            _arrow(axes, *ends, is_cut=told.get(child) == "set")
         for name, (x, y) in corners.items():
-            _box(axes, x, y, name, rows[name], observed=name in observed)
-        with replacing(path) as file, warnings.catch_warnings():
+            _box(axes, x, y, name, rows[name], told.get(name))
+        with warnings.catch_warnings():
             if kind == "svg":  # there the viewer's fonts draw the text
                 warnings.filterwarnings("ignore", "Glyph .* missing")
             figure.savefig(file, format=kind, dpi=min(130, _MOST_PIXELS / max(width, height)))
@@ -88,19 +122,20 @@ def _layers(parents: dict[str, list[str]]) -> list[list[str]]:
     return [layers[level] for level in sorted(layers)]
 
 
-def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float]) -> None:
+def _arrow(axes: Axes, start: tuple[float, float], end: tuple[float, float], is_cut: bool) -> None:
     """One that skips a layer is bent, and drawn over the boxes, so that it seems to end at none."""
     bend = f"arc3,rad={0.15 if end[1] - start[1] > 2 * _GAP_DOWN + 2 * _LINE else 0}"
     arrow = FancyArrowPatch(start, end, arrowstyle="-|>", mutation_scale=9, connectionstyle=bend)
-    arrow.set(color="#556", alpha=0.6, linewidth=0.8, zorder=2)
+    arrow.set(color="#556", alpha=0.6, linewidth=0.8, zorder=2, linestyle=":" if is_cut else "-")
     axes.add_patch(arrow)
 
 
-def _box(axes: Axes, x: float, y: float, name: str, rows: list[Row], observed: bool) -> None:
-    dark, light = ("#9a4b00", "#ffd9a8") if observed else ("#27496d", "#bcd7f2")
+def _box(axes: Axes, x: float, y: float, name: str, rows: list[Row], told: str | None) -> None:
+    dark, light = _COLOURS[told]
     axes.add_patch(Rectangle((x, y), _WIDTH, _LINE * (1 + len(rows)), fc="white", ec=dark))
     axes.add_patch(Rectangle((x, y), _WIDTH, _LINE, color=dark))
-    axes.text(x + _WIDTH / 2, y + _LINE / 2, _short(name, 24), c="white", ha="center", va="center")
+    title = f"do({_short(name, 20)})" if told == "set" else _short(name, 24)
+    axes.text(x + _WIDTH / 2, y + _LINE / 2, title, c="white", ha="center", va="center")
     for i, (label, figure, bar) in enumerate(rows, 1):
         middle = y + _LINE * (i + 0.5)
         corner = x + 0.02, middle - _LINE * 0.4

@@ -9,7 +9,7 @@ import numpy as np
 from streamnb.network import elimination, planner
 from streamnb.network.elimination import BELIEFS, BEST, JOINT
 from streamnb.network.ordering import HOPELESS
-from streamnb.network.plan import bits, too_large
+from streamnb.network.plan import MAX_CELLS, bits, too_large
 from streamnb.network.planner import ALL, CELLS, GAPS, N_STEPS, N_TABLES, QUERY, WORK, loads
 from streamnb.network.tables import GAUSSIAN, SIZE, Tables, family_sizes
 from streamnb.stats.moments import CELL, observe
@@ -43,8 +43,8 @@ def evidence(tables: Tables, coded: Iterable[tuple[int, float]]) -> Evidence:
     return Evidence(np.array(values, np.float64), observed)
 
 
-def planned(tables: Tables, evidence: Evidence, asked: tuple[int, ...], reach: int) -> Ints:
-    """A plan, which may be past the limits. Some are kept, since patterns often recur."""
+def planned(tables: Tables, evidence: Evidence, asked: tuple[int, ...] | None, reach: int) -> Ints:
+    """A plan, which may be past the limits. `None` asks for all. The latest are kept."""
     plans, roles = tables.shape.plans, evidence.roles
     key = evidence.observed, asked, reach, None if roles is None else roles.tobytes()
     if (plan := plans.get(key)) is None:
@@ -52,25 +52,32 @@ def planned(tables: Tables, evidence: Evidence, asked: tuple[int, ...], reach: i
             plans.clear()
         plan = plans[key] = planner.make(
             tables.layout, evidence.values, tables.shape.roles if roles is None else roles,
-            np.array(asked, np.int64), reach,
+            np.arange(len(tables.nodes)) if asked is None else np.array(asked, np.int64), reach,
         )  # fmt: skip
     return plan
 
 
-def within_limits(plan: Ints) -> Ints:
-    if plan[N_STEPS]:
+def fits(plan: Ints, copies: int = 1) -> bool:
+    """Whether it is within the limits, with that many copies of its workspace."""
+    return bool(plan[N_STEPS] and copies * plan[CELLS] <= MAX_CELLS)
+
+
+def within_limits(plan: Ints, copies: int = 1) -> Ints:
+    if fits(plan, copies):
         return plan
     if plan[WORK] >= HOPELESS:
         raise too_large(f"more than {HOPELESS:.0e} products")
-    raise too_large(f"{plan[CELLS] / 1e9 * 8:,.1f} GB and {plan[WORK]:.1g} products")
+    raise too_large(f"{plan[CELLS] / 1e9 * 8 * copies:,.1f} GB and {plan[WORK]:.1g} products")
 
 
 def run(
     plan: Ints, wanted: int, tables: Tables, fade: float, evidence: Evidence,
     prior: Floats | None = None,
 ) -> tuple[float, Floats]:  # fmt: skip
+    if not plan[N_STEPS]:
+        within_limits(plan)
     return elimination.run(
-        within_limits(plan), wanted, evidence.values, evidence.soft, fade,
+        plan, wanted, evidence.values, evidence.soft, fade,
         tables.layout, tables.ess, tables.prior if prior is None else prior, tables.counts,
     )  # fmt: skip
 

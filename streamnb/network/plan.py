@@ -4,6 +4,7 @@ In Python, sets of variables are the bits of an int.
 """
 
 from collections.abc import Hashable, Iterator
+from itertools import accumulate
 
 import numpy as np
 
@@ -25,7 +26,13 @@ class Shape:
         self.scopes = [sum(1 << v for v in family) for family in families]
         self.roles: Ints = ZEROS * np.array(zeros, np.int64)
         self.discrete = sum(1 << node for node, f in enumerate(families) if f[-1:] == [node])
+        self.gaussian = (1 << len(families)) - 1 - self.discrete
+        self.starts = [0, *accumulate(widths)]  # of each variable, in a list of all states
         self.plans: dict[Hashable, Ints] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy makes its own plans."""
+        return vars(self) | {"plans": {}}
 
 
 def bits(variables: int) -> Iterator[int]:

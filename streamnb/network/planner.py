@@ -60,6 +60,7 @@ def make(layout: Ints, values: Floats, roles: Ints, asked: Ints, reach: int) -> 
     fits = cells <= MAX_CELLS and work <= MAX_WORK
     plan = np.empty(length if fits else HEADER, np.int64)
     plan[CELLS], plan[WORK], plan[N_STEPS] = min(cells, 1e18), work, len(scopes) if fits else 0
+    plan[N_TABLES] = n_tables if fits else 0
     if fits:
         _write(layout, nodes, place, ranked_widths, scopes, tree, marks, rank, plan)
     return plan
@@ -212,7 +213,7 @@ def _write(
     axes: Ints, column: Ints, plan: Ints,
 ) -> None:  # fmt: skip
     head, after, starts = tree[0], tree[1], tree[2]
-    at, cells, plan[N_TABLES], plan[MOST_FACTORS] = HEADER, 0, len(nodes), 0
+    at, cells, plan[MOST_FACTORS] = HEADER, 0, 0
     for factor in range(len(nodes) + len(scopes)):
         n, step, size = _axes(layout, nodes, place, scopes, factor, axes), factor - len(nodes), 1
         for a in axes[:n]:

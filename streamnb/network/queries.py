@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from streamnb.errors import InputError
-from streamnb.network import inference, nodes, sampling
+from streamnb.errors import ImpossibleEvidenceError, InputError
+from streamnb.network import inference, marginals, nodes, sampling
 from streamnb.network.inference import Evidence
 from streamnb.network.learning import NetCounts
-from streamnb.wording import brief
+from streamnb.network.plan import SET, SOFT
+from streamnb.utils import checks
+from streamnb.utils.kernel import Floats
+from streamnb.wording import brief, listing
 
 
 def given(counts: NetCounts, evidence: Mapping[str, Any] | None) -> Evidence:
@@ -25,6 +28,123 @@ def given(counts: NetCounts, evidence: Mapping[str, Any] | None) -> Evidence:
         for name in evidence:
             nodes.named(counts.nodes, name)  # which refuses one that is no variable
     return counts.evidence(features, counts.tables)
+
+
+def supposed(counts: NetCounts, evidence: Any, likelihood: Any, do: Any) -> Evidence:
+    """Checked evidence, with soft evidence and interventions."""
+    seen, tables = given(counts, evidence), counts.tables
+    if likelihood is None and do is None:
+        return seen
+    likelihood, do = _by_variable(counts, "likelihood", likelihood), _by_variable(counts, "do", do)
+    named = [*_by_variable(counts, "evidence", evidence), *likelihood, *do]
+    if len(set(named)) < len(named):
+        raise InputError(
+            f"{brief(max(named, key=named.count))} can be in only one of "
+            "the evidence, `likelihood` and `do`"
+        )
+    roles, forced = tables.shape.roles.copy(), given(counts, do)
+    for name in do:
+        _state(counts, name, do[name])
+        roles[tables.index[name]] = SET
+    soft = np.ones((len(roles), max(tables.shape.widths))) if likelihood else seen.soft
+    for name, weights in likelihood.items():
+        scaled = _weights(counts, name, weights)
+        roles[tables.index[name]], soft[tables.index[name], : len(scaled)] = SOFT, scaled
+    values = np.fmax(seen.values, forced.values)  # each is NaN where the other is not
+    return Evidence(values, seen.observed | forced.observed, roles, soft)
+
+
+def _by_variable(counts: NetCounts, what: str, values: Any) -> dict[str, Any]:
+    if not isinstance(values, Mapping | None):
+        raise InputError(f"{what} must be a dict by variable, got {brief(values)}")
+    named = {nodes.named(counts.nodes, name).name: v for name, v in (values or {}).items()}
+    return {name: value for name, value in named.items() if not checks.is_missing(value)}
+
+
+def _state(counts: NetCounts, name: str, value: Any) -> float:
+    """The state's number. Unlike evidence, a state that was never learned is refused."""
+    if math.isnan(code := given(counts, {name: value}).values[counts.tables.index[name]]):
+        states = listing(map(brief, counts.labels(name))) or "none yet"
+        raise InputError(f"{brief(name)} has no state {brief(value)}; it has: {states}")
+    return float(code)
+
+
+def _weights(counts: NetCounts, name: str, weights: Any) -> Floats:
+    """A variable's soft evidence by state, scaled so that the greatest is 1."""
+    what, labels = f"the likelihood of {brief(name)}", counts.labels(name)
+    if counts.nodes[name].gaussian:
+        raise InputError(f"{brief(name)} is Gaussian, so it has no states to give a likelihood")
+    if not isinstance(weights, Mapping):
+        raise InputError(f"{what} must be a dict of weights by state, got {brief(weights)}")
+    found = {
+        _state(counts, name, state): checks.number(f"each weight in {what}", weight)
+        for state, weight in weights.items()
+    }
+    if not len(found) == len(weights) == len(labels):
+        raise InputError(f"{what} needs one weight for each of {brief(labels)}")
+    if not any(found.values()):
+        raise InputError(f"{what} needs a weight above 0")
+    return np.array([found[code] for code in sorted(found)]) / max(found.values())
+
+
+def told(counts: NetCounts, evidence: Evidence) -> dict[str, str]:
+    """For each variable that the question tells of: `observed`, `soft` or `set`."""
+    roles = counts.tables.shape.roles if evidence.roles is None else evidence.roles
+    return {
+        name: {SOFT: "soft", SET: "set"}.get(roles[i], "observed")
+        for i, name in enumerate(counts.nodes)
+        if roles[i] == SOFT or evidence.observed >> i & 1
+    }
+
+
+def impossible(counts: NetCounts, evidence: Evidence) -> ImpossibleEvidenceError:
+    error = counts.impossible(evidence)
+    if not (soft := [name for name, how in told(counts, evidence).items() if how == "soft"]):
+        return error
+    start = f"{error}, with" if evidence.observed else "the evidence is impossible in this network:"
+    return ImpossibleEvidenceError(f"{start} the likelihood of {listing(soft)}")
+
+
+def joint(counts: NetCounts, names: list[str], evidence: Evidence) -> Floats:
+    try:
+        return counts.joint(names, evidence)
+    except ImpossibleEvidenceError:
+        raise impossible(counts, evidence) from None
+
+
+def all_marginals(counts: NetCounts, evidence: Evidence) -> dict[str, dict[Any, float]]:
+    tables, answers = counts.tables, {}
+    if (found := marginals.posteriors(tables, counts.clock.fade, evidence)) is None:
+        raise impossible(counts, evidence)
+    (p, mixtures), starts, values = found, tables.shape.starts, evidence.values.tolist()
+    for i, node in enumerate(tables.nodes):
+        if not math.isnan(values[i]):
+            continue
+        if node.gaussian:
+            parents = (values[tables.index[parent]] for parent in node.parents)
+            rows = tuple(slice(None) if math.isnan(value) else int(value) for value in parents)
+            normals = tables.normals(node.name, counts.clock.fade)[rows]
+            answers[node.name] = _moments(mixtures[i], normals)
+        else:
+            labels = tables.states[node.name] if node.bins is None else counts.labels(node.name)
+            answers[node.name] = dict(zip(labels, p[starts[i] : starts[i + 1]], strict=False))
+    return answers
+
+
+def log_prob(counts: NetCounts, record: Mapping[str, Any]) -> float:
+    """A value that was never learned is scored as one more state, even past the cap on states."""
+    features = counts.read(record)
+    counts.check_names(record)
+    tables = counts.tables_for([features])
+    evidence = counts.evidence(features, tables)
+    if evidence.observed.bit_count() < len(features):
+        more = {
+            name: [*tables.states[name], state]
+            for name, state in counts.bins.binned(features).items()
+            if not evidence.observed >> tables.index[name] & 1
+        }
+        evidence = counts.evidence(features, tables := tables.changed(more))
+    return inference.log_probability(tables, counts.clock.fade, evidence)
 
 
 def row(counts: NetCounts, variable: str, parents: Any) -> tuple[int, ...]:
@@ -41,10 +161,14 @@ def row(counts: NetCounts, variable: str, parents: Any) -> tuple[int, ...]:
 
 def mixture(counts: NetCounts, name: str, evidence: Evidence) -> dict[Any, float]:
     """A Gaussian's posterior mean and standard deviation."""
-    p = counts.joint(counts.nodes[name].parents, evidence)
+    p = joint(counts, counts.nodes[name].parents, evidence)
     if not math.isnan(value := float(evidence.values[counts.tables.index[name]])):
         return {"mean": value, "sd": 0.0}
-    means, variances = counts.tables.normals(name, counts.clock.fade).reshape(-1, 2).T
+    return _moments(p, counts.tables.normals(name, counts.clock.fade))
+
+
+def _moments(p: Floats, normals: Floats) -> dict[Any, float]:
+    means, variances = normals.reshape(-1, 2).T
     if math.isnan(mean := float(p @ means)):
         return {}  # it has had no value yet
     return {"mean": mean, "sd": math.sqrt(p @ (variances + (means - mean) ** 2))}

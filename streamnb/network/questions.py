@@ -3,7 +3,8 @@
 import itertools
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
 from streamnb.network import graph, inference, nodes, queries, sampling
@@ -12,8 +13,14 @@ from streamnb.utils import checks
 from streamnb.utils.locking import Guarded, locked
 from streamnb.wording import brief
 
+if TYPE_CHECKING:
+    from streamnb.network.drawing import Picture
+
 Record = Mapping[str, Any]
+Likelihood = Mapping[str, Mapping[Any, float]]
 Names = str | Iterable[str]
+
+_MOST_SHOWN = 100  # variables that a notebook draws unasked
 
 
 class Questions(Guarded):
@@ -77,34 +84,45 @@ class Questions(Guarded):
         return queries.intervals(self._counts, variable, row, checks.number("level", level, 0, 1))
 
     @locked
-    def query(self, variables: Names, evidence: Record | None = None) -> dict[Any, float]:
+    def query(
+        self, variables: Names, evidence: Record | None = None,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> dict[Any, float]:  # fmt: skip
         """The exact posterior of a variable by state, or of a list of them by tuple of states.
 
-        A Gaussian's is its `mean` and `sd`. Raises `ImpossibleEvidenceError`, or `TooLargeError`
-        before anything is allocated.
+        A Gaussian's is its `mean` and `sd`. `likelihood` is soft evidence: a weight for each state
+        of a variable. `do` sets variables from outside, which says nothing of their causes.
+        Raises `ImpossibleEvidenceError`, or `TooLargeError` before anything is allocated.
         """
-        given = queries.given(self._counts, evidence)
+        given = queries.supposed(self._counts, evidence, likelihood, do)
         if isinstance(variables, str):
             if nodes.named(self._counts.nodes, variables).gaussian:
                 return queries.mixture(self._counts, variables, given)
-            p = self._counts.joint([variables], given)
+            p = queries.joint(self._counts, [variables], given)
             return dict(zip(self._counts.labels(variables), p.tolist(), strict=False))
         names = self._discrete(variables)
-        p = self._counts.joint(names, given)
+        p = queries.joint(self._counts, names, given)
         return dict(
             zip(itertools.product(*map(self._counts.labels, names)), p.tolist(), strict=False)
         )
 
     @locked
+    def marginals(
+        self, evidence: Record | None = None,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> dict[str, dict[Any, float]]:  # fmt: skip
+        """What `query` gives for each variable that is neither observed nor set, in one pass."""
+        given = queries.supposed(self._counts, evidence, likelihood, do)
+        return queries.all_marginals(self._counts, given)
+
+    @locked
     def estimate(
-        self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0
-    ) -> dict[Any, float]:
+        self, variables: Names, evidence: Record | None = None, n: int = 100_000, seed: int = 0,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> dict[Any, float]:  # fmt: skip
         """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
-        tables, names, given = (
-            self._counts.tables,
-            self._discrete(variables),
-            queries.given(self._counts, evidence),
-        )
+        tables, names = self._counts.tables, self._discrete(variables)
+        given = queries.supposed(self._counts, evidence, likelihood, do)
         shares = sampling.likelihood_weighting(
             tables, self._counts.clock.fade, map(tables.index.__getitem__, names), given,
             checks.whole("n", n, 1, 10**9), checks.seed(seed),
@@ -116,12 +134,15 @@ class Questions(Guarded):
         return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
 
     @locked
-    def most_probable(self, evidence: Record | None = None) -> dict[str, Any]:
-        """The likeliest states, taken together, of all discrete variables not in the evidence."""
-        given = queries.given(self._counts, evidence)
+    def most_probable(
+        self, evidence: Record | None = None,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> dict[str, Any]:  # fmt: skip
+        """The likeliest states, taken together, of all discrete variables not observed or set."""
+        given = queries.supposed(self._counts, evidence, likelihood, do)
         best = inference.most_probable(self._counts.tables, self._counts.clock.fade, given)
         if best is None:
-            raise self._counts.impossible(given)
+            raise queries.impossible(self._counts, given)
         names = self.variables
         return {
             names[i]: labels[s]
@@ -132,25 +153,37 @@ class Questions(Guarded):
     @locked
     def log_prob(self, record: Record) -> float:
         """The natural log of the probability that the next record has these values."""
-        tables = self._counts.tables_for([features := self._counts.read(record)])
-        self._counts.check_names(record)
-        return inference.log_probability(
-            tables, self._counts.clock.fade, self._counts.evidence(features, tables)
-        )
+        return queries.log_prob(self._counts, record)
 
     @locked
-    def draw(self, path: str | os.PathLike[str], evidence: Record | None = None) -> None:
-        """Draw the graph, with each variable's marginal, to an SVG or PNG file."""
-        from streamnb.network import drawing
+    def picture(
+        self, evidence: Record | None = None,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> "Picture":  # fmt: skip
+        """The graph with each variable's marginal as bars, which a notebook shows."""
+        from streamnb.network.drawing import Picture
 
-        def marginal(name: str) -> dict[Any, float]:
+        given, shown = queries.supposed(self._counts, evidence, likelihood, do), {}
+        with suppress(TooLargeError):
+            shown = queries.all_marginals(self._counts, given)
+        for name in self._counts.nodes.keys() - shown.keys():
             try:
-                return self.query(name, evidence)
+                shown[name] = self.query(name, evidence, likelihood=likelihood, do=do)
             except TooLargeError:
-                return self.estimate(name, evidence, n=20_000)
+                shown[name] = self.estimate(name, evidence, 20_000, likelihood=likelihood, do=do)
+        return Picture(self.parents, shown, set(self.states), queries.told(self._counts, given))
 
-        observed = [name for name, value in (evidence or {}).items() if value is not None]
-        drawing.draw(path, self.parents, marginal, self.states, observed)
+    @locked
+    def draw(
+        self, path: str | os.PathLike[str], evidence: Record | None = None,
+        *, likelihood: Likelihood | None = None, do: Record | None = None,
+    ) -> None:  # fmt: skip
+        """Write the `picture` to an SVG or PNG file."""
+        self.picture(evidence, likelihood=likelihood, do=do).save(path)
+
+    @locked
+    def _repr_svg_(self) -> str | None:
+        return self.picture()._repr_svg_() if len(self._counts.nodes) <= _MOST_SHOWN else None
 
     def _discrete(self, names: Names) -> list[str]:
         listed = self.named(names)

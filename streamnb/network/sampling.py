@@ -8,6 +8,7 @@ import numpy as np
 
 from streamnb.network import graph
 from streamnb.network.inference import Evidence
+from streamnb.network.plan import SET, SOFT
 from streamnb.network.tables import Tables
 from streamnb.utils.kernel import Floats
 
@@ -22,6 +23,10 @@ def draw(
     for name in graph.parents_first({node.name: node.parents for node in tables.nodes}):
         node, given = tables.nodes[i := tables.index[name]], evidence.values[i]
         row = tuple(values[tables.index[parent]].astype(np.int64) for parent in node.parents)
+        role = None if evidence.roles is None else evidence.roles[i]
+        if role == SET:
+            values[i] = given
+            continue
         if node.gaussian:
             mean, variance = tables.normals(name, fade)[row].T
             values[i] = mean + np.sqrt(variance) * random.normal(size=n)
@@ -31,9 +36,11 @@ def draw(
             p = tables.probabilities(name, fade)[row]
             cumulative = p.cumsum(axis=-1)
             values[i] = (cumulative <= random.random((n, 1)) * cumulative[..., -1:]).sum(axis=1)
-            if not math.isnan(given):
-                with np.errstate(divide="ignore"):
+            with np.errstate(divide="ignore"):
+                if not math.isnan(given):
                     weights += np.log(p[..., int(given)])
+                elif role == SOFT:
+                    weights += np.log(evidence.soft[i, values[i].astype(np.int64)])
         if not math.isnan(given):
             values[i] = given
     return values, weights

@@ -135,6 +135,7 @@ def test_nothing_underflows(n):
     net = BayesNet([("root", c) for c in children], dict.fromkeys(cpts, 2), cpts)
     evidence = dict.fromkeys(children, 0)
     assert net.query("root", evidence)[0] == pytest.approx(2.0**-n, rel=1e-9, abs=0)
+    assert net.marginals(evidence)["root"][0] == pytest.approx(2.0**-n, rel=1e-9, abs=0)
     assert net.log_prob(evidence | {"root": 0}) == pytest.approx(
         math.log(0.5) + n * math.log(0.001)
     )
@@ -151,6 +152,10 @@ def test_what_is_too_large_is_refused_and_sampling_answers_it():
     )
     with pytest.raises(TooLargeError, match="seeded likelihood weighting"):
         dense.query("v0", evidence)
+    with pytest.raises(TooLargeError, match="seeded likelihood weighting"):
+        dense.marginals(evidence)
+    # With no evidence, one tree for all is as large, but each leaf's own is small.
+    assert dense.marginals()["v0v1"] == pytest.approx({0: 0.5, 1: 0.5})
     answer = dense.estimate("v0", evidence, n=5000, seed=1)
     assert answer == dense.estimate("v0", evidence, n=5000, seed=1)
     assert list(answer.values()) == pytest.approx([0.2] * 5, abs=0.03)
