@@ -58,11 +58,14 @@ class Picture:
         with replacing(path) as file:
             _render(self, file, kind)
 
-    def _repr_svg_(self) -> str | None:
+    def svg(self) -> str | None:
+        """As SVG text, unless there is no variable."""
         if not self.parents:
             return None
         _render(self, file := io.BytesIO(), "svg")
         return file.getvalue().decode()
+
+    _repr_svg_ = svg
 
     def __repr__(self) -> str:
         return f"Picture({counted(len(self.parents), 'variable')})"

@@ -183,7 +183,7 @@ class Questions(Guarded):
 
     @locked
     def _repr_svg_(self) -> str | None:
-        return self.picture()._repr_svg_() if len(self._counts.nodes) <= _MOST_SHOWN else None
+        return self.picture().svg() if len(self._counts.nodes) <= _MOST_SHOWN else None
 
     def _discrete(self, names: Names) -> list[str]:
         listed = self.named(names)
