@@ -11,7 +11,7 @@ import numpy as np
 
 from streamnb.network import inference
 from streamnb.network.tables import SIZE, WIDTH, Tables
-from streamnb.stats.moments import CELL, LESSONS
+from streamnb.stats.moments import CELL, LESSONS, W
 from streamnb.utils.kernel import Floats, Ints, Mask
 
 _CONVERGED = 1e-7  # nats a record, gained by three steps
@@ -46,7 +46,17 @@ class Problem:
         at = np.flatnonzero(tables.is_discrete & (known > 0) & (alphas > 0))
         logs = np.log(alphas[at] / np.bincount(self._rows, alphas)[self._rows[at]])
         objective = fade * fit + float((known[at] * logs).sum())
+        objective += sum(self._normal_fit(tables, n.name) for n in tables.nodes if n.gaussian)
         return Step(counts, expected, self._rest.plus(expected, 1), objective)
+
+    def _normal_fit(self, tables: Tables, name: str) -> float:
+        """−Σ w·(log σ² + (s² + (m − μ)²)/σ²)/2, where `rest` has weight w, mean m and variance s²."""
+        weights = self._fade * self._rest.of(name)[..., W]
+        m, s2 = np.moveaxis(self._rest.normals(name, self._fade), -1, 0)
+        mean, variance = np.moveaxis(tables.normals(name, self._fade), -1, 0)
+        if not (weights.any() and variance.all()):
+            return 0.0
+        return -float((weights * (np.log(variance) + (s2 + (m - mean) ** 2) / variance)).sum()) / 2
 
     def climb(self, counts: Floats, steps: int) -> Step:
         """About so many steps, by SQUAREM, or fewer if they gain nothing.
@@ -72,10 +82,13 @@ class Problem:
                 break
         return best
 
-    def restarted(self, best: Step, hidden: list[int], random: np.random.Generator) -> Step:
+    def restarted(
+        self, best: Step, hidden: list[int], random: np.random.Generator, afforded: float
+    ) -> Step:
         """The better of `best` and a climb from a fresh start of the hidden variables' tables.
 
-        That start gives each hidden state a few records by chance, and climbs on a sample.
+        That start gives each hidden state a few records by chance, and climbs on a sample, for
+        no more than the `afforded` expectations of one record.
         """
         rest, n = self._rest, len(self._values)
         widths, total = rest.layout[hidden, WIDTH], self._weights.sum()
@@ -88,7 +101,7 @@ class Problem:
             rest.holding(best.after), rest.prior, self._fade, seeds, ones, seeded
         )
         start = np.where(_tables_of(rest, hidden), seeded, best.after)
-        some = random.permutation(n)[:_RESTART_RECORDS]
+        some = random.permutation(n)[: int(min(afforded / _RESTART_STEPS, _RESTART_RECORDS))]
         if not (part := self._weights[some].sum()):
             return best
         sample = Problem(rest, self._fade, self._values[some], self._weights[some] * total / part)

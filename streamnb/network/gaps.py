@@ -6,9 +6,10 @@ before the fit counts by those tables, whether it is applied or retracted, and a
 its own guess. So the counts are still a sum over the lessons, given the latest fit.
 """
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -33,10 +34,14 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 Coder = Callable[[Fields, Tables], Floats]
 
 
-class _Kept(msgspec.Struct, gc=False):
-    lessons: int = 0
-    weight: float = 0.0
-    work: int = 0  # of its expectation, when it came
+class _Kept(NamedTuple):
+    lessons: _Count
+    weight: Annotated[float, msgspec.Meta(ge=0, le=1e308)]
+    work: _Count  # of its expectation, when it came
+
+    def plus(self, lessons: int, weight: float) -> "_Kept":
+        held = max(self.lessons + lessons, 0)
+        return _Kept(held, sums.plain_plus(self.weight, weight) if held else 0.0, self.work)
 
 
 class _Fit(msgspec.Struct):
@@ -46,7 +51,7 @@ class _Fit(msgspec.Struct):
 
 
 class Dump(msgspec.Struct):
-    records: list[tuple[bytes, _Count, Annotated[float, msgspec.Meta(ge=0, le=1e308)], _Count]]
+    records: list[tuple[bytes, _Kept]]
     is_full: bool
     share: bytes
     era: _Count
@@ -68,6 +73,13 @@ class Gaps:
         self._fit: Tables | None = None
         self._fade, self._digest = 1.0, b""
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A batch takes a copy, to undo itself. Records and fits never change, so it shares them."""
+        other = copy.copy(self)
+        other.share = copy.deepcopy(self.share, memo)
+        vars(other).update(_records=self._records.copy(), _rows=self._rows.copy())
+        return other
+
     def __bool__(self) -> bool:
         return self._lessons > 0
 
@@ -82,10 +94,10 @@ class Gaps:
     def room(self, n_lessons: int) -> int:
         """How many more lessons there may be before a fit is due. Below 0, it is."""
         at = self._fitted_at
-        is_late = self._is_full or at >= MAX_KEPT
         if at - n_lessons >= max(at // _FITS_TO_DOUBLE, _LEAST_GAP):
             return -1
-        gap = max(at if is_late else at // _FITS_TO_DOUBLE, _LEAST_GAP)
+        thinning = at // (len(self._records) or 1) if self._is_full else 1  # fits mend ever less
+        gap = max(at if at >= MAX_KEPT else min(at * thinning // _FITS_TO_DOUBLE, at), _LEAST_GAP)
         return max(at + gap, _FIRST_FIT) - n_lessons - 1
 
     def follow(self, tables: Tables) -> None:
@@ -107,20 +119,17 @@ class Gaps:
             values.pop()
         kept = self._records.get(key := msgspec.msgpack.encode(values))
         if kept is None and sign > 0 and not self._is_full:
-            row = self._rows[key] = coded(features, self.share)
-            kept = self._records[key] = _Kept(work=_work(self.share, row))
-            self._work += kept.work
-            if self and self.is_over_cap:
-                self._drop(key)
-                kept, self._is_full = None, True
+            row = coded(features, self.share)
+            kept = _Kept(0, 0.0, _work(self.share, row))
+            if self and not _is_within_cap(len(self._records) + 1, self._work + kept.work):
+                self._is_full = True
                 self._note_choices()
+                return False
+            self._rows[key] = row
         if kept is None or kept.lessons + sign < 0:
             return False
-        kept.lessons, self._lessons = kept.lessons + sign, self._lessons + sign
-        kept.weight = sums.plain_plus(kept.weight, sign * w) if kept.lessons else 0.0
+        self._put(key, kept.plus(sign, sign * w))
         self._newest = max(self._newest, era if sign > 0 else 0)
-        if not (kept.lessons or self._is_full):
-            self._drop(key)
         return True
 
     def by_fit(self, features: Fields, era: int, w: float, coded: Coder) -> Tables | None:
@@ -149,12 +158,14 @@ class Gaps:
         rest = tables.holding(tables.plus(self.share.counts, -1))
         problem, era = em.Problem(rest, fade, values, weights), max(self.era, self._newest) + 1
         earned = _STEPS_A_LESSON * max(abs(n_lessons - self._fitted_at), _LEAST_GAP)
-        afforded = int(min(earned / len(keys), _FIT_WORK / (self._work + 1)))
+        afforded = int(min(earned / len(keys), _FIT_WORK / (self._work + 40 * len(tables.counts))))
         best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS))
         if hidden and weights.any() and not self._is_full:  # past the cap, states keep their order
             random = np.random.default_rng([tables.seed, n_lessons])
             for _ in range(8 if steps else era % _RESTART_EVERY == 0):
-                best = problem.restarted(best, hidden, random)
+                best = problem.restarted(
+                    best, hidden, random, _FIT_WORK * len(keys) / (self._work + 1)
+                )
             best = problem.climb(best.after, steps) if steps else best
         self.share.counts = problem.by_lesson(best, copies)
         self._fit, self._fade = tables.holding(best.before.copy()), fade
@@ -170,8 +181,7 @@ class Gaps:
 
     def rescale(self, factor: float) -> None:
         self.share.rescale(factor)
-        for kept in self._records.values():
-            kept.weight *= factor
+        self._records = {k: r._replace(weight=r.weight * factor) for k, r in self._records.items()}
 
     def merge(self, other: "Gaps", base: "Gaps | None") -> None:
         """After `follow`. If either has had a fit, another must follow."""
@@ -181,9 +191,7 @@ class Gaps:
                 self._absorb(gaps.dump(), sign)
 
     def dump(self) -> Dump:
-        records = sorted(
-            (key, *msgspec.structs.astuple(kept)) for key, kept in self._records.items()
-        )
+        records = sorted(self._records.items())
         about = self.era, self._newest, self._fitted_at
         return Dump(records, self._is_full, sums.packed(self.share.counts), *about, self._dumped())
 
@@ -203,14 +211,9 @@ class Gaps:
     def _absorb(self, dump: Dump, sign: int) -> None:
         self._is_full |= dump.is_full
         self._newest = max(self._newest, dump.newest, dump.era * bool(dump.fit))
-        for key, lessons, weight, work in dump.records:
-            kept = self._records.setdefault(key, _Kept(work=work))
-            kept.lessons = max(kept.lessons + sign * lessons, 0)
-            kept.weight = sums.plain_plus(kept.weight, sign * weight) if kept.lessons else 0.0
-            if not (kept.lessons or self._is_full):
-                del self._records[key]
-        self._lessons = sum(kept.lessons for kept in self._records.values())
-        self._work = sum(kept.work for kept in self._records.values())
+        for key, more in dump.records:
+            kept = self._records.get(key) or _Kept(0, 0.0, more.work)
+            self._put(key, kept.plus(sign * more.lessons, sign * more.weight))
 
     def _shed(self, keys: list[bytes], values: Floats, weights: Floats) -> None:
         """Records past the cap, as a merge may bring, keep the guesses of this fit for good."""
@@ -227,6 +230,15 @@ class Gaps:
         inference.expected_sums(fit, fit.prior, self._fade, values[gone], weights[gone], shed)
         self.share.counts = self.share.plus(shed, -1)
 
+    def _put(self, key: bytes, kept: _Kept) -> None:
+        """Once it is full, a record keeps its place even while no lesson has it."""
+        before = self._records.get(key) or _Kept(0, 0.0, 0)
+        self._records[key] = kept
+        self._lessons += kept.lessons - before.lessons
+        self._work += kept.work - before.work
+        if not (kept.lessons or self._is_full):
+            self._drop(key)
+
     def _drop(self, key: bytes) -> None:
         kept = self._records.pop(key)
         self._lessons, self._work = self._lessons - kept.lessons, self._work - kept.work
@@ -234,8 +246,7 @@ class Gaps:
 
     @property
     def is_over_cap(self) -> bool:
-        """Of their number, or of what the shortest fit, of four steps, can afford."""
-        return len(self._records) > MAX_KEPT or 4 * self._work > _FIT_WORK
+        return len(self._records) > 1 and not _is_within_cap(len(self._records), self._work)
 
     def _features(self, key: bytes) -> Fields:
         values = msgspec.msgpack.decode(key, type=list[Any])
@@ -253,6 +264,11 @@ class Gaps:
             keys = sorted(self._records) if self._is_full else []
             chosen = self.era, self._fitted_at, self._dumped(), keys
             self._digest = hashlib.sha256(msgspec.msgpack.encode(chosen)).digest()
+
+
+def _is_within_cap(n_records: int, work: int) -> bool:
+    """Of their number, and of what the shortest fit, of four steps, can afford."""
+    return n_records <= MAX_KEPT and 4 * work <= _FIT_WORK
 
 
 def _work(tables: Tables, row: Floats) -> int:

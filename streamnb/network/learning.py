@@ -135,10 +135,8 @@ class NetCounts(Lessons, Counts[NetLesson]):
     def refit(self, steps: int | None = _STEPS_TO_CONVERGE) -> None:
         """Guess again at the gaps of the kept records. `None` takes the steps that are earned."""
         if self.gaps:
-            nodes = enumerate(self.nodes.values())
-            hidden = [i for i, node in nodes if node.states and not self.seen[node.name]]
-            parents = {parent for node in self.nodes.values() for parent in node.parents}
-            hidden = [i for i in hidden if self.tables.nodes[i].name in parents]
+            unseen = {p for node in self.nodes.values() for p in node.parents if not self.seen[p]}
+            hidden = sorted(self.tables.index[name] for name in unseen if self.nodes[name].states)
             self.gaps.refit(self.tables, self.clock.fade, self._lessons, self.coded, hidden, steps)
 
     def _fit_if_due(self, anyway: bool = False) -> None:

@@ -27,6 +27,7 @@ def given(counts: NetCounts, evidence: Mapping[str, Any] | None) -> Evidence:
     if len(features) < len(evidence):
         for name in evidence:
             nodes.named(counts.nodes, name)  # which refuses one that is no variable
+    counts.check_measures(features)
     return counts.evidence(features, counts.tables)
 
 
