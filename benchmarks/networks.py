@@ -54,7 +54,7 @@ def coded(net, records):
 
 
 def batch_em(true, records):
-    """From uniform tables, until three steps gain under 1e-7 nats a record."""
+    """From uniform tables, until three steps gain under 1e-4 nats in all."""
     net = BayesNet(true.edges, true.states)
     values, weights = np.unique(
         np.nan_to_num(coded(net, records), nan=-1), axis=0, return_counts=True

@@ -20,7 +20,7 @@ def main(brokers: str = "localhost:9092", name: str = "heart") -> None:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     logging.getLogger("kafka").setLevel(logging.CRITICAL)  # the client's log can quote records
 
-    net = streamnb.BayesNet.read(Path(__file__).with_suffix(".bif"), ess=10)
+    net = streamnb.BayesNet.read(Path(__file__).with_suffix(".bif"))
     loss = {"refer": {"no": 1}, "discharge": {"yes": 4}}
     model = streamnb.MinRisk(streamnb.BayesNetClassifier(net, "disease"), loss)
     settings = streamnb.Settings(state_dir=os.environ.get("STREAMNB_STATE_DIR"))

@@ -14,7 +14,9 @@ from streamnb.network.tables import SIZE, WIDTH, Tables
 from streamnb.stats.moments import CELL, LESSONS, W
 from streamnb.utils.kernel import Floats, Ints, Mask
 
-_CONVERGED = 1e-7  # nats a record, gained by three steps
+CONVERGED = 1e-4  # nats, gained by three steps on all the records together
+NEARLY_CONVERGED = 0.02
+
 _LONGEST_LEAP = 32.0
 _RESTART_RECORDS, _RESTART_STEPS = 1000, 45
 _BETTER_BY = 1.0  # nats. The same optimum with its states in another order is no better.
@@ -58,14 +60,13 @@ class Problem:
             return 0.0
         return -float((weights * (np.log(variance) + (s2 + (m - mean) ** 2) / variance)).sum()) / 2
 
-    def climb(self, counts: Floats, steps: int) -> Step:
-        """About so many steps, by SQUAREM, or fewer if they gain nothing.
+    def climb(self, counts: Floats, steps: int, enough: float = CONVERGED) -> Step:
+        """About so many steps, by SQUAREM, or fewer once three gain no more than `enough`.
 
         From c₀, c₁ and c₂, with r = c₁ − c₀ and v = c₂ − 2c₁ + c₀, it leaps to c₀ + 2ar + a²v,
         where a = |r|/|v|. The lengths are those of relative changes, and Gaussians do not leap.
         """
-        enough, is_discrete = _CONVERGED * self._fade * self._weights.sum(), self._rest.is_discrete
-        best = self.step(counts)
+        is_discrete, best = self._rest.is_discrete, self.step(counts)
         for _ in range(max(steps // 3, 1)):
             first, second = best, self.step(best.after)
             r = np.where(is_discrete, first.after - first.before, 0.0)
@@ -105,7 +106,7 @@ class Problem:
         if not (part := self._weights[some].sum()):
             return best
         sample = Problem(rest, self._fade, self._values[some], self._weights[some] * total / part)
-        other = self.climb(sample.climb(start, _RESTART_STEPS).after, 3)
+        other = self.climb(sample.climb(start, _RESTART_STEPS, NEARLY_CONVERGED).after, 3)
         return other if other.objective > best.objective + _BETTER_BY else best
 
     def by_lesson(self, step: Step, copies: Ints) -> Floats:

@@ -24,8 +24,8 @@ from streamnb.utils.kernel import Floats
 
 MAX_KEPT = 32_768  # distinct records
 
-_FIRST_FIT, _LEAST_GAP, _FITS_TO_DOUBLE = 64, 32, 32  # the first two are numbers of lessons
-_STEPS_A_LESSON = 192  # what a fit may spend, in expectations of one record
+_FIRST_FIT, _LEAST_GAP = 64, 32  # lessons
+_STEPS_A_LESSON = 768  # what a fit may spend, in expectations of one record
 _MOST_STEPS = 300
 _FIT_WORK = 1.2e9  # what a fit may spend, in the units of `_work`
 _RESTART_EVERY = 4  # fits
@@ -94,10 +94,12 @@ class Gaps:
     def room(self, n_lessons: int) -> int:
         """How many more lessons there may be before a fit is due. Below 0, it is."""
         at = self._fitted_at
-        if at - n_lessons >= max(at // _FITS_TO_DOUBLE, _LEAST_GAP):
+        if at - n_lessons >= max(at // 32, _LEAST_GAP):
             return -1
-        thinning = at // (len(self._records) or 1) if self._is_full else 1  # fits mend ever less
-        gap = max(at if at >= MAX_KEPT else min(at * thinning // _FITS_TO_DOUBLE, at), _LEAST_GAP)
+        # Later fits mend less. So the lessons must grow by a thirty-second, then by up to an
+        # eighth, and at last double.
+        growth = 1 if at >= MAX_KEPT else min(max(at / 2**17, 1 / 32), 1 / 8)
+        gap = max(int(at * growth), _LEAST_GAP)
         return max(at + gap, _FIRST_FIT) - n_lessons - 1
 
     def follow(self, tables: Tables) -> None:
@@ -159,7 +161,8 @@ class Gaps:
         problem, era = em.Problem(rest, fade, values, weights), max(self.era, self._newest) + 1
         earned = _STEPS_A_LESSON * max(abs(n_lessons - self._fitted_at), _LEAST_GAP)
         afforded = int(min(earned / len(keys), _FIT_WORK / (self._work + 40 * len(tables.counts))))
-        best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS))
+        enough = em.CONVERGED if steps else em.NEARLY_CONVERGED
+        best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS), enough)
         if hidden and weights.any() and not self._is_full:  # past the cap, states keep their order
             random = np.random.default_rng([tables.seed, n_lessons])
             for _ in range(8 if steps else era % _RESTART_EVERY == 0):

@@ -151,12 +151,12 @@ def test_a_lesson_that_was_guessed_again_leaves_nothing_behind():
 
 
 def test_workers_agree_after_a_snapshot_and_fits_become_rare():
-    one, other, records = workshop(), workshop(), list(inspections(610))
+    one, other, records = workshop(), workshop(), list(inspections(606))
     ours, theirs = taught(one, records[:300]), taught(other, records[300:600])
     applied(one, theirs), applied(other, ours)
     assert one.decisions != other.decisions
-    late = taught(other, records[600:605])
-    other, later = catalog.from_bytes(one.to_bytes(), "snapshot"), taught(one, records[605:])
+    late = taught(other, records[600:603])
+    other, later = catalog.from_bytes(one.to_bytes(), "snapshot"), taught(one, records[603:])
     applied(one, late), applied(other, late + later)
     assert one.decisions == other.decisions
     assert_alike(one, other)
