@@ -102,6 +102,9 @@ def gaps(names=NETWORKS, sizes=(2000, 20_000), shares=(0.3, 0.55, 0.8)):
         true = data.network(name)
         held_out = true.sample(10_000, seed=1000)
         for n, share in ((n, share) for n in sizes for share in shares):
+            if n > 2000 and name in ("insurance", "hepar2") and share > 0.3:
+                print(f"{name}, {n:,} records, {share:.0%} missing: batch EM takes too long")
+                continue
             net, times = BayesNet(true.edges, true.states), []
             for record in (records := with_telling_gaps(true, n, share)):
                 start = time.process_time()

@@ -194,7 +194,7 @@ def _bin_codes(counts: NetCounts, name: str, numbers: Floats) -> _Codes:
 
 
 def _note(counts: NetCounts, codes: _Codes, seen: Ints) -> None:
-    mentions = {}
+    mentions: dict[tuple[str, Any], int] = {}
     for node, row in zip(counts.tables.nodes, codes, strict=True):
         if node.states is None and not node.gaussian:
             states, tally = counts.tables.states[node.name], np.bincount(row + 1)[1:].tolist()

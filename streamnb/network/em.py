@@ -52,7 +52,7 @@ class Problem:
         return Step(counts, expected, self._rest.plus(expected, 1), objective)
 
     def _normal_fit(self, tables: Tables, name: str) -> float:
-        """−Σ w·(log σ² + (s² + (m − μ)²)/σ²)/2, where `rest` has weight w, mean m and variance s²."""
+        """−Σ w·(log σ² + (s² + (m − μ)²)/σ²)/2, for `rest`'s weight w, mean m and variance s²."""
         weights = self._fade * self._rest.of(name)[..., W]
         m, s2 = np.moveaxis(self._rest.normals(name, self._fade), -1, 0)
         mean, variance = np.moveaxis(tables.normals(name, self._fade), -1, 0)

@@ -74,7 +74,7 @@ class Gaps:
         self._fade, self._digest = 1.0, b""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A batch takes a copy, to undo itself. Records and fits never change, so it shares them."""
+        """A batch takes a copy, to undo itself. It shares records and fits, which never change."""
         other = copy.copy(self)
         other.share = copy.deepcopy(self.share, memo)
         vars(other).update(_records=self._records.copy(), _rows=self._rows.copy())
@@ -108,7 +108,7 @@ class Gaps:
             return
         share, self.share = self.share, tables.holding(np.zeros_like(tables.counts))
         self._rows = {}
-        if self:
+        if self and share.counts.any():  # after `lift`, the graph may be another
             self.share.absorb(share, 1)
         if self._fit and self._fit.nodes != tables.nodes:
             self._fit = self._fit.changed({}, tables.nodes)

@@ -110,7 +110,12 @@ def test_threads_learn_undo_and_read_at_once(case):
         assert sum(saved.class_counts.values()) == pytest.approx(saved.n_lessons)
     for lesson in lessons * 2:
         expected.apply(lesson)
-    case.assert_alike(model, expected)
+    if (
+        model.kind == "netclassifier"
+    ):  # its fits depend on the order, and the records it keeps do not
+        assert model.counts.gaps.dump().records == expected.counts.gaps.dump().records
+        model.net.refit(), expected.net.refit()
+    case.assert_alike(model, expected, 1e-3 if model.kind == "netclassifier" else 1e-7)
 
 
 @every_model

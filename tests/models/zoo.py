@@ -66,11 +66,11 @@ class Case(NamedTuple):
         model.predict_learn_many(self.records[:n], labels)
         return model
 
-    def assert_alike(self, one, other):
+    def assert_alike(self, one, other, tolerance=1e-7):
         assert (one.n_lessons, one.classes) == (other.n_lessons, other.classes)
         assert one.class_counts == pytest.approx(other.class_counts)
         ours, theirs = (model.predict_learn_many(self.records[:15]) for model in (one, other))
-        np.testing.assert_allclose(ours, theirs, atol=1e-7)
+        np.testing.assert_allclose(ours, theirs, atol=tolerance)
 
 
 # Learned bins and KDB's learned structure depend on the lessons' order, so here they are given.

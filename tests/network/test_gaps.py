@@ -218,6 +218,21 @@ def test_a_node_is_added_between_fits():
     assert_alike(net, fresh, 1e-3)
 
 
+def test_kept_records_teach_another_graph():
+    net, records = workshop(True), [x for x in inspections(300) if "fault" not in x]
+    net.learn_many(records)
+    counts, turned = (
+        net.counts,
+        BayesNet([("check", "fault"), ("fault", "noise")], net.states, gaussian="noise"),
+    )
+    counts.gaps.lift(counts.tables)
+    counts.tables = turned.counts.tables
+    counts.define(list(turned.counts.nodes.values()))
+    counts.refit(None)
+    failed = sum(x["check"] for x in records)
+    assert counts.tables.of("check") == pytest.approx([len(records) - failed, failed])
+
+
 @pytest.mark.parametrize(
     "damage",
     [
