@@ -106,16 +106,14 @@ def test_past_the_cap_it_keeps_no_more_and_has_no_bias(monkeypatch):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_latent_classes_are_all_found(seed):
-    rng, leaves = np.random.default_rng(seed), list("stuvwxyz")
-    kinds = ["11110000", "00001111", "11001100", "10101010", "00110011"]
-    rows = [[[0.9, 0.1] if kind[i] == "0" else [0.1, 0.9] for kind in kinds] for i in range(8)]
-    edges, states = [("h", leaf) for leaf in leaves], {"h": 5} | dict.fromkeys(leaves, 2)
-    cpts = dict(zip(leaves, rows, strict=True)) | {"h": rng.permutation([0.4, 0.3, 0.1, 0.1, 0.1])}
+    """Fitting 103 numbers to 1,000 records costs about 0.05 nats. Without restarts, half fail."""
+    rng, leaves = np.random.default_rng(seed), [f"x{i}" for i in range(12)]
+    edges, states = [("h", leaf) for leaf in leaves], {"h": 8} | dict.fromkeys(leaves, 2)
+    cpts = {leaf: [[p, 1 - p] for p in rng.choice([0.05, 0.95], 8)] for leaf in leaves}
     true, net = BayesNet(edges, states, cpts), BayesNet(edges, states, seed=seed)
-    records = [x | {"h": None} for x in true.sample(6000, seed)]
-    net.learn_many(records[:2000])
-    held_out = list(map(net.counts.read, records[2000:]))
-    assert log_likelihood(net, held_out) > log_likelihood(true, held_out) - 0.025
+    records = [{leaf: x[leaf] for leaf in leaves} for x in true.sample(3000, seed)]
+    net.learn_many(records[:1000])
+    assert log_likelihood(net, records[1000:]) > log_likelihood(true, records[1000:]) - 0.1
 
 
 @pytest.mark.parametrize("half_life", [None, 100])
