@@ -48,7 +48,7 @@ def queries(name, fixed):
 def marginals(name, share):
     """Each record shows a new `share` of the variables, and all the others are asked for."""
     net, theirs = data.network(name), pyagrum.loadBN(str(data.ROOT / "networks" / f"{name}.bif"))
-    records = with_gaps(net.sample({"water": 20, "munin1": 5}.get(name, 200), seed=0), 1 - share)
+    records = with_gaps(net.sample({"water": 20, "munin1": 3}.get(name, 200), seed=0), 1 - share)
 
     def peer():
         engine = pyagrum.LazyPropagation(theirs)

@@ -13,7 +13,7 @@ from streamnb.network.plan import MAX_CELLS, bits, too_large
 from streamnb.network.planner import ALL, CELLS, GAPS, N_STEPS, N_TABLES, QUERY, WORK, loads
 from streamnb.network.tables import GAUSSIAN, SIZE, Tables, family_sizes
 from streamnb.stats.moments import CELL, observe
-from streamnb.utils.kernel import Floats, Ints, kernel, lean, zero
+from streamnb.utils.kernel import Floats, Ints, kernel, lean, plain, zero
 
 NO_SOFT: Floats = np.empty((0, 0))
 
@@ -74,11 +74,9 @@ def run(
     plan: Ints, wanted: int, tables: Tables, fade: float, evidence: Evidence,
     prior: Floats | None = None,
 ) -> tuple[float, Floats]:  # fmt: skip
-    if not plan[N_STEPS]:
-        within_limits(plan)
     return elimination.run(
-        plan, wanted, evidence.values, evidence.soft, fade,
-        tables.layout, tables.ess, tables.prior if prior is None else prior, tables.counts,
+        plan if plan[N_STEPS] else within_limits(plan), wanted, evidence.values, evidence.soft,
+        fade, tables.layout, tables.ess, tables.prior if prior is None else prior, tables.counts,
     )  # fmt: skip
 
 
@@ -113,11 +111,16 @@ def expected_counts(
     """
     sizes = family_sizes(n_choices, tables.layout)
     expected, plan = np.zeros(sizes[sizes > 1].sum()), planned(tables, evidence, (), GAPS)
-    if hidden and plan[N_STEPS] and plan[CELLS] <= _MAX_EM_CELLS:
+    if hidden and _suits_em(plan):
         belief = run(plan, BELIEFS, tables, fade, evidence, tables.tilted)[1]
         if len(belief):
             _gather(plan, belief, sizes, trust, expected)
     return expected
+
+
+@plain
+def _suits_em(plan: Ints) -> bool:
+    return bool(plan[N_STEPS] and plan[CELLS] <= _MAX_EM_CELLS)
 
 
 @lean
@@ -160,7 +163,7 @@ def _expected_sums(
     for i in range(len(records)):
         values, w, log_p, belief = records[i], weights[i], 0.0, into[:0]
         plan = planner.make(layout, values, roles, places[:0], zero() + ALL)
-        if plan[N_STEPS] and plan[CELLS] <= _MAX_EM_CELLS:
+        if _suits_em(plan):
             log_p, belief = elimination.run(
                 plan, zero() + BELIEFS, values, no_soft, fade, layout, ess, prior, counts
             )

@@ -18,6 +18,11 @@ def include(sets: Ints, i: int, variable: int) -> None:
     sets[i, variable >> 5] |= 1 << (variable & 31)
 
 
+@inlined
+def _lowest(word: int, bits: int) -> int:
+    return int(32 * word + trailing_zeros(bits))  # type: ignore[call-arg]
+
+
 @inner
 def listed(sets: Ints, i: int, out: Ints) -> int:
     """Write the i-th set's variables to `out`, lowest first. Returns their number."""
@@ -25,7 +30,7 @@ def listed(sets: Ints, i: int, out: Ints) -> int:
     for word in range(sets.shape[1]):
         rest = sets[i, word]
         while rest:
-            out[n] = 32 * word + trailing_zeros(rest)
+            out[n] = _lowest(word, rest)
             n, rest = n + 1, rest & (rest - 1)
     return n
 
@@ -39,7 +44,7 @@ def cheapest(graph: Ints, widths: Ints, n_summed: int) -> tuple[Ints, float]:
     orders, costs = np.empty((3, len(widths)), np.int64), np.empty(len(widths))
     left, best, least = np.empty(graph.shape, np.int64), 0, np.inf
     for by_fill in range(2):
-        if least > _WORTH_A_SECOND_TRY * len(widths):
+        if not by_fill or _WORTH_A_SECOND_TRY * len(widths) < least < HOPELESS:
             for v in range(len(widths)):
                 orders[by_fill, v], costs[v] = v, -1.0
                 for word in range(graph.shape[1]):
@@ -71,7 +76,7 @@ def _greedy(
                 graph[a, word] |= graph[v, word]
                 rest = graph[a, word] if by_fill else 0
                 while rest:
-                    costs[32 * word + trailing_zeros(rest)], rest = -1.0, rest & (rest - 1)
+                    costs[_lowest(word, rest)], rest = -1.0, rest & (rest - 1)
             graph[a, v >> 5] &= ~(1 << (v & 31))
         work += size
         if work > HOPELESS:
@@ -88,6 +93,6 @@ def _cost(graph: Ints, widths: Ints, by_fill: int, v: int, clique: Ints) -> floa
         for word in range(graph.shape[1] if by_fill else 0):
             rest = graph[v, word] & ~graph[a, word]
             while rest:
-                fill += widths[a] * widths[32 * word + trailing_zeros(rest)]
+                fill += widths[a] * widths[_lowest(word, rest)]
                 rest &= rest - 1
     return fill + 1 - 1 / size if by_fill else size

@@ -82,9 +82,9 @@ def _weights(counts: NetCounts, name: str, weights: Any) -> Floats:
     }
     if not len(found) == len(weights) == len(labels):
         raise InputError(f"{what} needs one weight for each of {brief(labels)}")
-    if not any(found.values()):
+    if not (greatest := max(found.values(), default=0)):
         raise InputError(f"{what} needs a weight above 0")
-    return np.array([found[code] for code in sorted(found)]) / max(found.values())
+    return np.array([found[code] / greatest for code in sorted(found)])
 
 
 def told(counts: NetCounts, evidence: Evidence) -> dict[str, str]:
