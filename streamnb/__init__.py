@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from streamnb.models.text.cosine_classifier import CosineClassifier as CosineClassifier
     from streamnb.models.text.text_classifier import TextClassifier as TextClassifier
     from streamnb.network.net import BayesNet as BayesNet
+    from streamnb.network.noisy import noisy_or as noisy_or
     from streamnb.network.structure import StructureLearner as StructureLearner
     from streamnb.service.settings import Settings as Settings
     from streamnb.service.tools.export import export as export
@@ -58,6 +59,7 @@ _HOMES = {
     "MultinomialNB": "models.naive_bayes.multinomial",
     "BayesNetClassifier": "models.net_classifier",
     "BayesNet": "network.net",
+    "noisy_or": "network.noisy",
     "StructureLearner": "network.structure",
     "AODE": "models.semi_naive.aode",
     "KDB": "models.semi_naive.kdb",

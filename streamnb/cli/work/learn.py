@@ -10,6 +10,7 @@ from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
 from streamnb.cli.progress import notice_compiling, progress_bar
 from streamnb.errors import InputError
+from streamnb.network import formats
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
 from streamnb.wording import brief, listing
@@ -18,6 +19,8 @@ _FLAGS = ("edges", "order", "required", "forbidden")  # parameters that have fla
 
 
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
+    if given["out"]:
+        formats.writer_of(given["out"])  # refuse a wrong suffix before the work
     notice_compiling()
     settings = settings_from(given)
     known = [name for name in inspect.signature(StructureLearner).parameters if name not in _FLAGS]

@@ -1,52 +1,26 @@
 """The Bayesian Interchange Format, as bnlearn, JavaBayes, aGrUM and pgmpy write it."""
 
 import itertools
-import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.errors import InputError
-from streamnb.network.nodes import MAX_ENTRIES, Written
+from streamnb.network.formats import shapes
+from streamnb.network.formats.tokens import Tokens, quoted
+from streamnb.network.nodes import Written
 from streamnb.utils.kernel import Floats
 from streamnb.wording import brief
 
 _WORD = r'(?:[^\s{}()\[\],;|"/]|/(?![/*]))+'
 _TOKEN = re.compile(rf'\s+|//[^\r\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\\n]|\\.)*+"|{_WORD}|.)', re.DOTALL)
-_MARKS = set("{}()[],;|")
 _STARTS = {"property", "type", "table", "default", "(", "}"}  # of statements
+_KEYWORDS = {*_STARTS, "network", "variable", "probability", "discrete"}
+_PORTABLE = re.compile(r"[A-Za-z_][\w.%-]*|[0-9]+[A-DF-Za-df-z_]\w*", re.ASCII)
 
 
-class _Tokens:
-    def __init__(self, text: str) -> None:
-        self._text, self._matches = text, (m for m in _TOKEN.finditer(text) if m[1])
-        self._start = self._end = 0
-        self.next, self.on_new_line = "", False
-        self.take()
-
-    def take(self) -> str:
-        """The next token. At the end of the file it is empty."""
-        token, match = self.next, next(self._matches, None)
-        start, end = match.span() if match else (len(self._text),) * 2
-        self.on_new_line = "\n" in self._text[self._end : start]
-        self.next, self._start, self._end = self._text[start:end], start, end
-        return token
-
-    def skip(self, token: str) -> bool:
-        return self.next.lower() == token and bool(self.take())
-
-    def expect(self, token: str) -> None:
-        if not self.skip(token):
-            raise self.unexpected(repr(token))
-
-    def name(self) -> str:
-        if self.next in _MARKS or self.next in ("", '"'):
-            raise self.unexpected("a name")
-        token = self.take()
-        return re.sub(r'\\(["\\])', r"\1", token[1:-1]) if token[0] == '"' else token
-
+class _Tokens(Tokens):
     def names(self, closing: str) -> list[str]:
         """With commas between them, a name may have spaces in it."""
         groups: list[list[str]] = [[]]
@@ -78,16 +52,9 @@ class _Tokens:
             elif not self.skip(";"):
                 yield
 
-    def unexpected(self, wanted: str) -> InputError:
-        return self.error(f"expected {wanted}, got {brief(self.next) if self.next else 'the end'}")
-
-    def error(self, message: str) -> InputError:
-        line = self._text.count("\n", 0, self._start) + 1
-        return InputError(f"line {line}: {message}")
-
 
 def parse(text: str) -> list[Written]:
-    tokens, states, blocks = _Tokens(text), dict[str, list[str]](), {}
+    tokens, states, blocks = _Tokens(text, _TOKEN), dict[str, list[str]](), {}
     while tokens.next:
         if tokens.skip("network"):
             while tokens.next not in ("{", ""):
@@ -106,10 +73,7 @@ def parse(text: str) -> list[Written]:
         else:
             raise tokens.unexpected("network, variable or probability")
     for child, (parents, _) in blocks.items():
-        if unknown := [brief(name) for name in (child, *parents) if name not in states]:
-            raise InputError(
-                f"the table of {brief(child)} names {unknown[0]}, which is not declared"
-            )
+        shapes.of(child, parents, states)
     written = [Written(name, [], listed, None) for name, listed in states.items()]
     for each in (each for each in written if each.name in blocks):
         each.parents, rows = blocks[each.name]
@@ -159,18 +123,14 @@ def _rows(tokens: _Tokens, child: str, n_parents: int) -> dict[Any, list[float]]
 
 
 def _table(name: str, rows: dict[Any, list[float]], states: list[list[str]]) -> Any:
-    n_rows, width = math.prod(map(len, states[:-1])), len(states[-1])
-    if n_rows * width > MAX_ENTRIES // 10:
-        raise InputError(f"the table of {brief(name)} has more than {MAX_ENTRIES // 10:,} entries")
     keys, table = list(itertools.product(*states[:-1])), {}
     if (default := rows.pop("default", None)) is not None:
         table = dict.fromkeys(keys, default)
     if (flat := rows.pop("table", None)) is not None:
-        if len(flat) != n_rows * width:
-            raise InputError(
-                f"the table of {brief(name)} has {len(flat)} numbers, and needs {n_rows * width}"
-            )
-        table = {key: flat[i::n_rows] for i, key in enumerate(keys)}  # the child varies slowest
+        shapes.check_count(name, flat, len(keys) * len(states[-1]))
+        table = {
+            key: flat[i :: len(keys)] for i, key in enumerate(keys)
+        }  # the child varies slowest
     table |= rows
     return table if states[1:] else table.get((), [])
 
@@ -192,5 +152,12 @@ def lines(written: list[Written]) -> Iterator[str]:
         yield "}"
 
 
+def doubtful(written: list[Written]) -> Iterator[str]:
+    """The names that aGrUM cannot read, quoted or not."""
+    for each in written:
+        listed = [each.name, *(s for s in each.states if not re.fullmatch("-?[0-9]+", s))]
+        yield from (name for name in listed if name in _KEYWORDS or not _PORTABLE.fullmatch(name))
+
+
 def _quoted(name: str) -> str:
-    return name if re.fullmatch(_WORD, name) else '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+    return name if re.fullmatch(_WORD, name) else quoted(name)
