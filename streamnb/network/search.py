@@ -1,165 +1,173 @@
 """Searching for a graph: hill climbing on BDeu or BIC, restarted from small upsets of the best."""
 
 import math
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.utils.kernel import Floats, Ints, kernel
+from streamnb.network.scores import MAX_TABLE, Sample, toggled
+from streamnb.utils.kernel import Floats, Ints, inlined, inner, lean
 
-Codes = NDArray[np.int16]  # each variable's states, as a row with a column for each record
-Graph = NDArray[np.bool_]  # [parent, child]
+Graph = NDArray[np.bool_]  # [child, parent]
 
-_MAX_TABLE = 100_000  # entries
 _LEAST_GAIN = 1e-6
+_CACHED = 1 << 15  # families
+_REMOVED, _REVERSED = 0.7, 0.8  # the share of edges that an upset takes, and of those, turns
 
 
-class Search:
-    """An `ess` of 0 means BIC. Only `allowed` edges are added, and `required` ones never leave."""
+class Rules(NamedTuple):
+    """Only `allowed` edges are added, and `required` ones never leave."""
 
-    def __init__(
-        self,
-        data: Codes,
-        widths: Ints,
-        ess: float,
-        max_parents: int,
-        allowed: Graph,
-        required: Graph,
-    ) -> None:
-        self._allowed, self._required = allowed, required
-
-        @lru_cache(50_000)
-        def scores(child: int, parents: bytes) -> Floats:
-            listed = np.flatnonzero(np.frombuffer(parents, bool))
-            return _toggled_scores(data, widths, child, listed, max_parents, ess)
-
-        self._scores = scores
-
-    def best(self, start: Graph, upsets: int, random: np.random.Generator) -> Graph:
-        best, score = self._climb(start.copy())
-        for _ in range(upsets):
-            graph, found = self._climb(self._upset(best.copy(), random))
-            if found > score - _LEAST_GAIN:  # a tie moves on, among equivalent graphs
-                best, score = graph, found
-        return best
-
-    def _climb(self, graph: Graph) -> tuple[Graph, float]:
-        """Add, remove or reverse the edge that gains most, until none gains."""
-        while True:
-            scores = np.array([self._scores(c, graph[:, c].tobytes()) for c in range(len(graph))]).T
-            gains, (add, remove, reverse) = scores - scores.diagonal(), self._moves(graph)
-            moves = np.where([add | remove, reverse], [gains, gains + gains.T], -math.inf)
-            reversing, parent, child = np.unravel_index(moves.argmax(), moves.shape)
-            if moves.max() < _LEAST_GAIN:
-                return graph, float(scores.trace())
-            graph[parent, child] ^= True
-            graph[child, parent] |= bool(reversing)
-
-    def _moves(self, graph: Graph) -> tuple[Graph, Graph, Graph]:
-        reach, remove = _reachable(graph), graph & ~self._required
-        detour = graph.astype(np.float32) @ reach.astype(np.float32) > 0
-        return self._allowed & ~graph & ~reach.T, remove, remove & self._allowed.T & ~detour
-
-    def _upset(self, graph: Graph, random: np.random.Generator) -> Graph:
-        """Around one variable, reverse or remove some edges."""
-        near = np.arange(len(graph)) == random.integers(len(graph))
-        near |= graph[near].any(axis=0) | graph[:, near].any(axis=1)
-        for parent, child in random.permutation(np.argwhere(graph & (near[:, None] | near))):
-            _, remove, reverse = self._moves(graph)
-            if remove[parent, child] and random.random() < 0.7:
-                fits = self._scores(parent, graph[:, parent].tobytes())[child] > -math.inf
-                graph[parent, child] = False
-                graph[child, parent] = reverse[parent, child] and fits and random.random() < 0.8
-        return graph
+    allowed: Graph
+    required: Graph
+    max_parents: int
 
 
-@kernel
-def _reachable(graph: Graph) -> Graph:
-    reach = graph.copy()
+class _State(NamedTuple):
+    graph: Graph
+    scores: Floats  # [child, other]: as `toggled` gives them
+    held: Ints  # the key of the family whose scores each child has
+    above: Ints  # each variable's ancestors, as bits
+    family: Ints
+    salts: Ints  # a family's key is the XOR of its child's and its parents'
+    keys: Ints
+    cache: Floats
+    work: Ints
+
+
+def best(
+    sample: Sample, rules: Rules, start: Graph, upsets: int, random: np.random.Generator,
+    budget: float = math.inf,
+) -> Graph:  # fmt: skip
+    """The best graph found. No further upset is tried once the `budget` of work is spent."""
+    n = len(start)
+    state = _State(
+        start.copy(), np.zeros((n, n)), np.zeros(n, np.int64), np.zeros((n, n // 64 + 1), np.int64),
+        np.zeros(n, np.int64), random.integers(1, 2**63, (2, n)), np.zeros(_CACHED, np.int64),
+        np.empty((_CACHED, n)), np.zeros(1, np.int64),
+    )  # fmt: skip
+    graph = state.graph
+    too_large = np.where(graph, sample.widths, 1.0).prod(axis=1) * sample.widths > MAX_TABLE
+    graph[too_large] = rules.required[too_large]
+    score, found = _climb(sample, rules, state), graph.copy()
+    for centre in random.integers(n, size=upsets).tolist():
+        if state.work[0] > budget:
+            break
+        near = graph[centre] | graph[:, centre]
+        edges = np.flatnonzero(graph & ~rules.required & (near[:, None] | near))
+        edges = random.permutation(edges[random.random(len(edges)) < _REMOVED])
+        _upset(sample.widths, rules, state, edges, random.random(len(edges)) < _REVERSED)
+        if (reached := _climb(sample, rules, state)) > score - _LEAST_GAIN:
+            score, found[:] = reached, graph  # a tie moves on, among equivalent graphs
+        graph[:] = found
+    return found
+
+
+@lean
+def _climb(sample: Sample, rules: Rules, state: _State) -> float:
+    """Add, remove or reverse the edge that gains most, until none gains. Returns the score."""
+    graph, scores, n = state.graph, state.scores, len(state.graph)
+    for child in range(n):
+        _look_up(sample, rules.max_parents, state, child)
+    while True:
+        _find_ancestors(state)
+        state.work[0] += 2 * n * n
+        most, head, tail, turn, score = 0.0, -1, -1, False, 0.0
+        for child in range(n):
+            score += scores[child, child]
+            for parent in range(n):
+                gain = scores[child, parent] - scores[child, child]
+                if not graph[child, parent]:
+                    better = gain > most + _LEAST_GAIN and rules.allowed[child, parent]
+                    if better and not _is_above(state.above, child, parent):
+                        most, head, tail, turn = gain, child, parent, False
+                elif not rules.required[child, parent]:
+                    if gain > most + _LEAST_GAIN:
+                        most, head, tail, turn = gain, child, parent, False
+                    gain += scores[parent, child] - scores[parent, parent]
+                    if gain > most + _LEAST_GAIN and _may_turn(rules, state, child, parent):
+                        most, head, tail, turn = gain, child, parent, True
+        if head < 0:
+            return score
+        graph[head, tail], graph[tail, head] = not graph[head, tail], turn
+        for child in (head, tail):
+            _look_up(sample, rules.max_parents, state, child)
+
+
+@lean
+def _upset(widths: Ints, rules: Rules, state: _State, edges: Ints, turns: Graph) -> None:
+    """Remove these edges, and put those back reversed that are to turn and can."""
+    graph = state.graph
+    for i, edge in enumerate(edges):
+        child, parent = divmod(edge, len(graph))
+        n_members, size = _list_family(widths, state, parent)
+        if turns[i] and n_members <= rules.max_parents and size * widths[child] <= MAX_TABLE:
+            _find_ancestors(state)
+            graph[parent, child] = _may_turn(rules, state, child, parent)
+        graph[child, parent] = False
+
+
+@inner
+def _look_up(sample: Sample, max_parents: int, state: _State, child: int) -> None:
+    """Bring a child's scores up to date with its parents."""
+    n_members, size = _list_family(sample.widths, state, child)
+    key = state.salts[0, child]
+    for parent in state.family[: n_members - 1]:
+        key ^= state.salts[1, parent]
+    if state.held[child] == key:
+        return
+    cached = state.cache[key % _CACHED]
+    if state.keys[key % _CACHED] != key:
+        state.keys[key % _CACHED] = key
+        if size <= MAX_TABLE:
+            family = state.family[:n_members]
+            state.work[0] += toggled(sample, family, n_members <= max_parents, cached)
+        else:  # its parents are required, and too many to score
+            cached[:] = -math.inf
+            cached[child] = 0
+    state.held[child] = key
+    for other, score in enumerate(cached):
+        state.scores[child, other] = score
+
+
+@inner
+def _list_family(widths: Ints, state: _State, child: int) -> tuple[int, float]:
+    """Put the parents and then the child in `family`. Returns their number and the table's size."""
+    n, size = 0, float(widths[child])
+    for parent, is_parent in enumerate(state.graph[child]):
+        if is_parent:
+            state.family[n] = parent
+            n, size = n + 1, size * widths[parent]
+    state.family[n] = child
+    return n + 1, size
+
+
+@inner
+def _find_ancestors(state: _State) -> None:
+    """Warshall's algorithm."""
+    graph, above = state.graph, state.above
+    for child in range(len(graph)):
+        above[child] = 0
+        for parent in range(len(graph)):
+            if graph[child, parent]:
+                above[child, parent >> 6] |= 1 << (parent & 63)
     for via in range(len(graph)):
-        for start in range(len(graph)):
-            if reach[start, via]:
-                for end in range(len(graph)):
-                    reach[start, end] |= reach[via, end]
-    return reach
+        for child in range(len(graph)):
+            if _is_above(above, via, child):
+                for word in range(above.shape[1]):
+                    above[child, word] |= above[via, word]
 
 
-@kernel
-def rows_of(data: Codes, widths: Ints, parents: Ints) -> tuple[NDArray[np.int32], int]:
-    """Each record's row in a table with these parents, and how many rows there are."""
-    rows, n_rows = np.zeros(data.shape[1], np.int32), 1
-    for parent in parents:
-        n_rows *= widths[parent]
-        for i in range(len(rows)):
-            rows[i] = rows[i] * widths[parent] + data[parent, i]
-    return rows, n_rows
+@inlined
+def _is_above(above: Ints, ancestor: int, variable: int) -> bool:
+    return bool(above[variable, ancestor >> 6] >> (ancestor & 63) & 1)
 
 
-@kernel
-def _toggled_scores(
-    data: Codes, widths: Ints, child: int, parents: Ints, max_parents: int, ess: float
-) -> Floats:
-    """The family's score with each variable added or removed; at `child`, the score as it is."""
-    scores, width = np.full(len(widths), -math.inf), widths[child]
-    cells, size = rows_of(data, widths, np.append(parents, child))
-    for other in range(len(widths)):
-        if other == child or (parents == other).any():
-            fewer, n = rows_of(data, widths, np.append(parents[parents != other], child))
-            counts = np.zeros(n, np.int32)
-            for cell in fewer:
-                counts[cell] += 1
-        elif len(parents) < max_parents and size * widths[other] <= _MAX_TABLE:
-            counts = np.zeros(size * widths[other], np.int32)
-            for i in range(len(cells)):
-                counts[data[other, i] * size + cells[i]] += 1
-        else:
-            continue
-        scores[other] = _score(counts.reshape(-1, width), len(cells), ess)
-    return scores
-
-
-@kernel
-def _score(counts: NDArray[np.int32], n: int, ess: float) -> float:
-    """BDeu: Σ log(Γ(a + count)/Γ(a)) − Σ log(Γ(ka + total)/Γ(ka)), with a = ess/entries.
-
-    BIC: Σ count·log(count/total) − log(n)/2 for each free entry.
-    """
-    n_rows, k = counts.shape
-    a = ess / counts.size
-    score = 0.0 if ess else -math.log(n) / 2 * n_rows * (k - 1)
-    for row in range(n_rows):
-        total = 0
-        for state in range(k):
-            score += _term(counts[row, state], a)
-            total += counts[row, state]
-        score -= _term(total, k * a)
-    return score
-
-
-@kernel
-def _term(count: int, a: float) -> float:
-    if count == 0:
-        return 0.0
-    return math.lgamma(a + count) - math.lgamma(a) if a else count * math.log(1.0 * count)
-
-
-def impute(
-    data: Codes, missing: Graph, widths: Ints, graph: Graph, random: np.random.Generator
-) -> None:
-    """One Gibbs sweep: draw each missing value again, given the record's other values."""
-    families = [np.append(np.flatnonzero(graph[:, c]), c) for c in range(len(graph))]
-    tables = []
-    for child, family in enumerate(families):
-        cells, size = rows_of(data, widths, family)
-        counts = np.bincount(cells[~missing[child]], minlength=size).reshape(-1, widths[child])
-        counts = counts + 1 / widths[child]
-        tables.append(np.log(counts / counts.sum(axis=1, keepdims=True)).ravel())
-    for variable in np.flatnonzero(missing.any(axis=1)).tolist():
-        part = np.ascontiguousarray(data[:, missing[variable]])
-        scores = random.gumbel(size=(widths[variable], part.shape[1]))
-        for state, score in enumerate(scores):
-            part[variable] = state
-            for child in [variable, *np.flatnonzero(graph[variable]).tolist()]:
-                score += tables[child][rows_of(part, widths, families[child])[0]]
-        data[variable, missing[variable]] = scores.argmax(axis=0)
+@inner
+def _may_turn(rules: Rules, state: _State, child: int, parent: int) -> bool:
+    """Whether the reverse is allowed, and no other path leads from the parent to the child."""
+    for other, is_parent in enumerate(state.graph[child]):
+        if is_parent and _is_above(state.above, parent, other):
+            return False
+    return bool(rules.allowed[parent, child])

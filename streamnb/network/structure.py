@@ -1,19 +1,22 @@
 """A whole network, learned from records when no structure is known."""
 
-import sys
+import math
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from sys import intern
 from typing import Any
 
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import graph, nodes, search
+from streamnb.network import graph, imputing, nodes, scores, search
 from streamnb.network.net import BayesNet
-from streamnb.network.search import Codes, Graph
+from streamnb.network.scores import Codes
+from streamnb.network.search import Graph
 from streamnb.network.variables import MAX_STATES
 from streamnb.stats.bins import Bins
-from streamnb.utils import checks
+from streamnb.utils import checks, frames
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Ints
 from streamnb.utils.locking import Guarded, locked
@@ -24,6 +27,7 @@ MAX_VARIABLES = 200
 _FIRST_SEARCH = 16
 _EM_ROUNDS, _SWEEPS = 3, 4
 _UPSETS = 4  # for each variable
+_BUDGET = 1.5e8  # of work on upsets, in a search that `learn_one` sets off: about 0.2 s
 
 Edges = Iterable[tuple[str, str]]
 
@@ -38,7 +42,8 @@ class StructureLearner(Guarded):
     Parameters
     ----------
     edges
-        An expert's graph to start from.
+        An expert's graph, to which the search adds. Its edges stay, unless `revise` is set or
+        they are forbidden, against the order, or the reverse of a required edge.
     order
         Variables in an order that edges must follow. Those that it leaves out are free.
     required, forbidden
@@ -56,6 +61,8 @@ class StructureLearner(Guarded):
         whose parents change is counted again from those.
     half_life, seed
         As for `BayesNet`. The seed also fixes the search.
+    revise
+        Whether the search may also remove and reverse the expert's `edges`.
 
     Examples
     --------
@@ -81,7 +88,11 @@ class StructureLearner(Guarded):
         window: int = 20_000,
         half_life: float | None = None,
         seed: int = 0,
+        *,
+        revise: bool = False,
     ) -> None:
+        if not isinstance(revise, bool):
+            raise InputError(f"revise must be true or false, got {brief(revise)}")
         if score not in ("bdeu", "bic"):
             raise InputError(f"score must be 'bdeu' or 'bic', got {brief(score)}")
         self._ess = checks.number("ess", ess, 1e-6, 1e9) if score == "bdeu" else 0.0
@@ -93,30 +104,62 @@ class StructureLearner(Guarded):
             raise InputError(f"{barred[0]} is required, but forbidden or against the order")
         start = [edge for edge in _edges(edges) if self._allows(*edge)]
         start = self._required + [edge for edge in start if edge[::-1] not in self._required]
+        self._required = self._required if revise else start
         self.net = BayesNet(start, half_life=half_life, seed=seed)
         self._set_lock()
-        self._records: deque[Fields] = deque(maxlen=checks.whole("window", window, _FIRST_SEARCH))
+        self._window = checks.whole("window", window, _FIRST_SEARCH)
+        self._records: deque[Fields] = deque(maxlen=self._window)
         self._seen, self._next_search = 0, _FIRST_SEARCH
         self._random = np.random.default_rng(seed)
 
     @locked
     def learn_one(self, record: Mapping[str, Any]) -> None:
-        x = {_shared(name): _shared(value) for name, value in checks.fields(record).items()}
-        new = [name for name in x if name not in self.net.counts.nodes]
-        if len(self.net.counts.nodes) + len(new) > MAX_VARIABLES or not all(map(_is_name, new)):
-            raise InputError(f"a network takes at most {MAX_VARIABLES} variables, named by text")
-        self.net.counts.read(x)
-        for name in new:
-            self.net.add_node(name)
+        """Learn a record. A search that falls due is cut short if it would take long."""
+        x = _checked(record)
+        self._admit([x])
         self.net.learn_one(x)
         self._records.append(x)
         self._seen += 1
         if self._seen >= self._next_search:
-            self.search()
+            self._search(_BUDGET)
+
+    @locked
+    def learn_many(self, frame: Any) -> None:
+        """Learn each row of a pandas, polars or Arrow frame, or each dict of a list.
+
+        If a search falls due among them, there is a full one for each `window` of them, counted
+        back from the last. If any record is bad, none is learned.
+        """
+        records = list(map(_checked, frames.items(frame)))
+        self._admit(records)
+        is_due, window = self._seen + len(records) >= self._next_search, self._window
+        for end in reversed(range(len(records), 0, -window)):
+            part = records[max(end - window, 0) : end]
+            if not is_due or self._seen + len(part) > window:  # else the search counts them all
+                self.net.learn_many(part)
+            self._records += part
+            self._seen += len(part)
+            if is_due:
+                self._search(math.inf)
 
     @locked
     def search(self) -> None:
-        """Search now, as at the end of a file."""
+        """Search now and in full, as at the end of a file."""
+        self._search(math.inf)
+
+    def _admit(self, records: list[Fields]) -> None:
+        """Check that the network can take these records, and give it their new variables."""
+        counts = self.net.counts
+        new = [name for name in dict.fromkeys(chain(*records)) if name not in counts.nodes]
+        if len(counts.nodes) + len(new) > MAX_VARIABLES or not all(map(_is_name, new)):
+            raise InputError(f"a network takes at most {MAX_VARIABLES} variables, named by text")
+        for name in counts.bins.named:
+            for value in {x.get(name) for x in records}:
+                counts.value(name, value)
+        for name in new:
+            self.net.add_node(name)
+
+    def _search(self, budget: float) -> None:
         self._next_search = self._seen + max(min(self._seen, len(self._records)), _FIRST_SEARCH)
         names = self.net.variables
         if not (self._records and names):
@@ -124,8 +167,8 @@ class StructureLearner(Guarded):
         columns = [self._column(name) for name in names]
         data: Codes = np.array([codes for codes, _, _ in columns], np.int16)
         widths = np.array([max(len(states), 1) for _, states, _ in columns])
-        found = self._structural_em(names, data, widths)
-        edges = [(names[parent], names[child]) for child, parent in np.argwhere(found.T)]
+        found = self._structural_em(names, data, widths, budget)
+        edges = [(names[parent], names[child]) for child, parent in np.argwhere(found)]
         cuts = {name: cuts for name, (_, _, cuts) in zip(names, columns, strict=True) if cuts}
         self._rebuild(edges, cuts, data, [states for _, states, _ in columns])
 
@@ -136,7 +179,8 @@ class StructureLearner(Guarded):
     def _column(self, name: str) -> tuple[list[int], list[Any], list[float] | None]:
         """A variable's codes in the window, where −1 is missing; its states; and any cut points."""
         values = [x.get(name) for x in self._records]
-        counts, cuts = Counter(value for value in values if value is not None), None
+        counts, cuts = Counter(values), None
+        del counts[None]
         if len(counts) > 2 * self._bins and all(map(checks.is_number, counts)):
             fitted = Bins(self._bins)
             fitted.fit({name: value} for value in values)
@@ -147,26 +191,28 @@ class StructureLearner(Guarded):
         code = {state: i for i, (state, _) in enumerate(common)}
         return [code.get(value, -1) for value in values], list(code), cuts
 
-    def _structural_em(self, names: list[str], data: Codes, widths: Ints) -> Graph:
+    def _structural_em(self, names: list[str], data: Codes, widths: Ints, budget: float) -> Graph:
         """The best graph found. `data` is left with its missing values filled in."""
 
         def matrix(edges: Edges) -> Graph:
             listed = set(edges)
-            return np.array([[(parent, child) in listed for child in names] for parent in names])
+            return np.array([[(parent, child) in listed for parent in names] for child in names])
 
         varies = widths > 1
         required = matrix(self._required)
-        allowed = np.array([[self._allows(p, c) for c in names] for p in names]) & varies
+        allowed = np.array([[self._allows(p, c) for p in names] for c in names]) & varies
         allowed &= varies[:, None]
         best, missing = matrix(self.net.edges) & allowed | required, data < 0
         data[missing] = 0
-        search.impute(data, missing, widths, np.zeros_like(best), self._random)
+        if missing.any():
+            imputing.impute(data, missing, widths, np.zeros_like(best), self._random)
+        rules = search.Rules(allowed, required, self._max_parents)
         rounds = _EM_ROUNDS if missing[varies].any() else 1
         for _ in range(rounds):
             for _ in range(_SWEEPS if rounds > 1 else 0):
-                search.impute(data, missing, widths, best, self._random)
-            climber = search.Search(data, widths, self._ess, self._max_parents, allowed, required)
-            best = climber.best(best, _UPSETS * len(names) // rounds, self._random)
+                imputing.impute(data, missing, widths, best, self._random)
+            sample, upsets = scores.sample(data, widths, self._ess), _UPSETS * len(names) // rounds
+            best = search.best(sample, rules, best, upsets, self._random, budget / rounds)
         found: Graph = best
         return found
 
@@ -178,10 +224,12 @@ class StructureLearner(Guarded):
         listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
         net = BayesNet.from_nodes(listed, old.half_life, old.seed)
         net.share_lock(self)
+        records = list(self._records)
         columns = list(zip(old.variables, states, data.tolist(), strict=True))
-        for i, x in enumerate(self._records):
-            filled = {name: known[codes[i]] for name, known, codes in columns if known}
-            net.learn_one(filled | x)
+        for i, x in enumerate(records):
+            if len(x) < len(columns):
+                records[i] = {name: known[codes[i]] for name, known, codes in columns if known} | x
+        net.learn_many(records)
         if self._seen > len(self._records):
             net.counts.inherit(old.counts)
         self.net = net
@@ -195,6 +243,9 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name)
 
 
-def _shared(value: Any) -> Any:
+def _checked(record: Mapping[str, Any]) -> Fields:
     """One copy of each text serves the whole window."""
-    return sys.intern(value) if isinstance(value, str) else value
+    return {
+        intern(name) if type(name) is str else name: intern(value) if type(value) is str else value
+        for name, value in checks.fields(record).items()
+    }
