@@ -1,22 +1,20 @@
 """A whole network, learned from records when no structure is known."""
 
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from sys import intern
 from typing import Any
 
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import graph, imputing, nodes, scores, search
+from streamnb.network import graph, imputing, nodes, scores, search, window
 from streamnb.network.net import BayesNet
 from streamnb.network.scores import Codes
 from streamnb.network.search import Graph
 from streamnb.network.variables import MAX_STATES
-from streamnb.stats.bins import Bins
-from streamnb.utils import checks, frames
+from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Ints
 from streamnb.utils.locking import Guarded, locked
@@ -26,7 +24,7 @@ MAX_VARIABLES = 200
 
 _FIRST_SEARCH = 16
 _EM_ROUNDS, _SWEEPS = 3, 4
-_UPSETS = 4  # for each variable
+UPSETS = 4  # for each variable
 _BUDGET = 1.5e8  # of work on upsets, in a search that `learn_one` sets off: about 0.2 s
 
 Edges = Iterable[tuple[str, str]]
@@ -115,7 +113,7 @@ class StructureLearner(Guarded):
     @locked
     def learn_one(self, record: Mapping[str, Any]) -> None:
         """Learn a record. A search that falls due is cut short if it would take long."""
-        x = _checked(record)
+        x = window.checked(record)
         self._admit([x])
         self.net.learn_one(x)
         self._records.append(x)
@@ -130,12 +128,12 @@ class StructureLearner(Guarded):
         If a search falls due among them, there is a full one for each `window` of them, counted
         back from the last. If any record is bad, none is learned.
         """
-        records = list(map(_checked, frames.items(frame)))
+        records = window.checked_many(frame)
         self._admit(records)
-        is_due, window = self._seen + len(records) >= self._next_search, self._window
-        for end in reversed(range(len(records), 0, -window)):
-            part = records[max(end - window, 0) : end]
-            if not is_due or self._seen + len(part) > window:  # else the search counts them all
+        is_due, size = self._seen + len(records) >= self._next_search, self._window
+        for end in reversed(range(len(records), 0, -size)):
+            part = records[max(end - size, 0) : end]
+            if not is_due or self._seen + len(part) > size:  # else the search counts them all
                 self.net.learn_many(part)
             self._records += part
             self._seen += len(part)
@@ -156,40 +154,27 @@ class StructureLearner(Guarded):
         for name in counts.bins.named:
             for value in {x.get(name) for x in records}:
                 counts.value(name, value)
-        for name in new:
-            self.net.add_node(name)
+        if new:
+            counts.define([*counts.nodes.values(), *map(nodes.node, new)])
 
     def _search(self, budget: float) -> None:
         self._next_search = self._seen + max(min(self._seen, len(self._records)), _FIRST_SEARCH)
         names = self.net.variables
         if not (self._records and names):
             return
-        columns = [self._column(name) for name in names]
-        data: Codes = np.array([codes for codes, _, _ in columns], np.int16)
-        widths = np.array([max(len(states), 1) for _, states, _ in columns])
+        columns = [window.column(self._records, name, self._bins) for name in names]
+        data: Codes = np.array([c.codes * (not c.is_id) for c in columns], np.int16)
+        widths = np.array([1 if c.is_id else max(len(c.states), 1) for c in columns])
         found = self._structural_em(names, data, widths, budget)
+        for column, filled in zip(columns, data, strict=True):
+            if column.states and not column.is_id:
+                column.codes[:] = filled
         edges = [(names[parent], names[child]) for child, parent in np.argwhere(found)]
-        cuts = {name: cuts for name, (_, _, cuts) in zip(names, columns, strict=True) if cuts}
-        self._rebuild(edges, cuts, data, [states for _, states, _ in columns])
+        self._rebuild(edges, dict(zip(names, columns, strict=True)))
 
     def _allows(self, parent: str, child: str) -> bool:
         against = self._rank.get(parent, -1) > self._rank.get(child, len(self._rank))
         return parent != child and not against and (parent, child) not in self._forbidden
-
-    def _column(self, name: str) -> tuple[list[int], list[Any], list[float] | None]:
-        """A variable's codes in the window, where −1 is missing; its states; and any cut points."""
-        values = [x.get(name) for x in self._records]
-        counts, cuts = Counter(values), None
-        del counts[None]
-        if len(counts) > 2 * self._bins and all(map(checks.is_number, counts)):
-            fitted = Bins(self._bins)
-            fitted.fit({name: value} for value in values)
-            values = [fitted.binned({name: value})[name] for value in values]
-            counts, cuts = Counter(fitted.fitted[name].starts), fitted.fitted[name].starts[1:]
-        is_id = not cuts and len(counts) > max(counts.total() / 2, 20)  # it says nothing of others
-        common = [] if is_id else counts.most_common(MAX_STATES)
-        code = {state: i for i, (state, _) in enumerate(common)}
-        return [code.get(value, -1) for value in values], list(code), cuts
 
     def _structural_em(self, names: list[str], data: Codes, widths: Ints, budget: float) -> Graph:
         """The best graph found. `data` is left with its missing values filled in."""
@@ -211,25 +196,20 @@ class StructureLearner(Guarded):
         for _ in range(rounds):
             for _ in range(_SWEEPS if rounds > 1 else 0):
                 imputing.impute(data, missing, widths, best, self._random)
-            sample, upsets = scores.sample(data, widths, self._ess), _UPSETS * len(names) // rounds
+            sample, upsets = scores.sample(data, widths, self._ess), UPSETS * len(names) // rounds
             best = search.best(sample, rules, best, upsets, self._random, budget / rounds)
         found: Graph = best
         return found
 
-    def _rebuild(
-        self, edges: Edges, cuts: dict[str, list[float]], data: Codes, states: list[list[Any]]
-    ) -> None:
+    def _rebuild(self, edges: Edges, columns: dict[str, window.Column]) -> None:
         """Count the window into a new network. Tables that did not change keep all their counts."""
         old, parents = self.net, graph.from_edges(edges)
-        listed = [nodes.node(n, parents.get(n, ()), cuts=cuts.get(n)) for n in old.variables]
+        listed = [nodes.node(n, parents.get(n, ()), cuts=c.cuts) for n, c in columns.items()]
         net = BayesNet.from_nodes(listed, old.half_life, old.seed)
         net.share_lock(self)
-        records = list(self._records)
-        columns = list(zip(old.variables, states, data.tolist(), strict=True))
-        for i, x in enumerate(records):
-            if len(x) < len(columns):
-                records[i] = {name: known[codes[i]] for name, known, codes in columns if known} | x
-        net.learn_many(records)
+        states = {name: sorted(c.states, key=checks.order) for name, c in columns.items()}
+        net.counts.tables = net.counts.tables.changed(states)  # at once, and not as they come
+        net.learn_many(window.records_of(columns, [(c.states, c.codes) for c in columns.values()]))
         if self._seen > len(self._records):
             net.counts.inherit(old.counts)
         self.net = net
@@ -241,11 +221,3 @@ def _edges(edges: Edges) -> list[tuple[str, str]]:
 
 def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name)
-
-
-def _checked(record: Mapping[str, Any]) -> Fields:
-    """One copy of each text serves the whole window."""
-    return {
-        intern(name) if type(name) is str else name: intern(value) if type(value) is str else value
-        for name, value in checks.fields(record).items()
-    }
