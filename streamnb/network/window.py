@@ -62,7 +62,7 @@ def column(records: Iterable[Fields], name: str, bins: int) -> Column:
         fitted.fit({name: value} for value in given)
         starts = fitted.fitted[name].starts
         places = np.append(0, np.searchsorted(starts, np.array(values, float), "right"))[places]
-        values, cuts = starts, starts[1:]
+        values, cuts = starts, starts[1:] or None
     counts = np.bincount(places, minlength=len(values) + 1)[1:]
     common, codes = (-counts).argsort(kind="stable")[:MAX_STATES], np.full(len(values) + 1, -1)
     codes[common + 1] = range(len(common))
