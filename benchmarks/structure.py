@@ -1,6 +1,6 @@
 """Structure search against pyAgrum's greedy hill climbing: `python -m benchmarks.structure`.
 
-Both use BDeu, at most four parents, and one thread.
+Both use BDeu, at most four parents, and one thread. From a frame, streamnb also counts the tables.
 """
 
 import math

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     data: Codes
     weights: Places
     widths: Ints
-    firsts: Ints  # each variable's first place in a tally
+    firsts: Places  # each variable's first place in a tally
     places: Places  # of each record's states other than 0, record after record
     bounds: Places
     totals: Ints  # the tally of all records
@@ -50,8 +50,8 @@ def sample(data: Codes, widths: Ints, ess: float) -> Sample:
     lengths = np.count_nonzero(rows[kept], axis=1)
     by_length = lengths.argsort(kind="stable")  # so that the processor foresees each loop's end
     rows, weights, lengths = rows[kept[by_length]], weights[by_length], lengths[by_length]
-    firsts = np.append(0, np.cumsum(widths))
-    places = (rows + firsts[:-1].astype(np.uint32))[rows > 0].astype(np.uint32)
+    firsts = np.append(0, np.cumsum(widths)).astype(np.uint32)
+    places = (rows + firsts[:-1])[rows > 0].astype(np.uint32)
     totals = np.bincount(places, np.repeat(weights, lengths), firsts[-1]).astype(np.int64)
     return Sample(
         np.ascontiguousarray(rows.T), weights.astype(np.uint32), widths, firsts, places,
@@ -132,13 +132,13 @@ def _grown(s: Sample, size: int, k: int, scores: Floats) -> int:
 
 @inner
 def _add_terms(s: Sample, tally: Ints, total: int, size: int, sign: float, scores: Floats) -> None:
-    for other, width in enumerate(s.widths):
-        terms, left = 0.0, total
-        for count in tally[s.firsts[other] + 1 : s.firsts[other + 1]]:
-            if count:
-                terms += _term(s.memo_keys, s.memo, s.ess, count, size * width)
-                left -= count
-        scores[other] += sign * (terms + _term(s.memo_keys, s.memo, s.ess, left, size * width))
+    keys, memo, ess, firsts, widths = s.memo_keys, s.memo, s.ess, s.firsts, s.widths
+    for other in range(len(widths)):
+        terms, left, entries = 0.0, total, size * widths[other]
+        for place in range(np.uint32(firsts[other] + 1), firsts[other + 1]):
+            terms += _term(keys, memo, ess, tally[place], entries)
+            left -= tally[place]
+        scores[other] += sign * (terms + _term(keys, memo, ess, left, entries))
 
 
 @inner
@@ -158,13 +158,15 @@ def _penalty(s: Sample, size: int, k: int) -> float:
     return 0.0 if s.ess else -math.log(s.n) / 2 * (size - size // k)
 
 
-@inner
+@inlined
 def _term(keys: Ints, memo: Floats, ess: float, count: int, size: int) -> float:
     """One count's part of the sum, among `size` of them. Most have come up before."""
-    if count == 0:
-        return 0.0
-    key, slot = size << 32 | count, (size * 7919 + count) & (_MEMO - 1)
+    key, slot = size << 32 | count, np.uint32((size * 7919 + count) & (_MEMO - 1))
     if keys[slot] != key:
-        a, keys[slot] = ess / size, key
-        memo[slot] = math.lgamma(a + count) - math.lgamma(a) if a else count * math.log(count)
+        keys[slot], memo[slot] = key, _new_term(count, ess / size)
     return float(memo[slot])
+
+
+@inner
+def _new_term(count: int, a: float) -> float:
+    return math.lgamma(a + count) - math.lgamma(a) if a else count * math.log(max(count, 1))

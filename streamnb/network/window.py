@@ -54,7 +54,7 @@ def records_of(names: Iterable[str], columns: Sequence[tuple[list[Any], Ints]]) 
 def column(records: Iterable[Fields], name: str, bins: int) -> Column:
     """A number with over twice `bins` values is binned. States past the limit are missing."""
     given = list(map(dict.get, records, repeat(name)))
-    index = {value: i for i, value in enumerate(dict.fromkeys([None, *given]))}
+    index: dict[Any, int] = {value: i for i, value in enumerate(dict.fromkeys([None, *given]))}
     places = np.fromiter(map(index.__getitem__, given), np.int64, len(given))
     values, cuts = list(index)[1:], None
     if len(values) > 2 * bins and all(map(checks.is_number, values)):
