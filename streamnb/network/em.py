@@ -11,10 +11,12 @@ import numpy as np
 
 from streamnb.network import inference
 from streamnb.network.tables import SIZE, WIDTH, Tables
-from streamnb.stats.moments import CELL, LESSONS
+from streamnb.stats.moments import CELL, LESSONS, W
 from streamnb.utils.kernel import Floats, Ints, Mask
 
-_CONVERGED = 1e-7  # nats a record, gained by three steps
+CONVERGED = 1e-4  # nats, gained by three steps on all the records together
+NEARLY_CONVERGED = 0.02
+
 _LONGEST_LEAP = 32.0
 _RESTART_RECORDS, _RESTART_STEPS = 1000, 45
 _BETTER_BY = 1.0  # nats. The same optimum with its states in another order is no better.
@@ -46,16 +48,25 @@ class Problem:
         at = np.flatnonzero(tables.is_discrete & (known > 0) & (alphas > 0))
         logs = np.log(alphas[at] / np.bincount(self._rows, alphas)[self._rows[at]])
         objective = fade * fit + float((known[at] * logs).sum())
+        objective += sum(self._normal_fit(tables, n.name) for n in tables.nodes if n.gaussian)
         return Step(counts, expected, self._rest.plus(expected, 1), objective)
 
-    def climb(self, counts: Floats, steps: int) -> Step:
-        """About so many steps, by SQUAREM, or fewer if they gain nothing.
+    def _normal_fit(self, tables: Tables, name: str) -> float:
+        """−Σ w·(log σ² + (s² + (m − μ)²)/σ²)/2, where `rest` has weight w, mean m and variance s²."""
+        weights = self._fade * self._rest.of(name)[..., W]
+        m, s2 = np.moveaxis(self._rest.normals(name, self._fade), -1, 0)
+        mean, variance = np.moveaxis(tables.normals(name, self._fade), -1, 0)
+        if not (weights.any() and variance.all()):
+            return 0.0
+        return -float((weights * (np.log(variance) + (s2 + (m - mean) ** 2) / variance)).sum()) / 2
+
+    def climb(self, counts: Floats, steps: int, enough: float = CONVERGED) -> Step:
+        """About so many steps, by SQUAREM, or fewer once three gain no more than `enough`.
 
         From c₀, c₁ and c₂, with r = c₁ − c₀ and v = c₂ − 2c₁ + c₀, it leaps to c₀ + 2ar + a²v,
         where a = |r|/|v|. The lengths are those of relative changes, and Gaussians do not leap.
         """
-        enough, is_discrete = _CONVERGED * self._fade * self._weights.sum(), self._rest.is_discrete
-        best = self.step(counts)
+        is_discrete, best = self._rest.is_discrete, self.step(counts)
         for _ in range(max(steps // 3, 1)):
             first, second = best, self.step(best.after)
             r = np.where(is_discrete, first.after - first.before, 0.0)
@@ -72,10 +83,13 @@ class Problem:
                 break
         return best
 
-    def restarted(self, best: Step, hidden: list[int], random: np.random.Generator) -> Step:
+    def restarted(
+        self, best: Step, hidden: list[int], random: np.random.Generator, afforded: float
+    ) -> Step:
         """The better of `best` and a climb from a fresh start of the hidden variables' tables.
 
-        That start gives each hidden state a few records by chance, and climbs on a sample.
+        That start gives each hidden state a few records by chance, and climbs on a sample, for
+        no more than the `afforded` expectations of one record.
         """
         rest, n = self._rest, len(self._values)
         widths, total = rest.layout[hidden, WIDTH], self._weights.sum()
@@ -88,11 +102,11 @@ class Problem:
             rest.holding(best.after), rest.prior, self._fade, seeds, ones, seeded
         )
         start = np.where(_tables_of(rest, hidden), seeded, best.after)
-        some = random.permutation(n)[:_RESTART_RECORDS]
+        some = random.permutation(n)[: int(min(afforded / _RESTART_STEPS, _RESTART_RECORDS))]
         if not (part := self._weights[some].sum()):
             return best
         sample = Problem(rest, self._fade, self._values[some], self._weights[some] * total / part)
-        other = self.climb(sample.climb(start, _RESTART_STEPS).after, 3)
+        other = self.climb(sample.climb(start, _RESTART_STEPS, NEARLY_CONVERGED).after, 3)
         return other if other.objective > best.objective + _BETTER_BY else best
 
     def by_lesson(self, step: Step, copies: Ints) -> Floats:

@@ -6,15 +6,16 @@ before the fit counts by those tables, whether it is applied or retracted, and a
 its own guess. So the counts are still a sum over the lessons, given the latest fit.
 """
 
+import copy
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import em, inference
+from streamnb.network import em, inference, planner
 from streamnb.network.tables import Tables
 from streamnb.stats import sums
 from streamnb.utils import checks
@@ -23,19 +24,24 @@ from streamnb.utils.kernel import Floats
 
 MAX_KEPT = 32_768  # distinct records
 
-_FIRST_FIT, _LEAST_GAP, _FITS_TO_DOUBLE = 64, 32, 32  # the first two are numbers of lessons
-_STEPS_A_LESSON = 256  # what a fit may spend, in expectations of one record
+_FIRST_FIT, _LEAST_GAP = 64, 32  # lessons
+_STEPS_A_LESSON = 768  # what a fit may spend, in expectations of one record
 _MOST_STEPS = 300
-_FIT_WORK = 1e9  # what a fit may spend, in the units of `_work`
+_FIT_WORK = 1.2e9  # what a fit may spend, in the units of `_work`
 _RESTART_EVERY = 4  # fits
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**53)]
 Coder = Callable[[Fields, Tables], Floats]
 
 
-class _Kept(msgspec.Struct, gc=False):
-    lessons: int = 0
-    weight: float = 0.0
+class _Kept(NamedTuple):
+    lessons: _Count
+    weight: Annotated[float, msgspec.Meta(ge=0, le=1e308)]
+    work: _Count  # of its expectation, when it came
+
+    def plus(self, lessons: int, weight: float) -> "_Kept":
+        held = max(self.lessons + lessons, 0)
+        return _Kept(held, sums.plain_plus(self.weight, weight) if held else 0.0, self.work)
 
 
 class _Fit(msgspec.Struct):
@@ -45,7 +51,7 @@ class _Fit(msgspec.Struct):
 
 
 class Dump(msgspec.Struct):
-    records: list[tuple[bytes, _Count, Annotated[float, msgspec.Meta(ge=0, le=1e308)]]]
+    records: list[tuple[bytes, _Kept]]
     is_full: bool
     share: bytes
     era: _Count
@@ -62,10 +68,17 @@ class Gaps:
         self.era = 1  # a lesson notes its maker's, and a fit begins one after all that were noted
         self._records: dict[bytes, _Kept] = {}
         self._rows: dict[bytes, Floats] = {}  # the records, coded for `share`
-        self._lessons = self._newest = self._fitted_at = 0
+        self._lessons = self._work = self._newest = self._fitted_at = 0
         self._is_full = False  # then no other record is taken, so a lesson is here if its key is
         self._fit: Tables | None = None
         self._fade, self._digest = 1.0, b""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A batch takes a copy, to undo itself. Records and fits never change, so it shares them."""
+        other = copy.copy(self)
+        other.share = copy.deepcopy(self.share, memo)
+        vars(other).update(_records=self._records.copy(), _rows=self._rows.copy())
+        return other
 
     def __bool__(self) -> bool:
         return self._lessons > 0
@@ -81,10 +94,12 @@ class Gaps:
     def room(self, n_lessons: int) -> int:
         """How many more lessons there may be before a fit is due. Below 0, it is."""
         at = self._fitted_at
-        is_late = self._is_full or at >= MAX_KEPT
-        if at - n_lessons >= max(at // _FITS_TO_DOUBLE, _LEAST_GAP):
+        if at - n_lessons >= max(at // 32, _LEAST_GAP):
             return -1
-        gap = max(at if is_late else at // _FITS_TO_DOUBLE, _LEAST_GAP)
+        # Later fits mend less. So the lessons must grow by a thirty-second, then by up to an
+        # eighth, and at last double.
+        growth = 1 if at >= MAX_KEPT else min(max(at / 2**17, 1 / 32), 1 / 8)
+        gap = max(int(at * growth), _LEAST_GAP)
         return max(at + gap, _FIRST_FIT) - n_lessons - 1
 
     def follow(self, tables: Tables) -> None:
@@ -99,25 +114,24 @@ class Gaps:
             self._fit = self._fit.changed({}, tables.nodes)
             self._note_choices()
 
-    def note(self, features: Fields, era: int, w: float, sign: int) -> bool:
+    def note(self, features: Fields, era: int, w: float, sign: int, coded: Coder) -> bool:
         """Add or subtract a lesson's record. Returns whether it is among those kept."""
         values = [features.get(node.name) for node in self.share.nodes]
         while values and values[-1] is None:
             values.pop()
         kept = self._records.get(key := msgspec.msgpack.encode(values))
         if kept is None and sign > 0 and not self._is_full:
-            kept = self._records[key] = _Kept()
-            if len(self._records) >= self._cap():
+            row = coded(features, self.share)
+            kept = _Kept(0, 0.0, _work(self.share, row))
+            if self and not _is_within_cap(len(self._records) + 1, self._work + kept.work):
                 self._is_full = True
                 self._note_choices()
+                return False
+            self._rows[key] = row
         if kept is None or kept.lessons + sign < 0:
             return False
-        kept.lessons, self._lessons = kept.lessons + sign, self._lessons + sign
-        kept.weight = sums.plain_plus(kept.weight, sign * w) if kept.lessons else 0.0
+        self._put(key, kept.plus(sign, sign * w))
         self._newest = max(self._newest, era if sign > 0 else 0)
-        if not (kept.lessons or self._is_full):
-            del self._records[key]
-            self._rows.pop(key, None)
         return True
 
     def by_fit(self, features: Fields, era: int, w: float, coded: Coder) -> Tables | None:
@@ -146,18 +160,21 @@ class Gaps:
         rest = tables.holding(tables.plus(self.share.counts, -1))
         problem, era = em.Problem(rest, fade, values, weights), max(self.era, self._newest) + 1
         earned = _STEPS_A_LESSON * max(abs(n_lessons - self._fitted_at), _LEAST_GAP)
-        afforded = int(min(earned, _FIT_WORK / _work(tables)) / len(keys))
-        best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS))
+        afforded = int(min(earned / len(keys), _FIT_WORK / (self._work + 40 * len(tables.counts))))
+        enough = em.CONVERGED if steps else em.NEARLY_CONVERGED
+        best = problem.climb(tables.counts, steps or min(afforded, _MOST_STEPS), enough)
         if hidden and weights.any() and not self._is_full:  # past the cap, states keep their order
             random = np.random.default_rng([tables.seed, n_lessons])
             for _ in range(8 if steps else era % _RESTART_EVERY == 0):
-                best = problem.restarted(best, hidden, random)
+                best = problem.restarted(
+                    best, hidden, random, _FIT_WORK * len(keys) / (self._work + 1)
+                )
             best = problem.climb(best.after, steps) if steps else best
         self.share.counts = problem.by_lesson(best, copies)
         self._fit, self._fade = tables.holding(best.before.copy()), fade
         tables.counts[:] = rest.plus(self.share.counts, 1)
         self.era, self._fitted_at = era, n_lessons
-        self._shed(keys[self._cap() :], values[self._cap() :], weights[self._cap() :])
+        self._shed(keys, values, weights)
         self._note_choices()
 
     def lift(self, tables: Tables) -> None:
@@ -167,8 +184,7 @@ class Gaps:
 
     def rescale(self, factor: float) -> None:
         self.share.rescale(factor)
-        for kept in self._records.values():
-            kept.weight *= factor
+        self._records = {k: r._replace(weight=r.weight * factor) for k, r in self._records.items()}
 
     def merge(self, other: "Gaps", base: "Gaps | None") -> None:
         """After `follow`. If either has had a fit, another must follow."""
@@ -178,7 +194,7 @@ class Gaps:
                 self._absorb(gaps.dump(), sign)
 
     def dump(self) -> Dump:
-        records = sorted((key, kept.lessons, kept.weight) for key, kept in self._records.items())
+        records = sorted(self._records.items())
         about = self.era, self._newest, self._fitted_at
         return Dump(records, self._is_full, sums.packed(self.share.counts), *about, self._dumped())
 
@@ -198,31 +214,42 @@ class Gaps:
     def _absorb(self, dump: Dump, sign: int) -> None:
         self._is_full |= dump.is_full
         self._newest = max(self._newest, dump.newest, dump.era * bool(dump.fit))
-        for key, lessons, weight in dump.records:
-            kept = self._records.setdefault(key, _Kept())
-            kept.lessons = max(kept.lessons + sign * lessons, 0)
-            kept.weight = sums.plain_plus(kept.weight, sign * weight) if kept.lessons else 0.0
-            if not (kept.lessons or self._is_full):
-                del self._records[key]
-        self._lessons = sum(kept.lessons for kept in self._records.values())
+        for key, more in dump.records:
+            kept = self._records.get(key) or _Kept(0, 0.0, more.work)
+            self._put(key, kept.plus(sign * more.lessons, sign * more.weight))
 
     def _shed(self, keys: list[bytes], values: Floats, weights: Floats) -> None:
         """Records past the cap, as a merge may bring, keep the guesses of this fit for good."""
-        if keys and (fit := self._fit):
-            shed = np.zeros_like(fit.counts)
-            inference.expected_sums(fit, fit.prior, self._fade, values, weights, shed)
-            self.share.counts, self._is_full = self.share.plus(shed, -1), True
-            for key in keys:
-                self._lessons -= self._records.pop(key).lessons
-                del self._rows[key]
+        if not (self.is_over_cap and (fit := self._fit)):
+            return
+        gone, self._is_full = [], True
+        for key in [key for key, kept in self._records.items() if not kept.lessons]:
+            self._drop(key)
+        for i in np.random.default_rng(0).permutation(len(keys))[1:].tolist():
+            if self.is_over_cap:
+                gone.append(i)
+                self._drop(keys[i])
+        shed = np.zeros_like(fit.counts)
+        inference.expected_sums(fit, fit.prior, self._fade, values[gone], weights[gone], shed)
+        self.share.counts = self.share.plus(shed, -1)
+
+    def _put(self, key: bytes, kept: _Kept) -> None:
+        """Once it is full, a record keeps its place even while no lesson has it."""
+        before = self._records.get(key) or _Kept(0, 0.0, 0)
+        self._records[key] = kept
+        self._lessons += kept.lessons - before.lessons
+        self._work += kept.work - before.work
+        if not (kept.lessons or self._is_full):
+            self._drop(key)
+
+    def _drop(self, key: bytes) -> None:
+        kept = self._records.pop(key)
+        self._lessons, self._work = self._lessons - kept.lessons, self._work - kept.work
+        self._rows.pop(key, None)
 
     @property
     def is_over_cap(self) -> bool:
-        return len(self._records) > self._cap()
-
-    def _cap(self) -> int:
-        """As many as the shortest fit, of four steps, can afford."""
-        return int(min(max(_FIT_WORK / 4 / _work(self.share), _FIRST_FIT), MAX_KEPT))
+        return len(self._records) > 1 and not _is_within_cap(len(self._records), self._work)
 
     def _features(self, key: bytes) -> Fields:
         values = msgspec.msgpack.decode(key, type=list[Any])
@@ -242,6 +269,13 @@ class Gaps:
             self._digest = hashlib.sha256(msgspec.msgpack.encode(chosen)).digest()
 
 
-def _work(tables: Tables) -> int:
-    """About how many nanoseconds one record's expectation takes at most."""
-    return 8 * len(tables.counts)
+def _is_within_cap(n_records: int, work: int) -> bool:
+    """Of their number, and of what the shortest fit, of four steps, can afford."""
+    return n_records <= MAX_KEPT and 4 * work <= _FIT_WORK
+
+
+def _work(tables: Tables, row: Floats) -> int:
+    """About how many nanoseconds a record's expectation takes. A clock would not be repeatable."""
+    evidence = inference.evidence(tables, ((i, v) for i, v in enumerate(row.tolist()) if v == v))
+    plan = inference.planned(tables, evidence, (), planner.GAPS)
+    return int(300 * len(row) + (8 * plan[planner.WORK] if plan[planner.N_STEPS] else 0))
