@@ -120,14 +120,18 @@ def rank_of(row: Floats, x: float) -> tuple[float, bool]:
     return (low + high + 1) / (2 * row[LIVE] + 2), high > low
 
 
-@inner
+@inlined
 def add(row: Floats, x: float, turn: float) -> None:
+    if row[_TAKEN] < SIZE or turn <= row[_LAST_TURN]:
+        _offer(row, x, turn)
+
+
+@inner
+def _offer(row: Floats, x: float, turn: float) -> None:
     if row[_TAKEN] < SIZE:
         _swap(row, int(row[LIVE]), int(row[_TAKEN]))
         seat = int(row[LIVE])
         row[LIVE], row[_TAKEN] = seat + 1, row[_TAKEN] + 1
-    elif turn > row[_LAST_TURN]:
-        return
     else:
         seat = SIZE - 1
         while row[_TURNS + seat] != row[_LAST_TURN]:

@@ -31,8 +31,9 @@ def lean(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def inner(function: Callable[P, R]) -> Callable[P, R]:
-    """A `lean` kernel that only kernels may call. With no way in for Python, it compiles fast."""
-    return _cached(function, _nrt=False, no_cpython_wrapper=True)
+    """A `lean` kernel that only kernels may call. LLVM inlines it, which compiles sooner than
+    `inlined` does, and spares the passing of many arrays."""
+    return _cached(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 def fused(function: Callable[P, R]) -> Callable[P, R]:

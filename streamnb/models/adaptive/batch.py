@@ -30,6 +30,7 @@ def run(
     for i in range(start, len(steps)):
         record, step, column = words[bounds[i] : bounds[i + 1]], steps[i], int(steps[i, CLASS])
         n, gains = grids.find_features(record, s.words), scales.gains_now(sums[at.MIXER], clock)
+        noted = notes[int(step[START]) if column != UNLABELLED else 0 :]
         is_fresh = column == UNLABELLED or step[STAMP] == FRESH
         if most == AS_SCORED:
             m = s.singles[n]
@@ -42,7 +43,7 @@ def run(
                 cl.to_posterior(scores, classes, 1.0)
         else:
             for k in range(at.n_notes(n, n_slots)):
-                s.notes[k] = notes[int(step[START]) + k]
+                s.notes[k] = noted[k]
             m = grids.find_cells(sums[at.CELLS], record, n, s)
         for c in range((len(classes) or out.shape[1]) if wanted else 0):
             out[i, c] = scores[c] if len(classes) else 1 / out.shape[1]
@@ -53,7 +54,7 @@ def run(
             learning.note_influence(sums, step[WEIGHT], s)
             step[STAMP], step[N_SLOTS] = clock[APPLIED], n_slots
             for k in range(at.n_notes(n, n_slots) if step[START] >= 0 else 0):
-                notes[int(step[START]) + k] = s.notes[k]
+                noted[k] = s.notes[k]
         if most >= 0:
             fits = learning.fits(sums[at.CELLS], sums[at.SAMPLES], record, n, m, s)
             if not (most and fits and column < len(classes)) or ends_epoch(clock, step[STAMP]):
