@@ -5,13 +5,17 @@ from benchmarks import (
     api,
     inference,
     models,
+    networks,
     processes,
     raw_mail,
     schemas,
     service,
     streams,
+    structure,
 )
 
 print("| Work (peer) | Peer | streamnb | Ratio: median (range) |\n|---|---|---|---|")
-for part in (models, adaptive, inference, streams, schemas, service, api, raw_mail, processes):
+for part in (models, adaptive, inference, structure, streams, schemas, service, api, raw_mail):
     part.main()
+processes.main()
+networks.main("frames")

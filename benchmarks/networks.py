@@ -95,9 +95,7 @@ def counted(true, gaps, seed):
 
 
 def gaps(names=NETWORKS, sizes=(2000, 20_000), shares=(0.3, 0.55, 0.8)):
-    print(
-        "Held-out nats a record above batch EM (the target is -0.01), time a record, longest stop"
-    )
+    print("Held-out nats a record above batch EM, time a record, longest stop")
     for name in names:
         true = data.network(name)
         held_out = true.sample(10_000, seed=1000)
@@ -156,7 +154,7 @@ def frames(names=NETWORKS, n=100_000):
 
 def graphs():
     true = data.network("alarm")
-    for learn, gaps in [(counted, 0), (counted, 0.3), (learned, 0), (learned, 0.1)]:
+    for learn, gaps in [(counted, 0), (learned, 0), (learned, 0.1)]:
         nets = [learn(true, gaps, seed) for seed in SEEDS]
         short, f1 = ([measure(net, true) for net in nets] for measure in (shortfall, skeleton_f1))
         print(

@@ -40,10 +40,10 @@ def query(network: str, words: tuple[str, ...], **given: Any) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@option("-o", "--out", metavar="FILE", help="Write it here: BIF, or XMLBIF if it ends in .xml.")
+@option("-o", "--out", metavar="FILE", help="Write it here, as .bif, .xml, .net or .xdsl.")
 @option("--save", metavar="FILE", help="Save it here with its counts, to go on learning.")
 @_draw_option
-@option("--start", metavar="FILE", help="A network whose graph the search starts from.")
+@option("--start", metavar="FILE", help="A network whose edges are kept, unless --set revise=true.")
 @option("--order", metavar="A,B,...", help="An order of variables that edges must follow.")
 @option("--require", metavar="PARENT:CHILD", multiple=True, help="An edge that it must have.")
 @option("--forbid", metavar="PARENT:CHILD", multiple=True, help="An edge that it must not have.")

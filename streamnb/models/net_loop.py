@@ -9,12 +9,11 @@ import numpy as np
 from streamnb.models.loop import CLASS, STAMP, UNLABELLED, WEIGHT
 from streamnb.network import elimination, inference, plan, planner, tables
 from streamnb.network.elimination import JOINT
-from streamnb.network.learning import NetCounts
+from streamnb.network.learning import LONGEST_RUN, NetCounts
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Ints, kernel, zero
 
-_LONGEST_RUN = 500  # it bounds the work that is lost if the loop stops early
 _NO_QUERY: Ints = np.zeros(0, np.int64)
 
 
@@ -28,7 +27,7 @@ def run(
     """
     net, rows, pattern = counts.tables, list[Floats](), None
     asked = net.index[target]
-    for i in range(start, min(start + _LONGEST_RUN, len(records))):
+    for i in range(start, min(start + LONGEST_RUN, len(records))):
         values, observed, _, _ = counts.evidence(records[i], net)
         given = observed & ~(1 << asked)
         if pattern is None:

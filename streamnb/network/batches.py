@@ -34,8 +34,17 @@ class _Column(NamedTuple):
     numbers: Floats  # the values again, if the variable is Gaussian or has bins
 
 
+Factorised = Mapping[str, tuple[list[Any], Any]]
+"""By variable: its values, and each record's place among them, where −1 is missing."""
+
+
 def learn(counts: NetCounts, data: Any, w: Any) -> None:
-    n, columns = _read(counts, data)
+    learn_columns(counts, *_read(counts, data), w)
+
+
+def learn_columns(counts: NetCounts, n: int, raw: Factorised, w: Any = None) -> None:
+    absent: tuple[list[Any], Ints] = [], np.full(n, -1)
+    columns = [_column(counts, name, *raw.get(name, absent)) for name in counts.nodes]
     weights = _weights(n, w)
     may_grow = any(
         node.states is None and not node.gaussian
@@ -83,7 +92,7 @@ def _series(module: Any, labels: list[Any], codes: Ints) -> Any:
     return module.Series(labels, strict=False).gather(codes)
 
 
-def _read(counts: NetCounts, data: Any) -> tuple[int, list[_Column]]:
+def _read(counts: NetCounts, data: Any) -> tuple[int, Factorised]:
     if found := frames.factorised(data, counts.nodes):
         names, n, raw = found
         if n:
@@ -96,8 +105,7 @@ def _read(counts: NetCounts, data: Any) -> tuple[int, list[_Column]]:
             counts.check_names(record)
         n = len(records)
         raw = {name: frames.distinct([x.get(name) for x in records]) for name in counts.nodes}
-    absent: tuple[list[Any], Ints] = [], np.full(n, -1)
-    return n, [_column(counts, name, *raw.get(name, absent)) for name in counts.nodes]
+    return n, raw
 
 
 def _column(counts: NetCounts, name: str, given: list[Any], places: Any) -> _Column:

@@ -103,9 +103,9 @@ def most_probable(tables: Tables, fade: float, evidence: Evidence) -> dict[int, 
 
 
 def expected_counts(
-    tables: Tables, fade: float, evidence: Evidence, hidden: int, n_choices: Ints, trust: Floats
+    tables: Tables, fade: float, evidence: Evidence, hidden: int, n_choices: Ints
 ) -> Floats:
-    """EM's expectation step: the posterior of each table's hidden variables, times its `trust`.
+    """EM's expectation step: the posterior of each table's hidden variables.
 
     `hidden` has the evidence's unobserved ancestors. All is 0 if that is impossible or too costly.
     """
@@ -114,7 +114,7 @@ def expected_counts(
     if hidden and _suits_em(plan):
         belief = run(plan, BELIEFS, tables, fade, evidence, tables.tilted)[1]
         if len(belief):
-            _gather(plan, belief, sizes, trust, expected)
+            _gather(plan, belief, sizes, expected)
     return expected
 
 
@@ -124,7 +124,7 @@ def _suits_em(plan: Ints) -> bool:
 
 
 @lean
-def _gather(plan: Ints, belief: Floats, sizes: Ints, trust: Floats, expected: Floats) -> None:
+def _gather(plan: Ints, belief: Floats, sizes: Ints, expected: Floats) -> None:
     """Copy the tables' beliefs to their places among a lesson's expected counts."""
     at = passed = 0
     for t in range(plan[N_TABLES]):
@@ -132,7 +132,7 @@ def _gather(plan: Ints, belief: Floats, sizes: Ints, trust: Floats, expected: Fl
         for size in sizes[passed:node]:
             at += size if size > 1 else 0
         for way in range(sizes[node] if sizes[node] > 1 else 0):
-            expected[at + way] = trust[node] * min(belief[first + way], 1.0)
+            expected[at + way] = min(belief[first + way], 1.0)
         passed = node
 
 

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import Any, Self
 
@@ -28,7 +28,7 @@ MAX_JOINT = 1_000_000  # entries in an answer
 
 _SETTLE_AFTER = 1000
 _SHORTEST_MEMORY = 100  # with a shorter half-life, guesses fade before a fit could mend them
-_LONGEST_RUN = 500  # lessons that a loop may count before it calls `note`
+LONGEST_RUN = 500  # lessons that a loop may count before it calls `note`
 _STEPS_TO_CONVERGE = 3000
 
 
@@ -60,6 +60,26 @@ class NetCounts(Lessons, Counts[NetLesson]):
             added = [n.name for n in listed if isinstance(n.bins, int) and n.name not in before]
             self._late |= {name: FirstLessons(_SETTLE_AFTER, needed=True) for name in added}
         self.gaps.follow(self.tables)
+
+    def redefine(self, listed: list[Node], name: str, carry: Callable[[Floats], Floats]) -> None:
+        """Give a variable other parents. `carry` makes its table's counts from the old ones."""
+        old, share = self.tables, self.gaps.share
+        new = Tables(listed, old.states, self.seed)  # which refuses tables that are too large
+        others = [each for each in self.nodes if each != name]
+        rest, guessed = new, new.holding(np.zeros_like(new.counts))
+        for part, before in (rest, old.holding(old.plus(share.counts, -1))), (guessed, share):
+            part.absorb(before, 1, others)
+            part.of(name)[:] = carry(before.of(name))
+        self.gaps.lift(old)
+        self.tables, self.gaps.share = new.holding(rest.plus(guessed.counts, 1)), guessed
+        self.define(listed)
+        self.refit(None)
+        for first in (self.first, *self._late.values()):  # their guesses have the old shape
+            first.kept = first.kept and [self._guessed_again(each) for each in first.kept]
+
+    def _guessed_again(self, lesson: NetLesson) -> NetLesson:
+        fresh = self.lesson(dict.fromkeys(self.nodes) | lesson.features, lesson.weight)
+        return msgspec.structs.replace(fresh, label=lesson.label, stamp=lesson.stamp)
 
     def _start(self) -> None:
         self.first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER, needed=self.bins.learns)
@@ -183,9 +203,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
         """Whether a record with this evidence brings no new state or bin, and no refit."""
         fitted = self.bins.fitted.items()
         is_new = (f.room and features.get(name, f.starts[0]) not in f.starts for name, f in fitted)
-        return (
-            self.room > _LONGEST_RUN and observed.bit_count() == len(features) and not any(is_new)
-        )
+        return self.room > LONGEST_RUN and observed.bit_count() == len(features) and not any(is_new)
 
     def note(self, records: list[Fields]) -> None:
         """The rest of `add`, for lessons with no hidden variable that a kernel has counted."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamnb.base import Learner
 from streamnb.errors import InputError
-from streamnb.network import batches, graph, nodes, queries
+from streamnb.network import batches, editing, graph, nodes, queries
 from streamnb.network.learning import NetCounts
 from streamnb.network.lessons import NetLesson
 from streamnb.network.nodes import Node
@@ -36,7 +36,7 @@ class BayesNet(Questions, Learner[NetLesson]):
         By variable: its states, or their number. Those of other variables are discovered.
     cpts
         An expert's tables, by variable: `{parents' states: row}`, where a row is a dict by state or
-        a list. A variable with no parents has just the row.
+        a list. A variable with no parents has just the row. A table may also be `noisy_or(...)`.
     ess
         The virtual records behind each row of the prior: one number, or a dict by variable, which
         gives 1 to those that it leaves out. By default 10 for an expert's table, and 1 for others.
@@ -187,7 +187,7 @@ class BayesNet(Questions, Learner[NetLesson]):
     def read(
         cls, path: str | os.PathLike[str], ess: Ess = None, half_life: float | None = None
     ) -> Self:
-        """A network from a BIF or XMLBIF file, whose tables become the prior."""
+        """A network from a BIF, XMLBIF, Hugin or GeNIe file, whose tables become the prior."""
         from streamnb.network import formats
 
         nodes.set_ess(by_name := formats.read(path), ess)
@@ -195,7 +195,7 @@ class BayesNet(Questions, Learner[NetLesson]):
 
     @locked
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write today's probabilities as BIF, or as XMLBIF by the suffix. `save` keeps counts."""
+        """Write today's probabilities as .bif, .xml, .net or .xdsl. `save` keeps counts."""
         from streamnb.network import formats
 
         formats.write(path, self._counts.tables, self._counts.clock.fade)
@@ -218,6 +218,28 @@ class BayesNet(Questions, Learner[NetLesson]):
         nodes.set_tables(nodes.checked(listed), {} if cpt is None else {name: cpt})
         nodes.set_ess({name: added}, ess)
         self._counts.define(listed)
+
+    @locked
+    def add_edge(self, parent: str, child: str, cpt: Any = None, ess: float | None = None) -> None:
+        """Give `child` a further, last parent. Every other table keeps its counts.
+
+        Each of its rows is copied for each state of the parent, and is then worth at most ten times
+        its `ess`. If an expert's table `cpt` is given, the child starts from that alone.
+        """
+        editing.add_edge(self._counts, parent, child, cpt, ess)
+
+    @locked
+    def remove_edge(self, parent: str, child: str) -> None:
+        """The child's counts are summed over the parent's states, so nothing learned is lost."""
+        editing.remove_edge(self._counts, parent, child)
+
+    @locked
+    def set_cpt(self, variable: str, cpt: Any, ess: float | None = None) -> None:
+        """Give a variable an expert's table as its prior, or with `None` take that away.
+
+        Its counts stay. To outweigh them, give an `ess` that is larger than they are.
+        """
+        editing.set_cpt(self._counts, variable, cpt, ess)
 
     @locked
     def sample(

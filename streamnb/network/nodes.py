@@ -106,7 +106,9 @@ def set_tables(nodes: dict[str, Node], cpts: Mapping[str, Any]) -> None:
         family = [nodes[member] for member in [*nodes[name].parents, name]]
         if unknown := [member.name for member in family if member.states is None]:
             raise InputError(f"the table of {brief(name)} needs the states of {brief(unknown[0])}")
-        nodes[name].table = sums.packed(_table(name, table, [labels(m) for m in family]))
+        states = {member.name: labels(member) for member in family}
+        rows = table(states) if callable(table) else table  # as from `noisy_or`
+        nodes[name].table = sums.packed(_table(name, rows, list(states.values())))
 
 
 def default_ess(nodes: Iterable[Node]) -> dict[str, float]:

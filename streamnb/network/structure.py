@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import graph, imputing, nodes, scores, search, window
+from streamnb.network import batches, graph, imputing, nodes, scores, search, window
 from streamnb.network.net import BayesNet
 from streamnb.network.scores import Codes
 from streamnb.network.search import Graph
@@ -209,7 +209,8 @@ class StructureLearner(Guarded):
         net.share_lock(self)
         states = {name: sorted(c.states, key=checks.order) for name, c in columns.items()}
         net.counts.tables = net.counts.tables.changed(states)  # at once, and not as they come
-        net.learn_many(window.records_of(columns, [(c.states, c.codes) for c in columns.values()]))
+        raw = {name: (c.states, c.codes) for name, c in columns.items()}
+        batches.learn_columns(net.counts, len(self._records), raw)
         if self._seen > len(self._records):
             net.counts.inherit(old.counts)
         self.net = net

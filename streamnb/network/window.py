@@ -38,10 +38,10 @@ def checked_many(frame: Any) -> list[Fields]:
         ([checks.scalar(value, f"the feature {brief(name)}") for value in values], places)
         for name, (values, places) in found[2].items()
     ]
-    return records_of(found[2], columns)
+    return _records_of(found[2], columns)
 
 
-def records_of(names: Iterable[str], columns: Sequence[tuple[list[Any], Ints]]) -> list[Fields]:
+def _records_of(names: Iterable[str], columns: Sequence[tuple[list[Any], Ints]]) -> list[Fields]:
     """From each variable's values, and each record's place among them, where −1 is missing."""
     taken = [np.array([*values, None], object)[places].tolist() for values, places in columns]
     records = list(map(dict, map(zip, repeat(list(names)), zip(*taken, strict=True))))

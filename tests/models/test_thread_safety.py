@@ -10,6 +10,7 @@ import threading
 from concurrent.futures import Future, wait
 from functools import partial
 
+import numpy as np
 import pytest
 from river import naive_bayes
 
@@ -110,12 +111,16 @@ def test_threads_learn_undo_and_read_at_once(case):
         assert sum(saved.class_counts.values()) == pytest.approx(saved.n_lessons)
     for lesson in lessons * 2:
         expected.apply(lesson)
-    if (
-        model.kind == "netclassifier"
-    ):  # its fits depend on the order, and the records it keeps do not
-        assert model.counts.gaps.dump().records == expected.counts.gaps.dump().records
-        model.net.refit(), expected.net.refit()
-    case.assert_alike(model, expected, 1e-3 if model.kind == "netclassifier" else 1e-7)
+    if model.kind != "netclassifier":
+        return case.assert_alike(model, expected)
+    # Its fits depend on the order. The records kept for them, and all other counts, do not.
+    ours, theirs = model.counts, expected.counts
+    assert (ours.n_lessons, ours.gaps.dump().records) == (
+        theirs.n_lessons,
+        theirs.gaps.dump().records,
+    )
+    rests = (each.tables.plus(each.gaps.share.counts, -1) for each in (ours, theirs))
+    return np.testing.assert_allclose(*(r[ours.tables.is_discrete] for r in rests), atol=1e-7)
 
 
 @every_model

@@ -14,6 +14,7 @@ from streamnb.errors import InputError
 from streamnb.features.cells import term_name
 from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
 from streamnb.stats.bag_counts import FIRST
+from streamnb.stats.classes import WEIGHT
 from streamnb.stats.sums import times
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import FEATURE, Values
@@ -48,15 +49,25 @@ class StructuredPairs(Pairs):
         parents = {name: [p for p in structure.get(name, []) if p in states] for name in states}
         edges = [(parent, name) for name in states for parent in (target, *parents[name])]
         BayesNet(edges, states | {target: classes})  # which refuses tables that are too large
-        cpts: dict[Any, Any] = {target: np.exp(self.classes.log_prior(self.clock.fade))}
-        cpts |= {name: self._table(name, parents[name], states) for name in states}
+        fade, weights = self.clock.fade, self.classes.rows[self.classes.order, WEIGHT]
+        cpts: dict[Any, Any] = {target: np.exp(self.classes.log_prior(fade))}
+        counts, ess = {target: weights * fade}, {target: 1.0}
+        for name in states:
+            ess[name] = (
+                self.smoothing[1] if parents[name] else self.smoothing[0] * len(states[name])
+            )
+            cpts[name], counts[name] = self._table(name, parents[name], states, ess[name])
         cuts = {
             name: values[1:]
             for name, values in states.items()
             if name in self.bins.fitted and all(map(checks.is_number, values))
         }
         declared = {name: values for name, values in states.items() if name not in cuts}
-        return BayesNet(edges, declared | {target: classes}, cpts, bins=cuts)
+        net = BayesNet(edges, declared | {target: classes}, cpts, ess, bins=cuts)
+        for name, table in counts.items():
+            net.counts.tables.of(name)[:] = table
+        net.counts.tally(self.n_lessons, dict.fromkeys(counts, self.n_lessons), {})
+        return net
 
     def terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
         """For each known feature, log P(value | class, parents)."""
@@ -71,13 +82,21 @@ class StructuredPairs(Pairs):
             condition = f" | {', '.join(given)}" if given else ""
             yield term_name(name, features[name]) + condition, term
 
-    def _table(self, name: Any, parents: list[Any], states: dict[Any, list[Any]]) -> Floats:
+    def _table(
+        self, name: Any, parents: list[Any], states: dict[Any, list[Any]], ess: float
+    ) -> tuple[Floats, Floats]:
+        """A feature's counts, and first the prior that makes them the model's probabilities."""
         axes = ([self.values.codes[m, state] for state in states[m]] for m in [*parents, name])
         *given, own = np.meshgrid(*axes, indexing="ij")
-        family = np.column_stack([axis.ravel() for axis in (own, *given, 0 * own)])
-        table = self._probabilities(family.astype(np.uint32)).T.reshape(-1, *own.shape)
-        normalised: Floats = table / table.sum(axis=-1, keepdims=True)
-        return normalised
+        family = np.column_stack([axis.ravel() for axis in (own, *given, 0 * own)]).astype(
+            np.uint32
+        )
+        n = self.values.counts[family[:, 1], family[:, 0]]
+        if len(parents) > 1 and (deep := self._deep_rows(family)):
+            n = deep[0][deep[1].reshape(len(family), -1, 2)[:, len(parents) - 2, 0], FIRST:]
+        n = self.clock.fade * n[:, self.classes.order].T.reshape(-1, *own.shape)
+        p = _normalised(self._probabilities(family).T.reshape(n.shape))
+        return _normalised((p * (n.sum(-1, keepdims=True) + ess) - n).clip(0)) if ess else p, n
 
     def _probabilities(self, family: Index) -> Floats:
         """By row of `family`, and by class in sorted order."""
@@ -87,6 +106,10 @@ class StructuredPairs(Pairs):
 
     def _deep_rows(self, family: Index) -> Deep:
         return None
+
+
+def _normalised(table: Floats) -> Floats:
+    return np.asarray(table / table.sum(axis=-1, keepdims=True))
 
 
 @kernel

@@ -93,7 +93,7 @@ class TAN(Counting[_Tree]):
 
     @locked
     def to_net(self, target: str = "class") -> "BayesNet":
-        """The model's probabilities are the network's tables, each row with an `ess` of 1."""
+        """The network has the model's counts, and its smoothing as the prior."""
         return self._counts.to_net(target)
 
     def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
