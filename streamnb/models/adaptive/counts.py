@@ -138,7 +138,7 @@ class AdaptiveCounts(ClassCounts):
 
     def add(self, lesson: AdaptiveLesson, w: float) -> None:
         self._admit(lesson.classes)
-        self._advance(lesson.stamp)
+        self.advance(lesson.stamp)
         self.time.cells[APPLIED] += 1
         self.cells.reserve(at.most_cells(len(lesson.features)))
         self.samples.reserve(len(lesson.features))
@@ -157,16 +157,13 @@ class AdaptiveCounts(ClassCounts):
 
     def merge(self, other: Self, base: Self | None) -> None:
         """Stamps are taken as they are, so the shorter history counts as the older."""
-        self._advance(other.time.now)
+        self.advance(other.time.now)
         dumps = []
         for counts in filter(None, [other, base]):
-            (aligned := copy.deepcopy(counts)).advance_to(self)
+            (aligned := copy.deepcopy(counts)).advance(self.time.now)
             dumps.append(aligned.dump())
         super().merge(other, base)
         self._absorb_stored(*dumps)
-
-    def advance_to(self, other: Self) -> None:
-        self._advance(other.time.now)
 
     def dump(self) -> Stored:
         slots = sorted(self.cells.slots)
@@ -182,7 +179,7 @@ class AdaptiveCounts(ClassCounts):
         super().load(bytes(stored.classes))
         if not {*map(class_key, self.classes.by_column)} <= {key for key, _ in stored.mentions}:
             raise InputError("one of its classes has no counts")
-        self._advance(stored.now)
+        self.advance(stored.now)
         self._absorb_stored(stored)
         return ()
 
@@ -200,10 +197,7 @@ class AdaptiveCounts(ClassCounts):
             self._mixer += sign * sums.unpacked(stored.mixer, *self._mixer.shape, signed=True)
             self.time.cells[APPLIED] = max(self.time.applied + sign * stored.applied, 0)
             self._names.update(stored.names)
-        for unsigned in np.split(self._mixer, [scales.SQUARES, scales.LOG_WEIGHTS, scales.STAMPS])[
-            1::2
-        ]:
-            unsigned.clip(0, out=unsigned)
+        self._mixer[scales.UNSIGNED] = self._mixer[scales.UNSIGNED].clip(0)
         self.samples.take(self.samples.listed(), more.samples, less=less.samples if less else ())
         self._settle()
 
@@ -215,7 +209,8 @@ class AdaptiveCounts(ClassCounts):
         if steps[0, batch.IS_NEW] and how == batch.ADD:
             self.name(lesson.features)
 
-    def _advance(self, stamp: int) -> None:
+    def advance(self, stamp: int) -> None:
+        """Move time on to a stamp, with no lesson."""
         clock = self.time.cells
         before, applied = clock[ORIGIN], clock[APPLIED]
         scales.advance(self._mixer, clock, float(stamp))
