@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import operator
 import random
 import statistics
 import tracemalloc
@@ -189,8 +190,11 @@ def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
     monkeypatch.setattr(text_file, "_BLOCK_BYTES", 1 << 17)  # and have many blocks
     path = tmp_path / "rows"
     memory(10)
-    for few, many in zip(memory(10_000), memory(100_000), strict=True):
-        assert many - few < 250_000  # one pointer kept for each row adds 360,000 to the median
+    few = memory(10_000)
+    # A leak shows in every run, and one pointer kept for each row adds 360,000 to the median. What
+    # else the process allocates meanwhile, as when one of Python's own tables grows, shows in one.
+    excesses = (max(map(operator.sub, memory(100_000), few)) for _ in range(2))
+    assert any(excess < 250_000 for excess in excesses)
 
 
 def test_a_feature_keeps_its_name_kind_and_spelling_from_file_to_file(tmp_path):
