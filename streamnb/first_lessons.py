@@ -6,7 +6,7 @@ from typing import Any, Generic
 
 import msgspec
 
-from streamnb.base import L
+from streamnb.base import L, Lesson
 from streamnb.utils import checks
 
 _FIRST_FIT = 8
@@ -66,13 +66,23 @@ class FirstLessons(Generic[L]):
         return rest
 
     def dump(self) -> list[bytes] | None:
-        return None if self.kept is None else sorted(map(msgspec.msgpack.encode, self.kept))
+        return None if self.kept is None else sorted(map(_encoded, self.kept))
 
     def load(self, dumped: list[bytes] | None, shape: type[L]) -> list[L]:
         """Returns the lessons, which the caller must check."""
         decode = msgspec.msgpack.Decoder(shape).decode
         self.kept = None if dumped is None else list(map(decode, dumped))
         return self.kept or []
+
+
+def _encoded(lesson: Lesson) -> bytes:
+    """Without the last fields that have their defaults: a new one must change no file's digest."""
+    values = list(msgspec.structs.astuple(lesson))
+    for default in reversed(lesson.__struct_defaults__):
+        if values[-1] != default:
+            break
+        values.pop()
+    return msgspec.msgpack.encode(values)
 
 
 def merged_by_lessons(counts: Any, other: Any, base: Any) -> bool:

@@ -268,9 +268,11 @@ class BayesNetClassifier(Model[NetLesson]):
             vars(counts).update(vars(before))
             raise
 
+        edits = counts.edits
+
         def lesson_at(i: int) -> NetLesson:
             _, w, stamp = steps[i].tolist()
-            return made.get(i) or NetLesson(records[i], ys[i], w, int(stamp), {}, b"")
+            return made.get(i) or NetLesson(records[i], ys[i], w, int(stamp), {}, b"", 0, edits)
 
         return out, map(lesson_at, labelled)
 

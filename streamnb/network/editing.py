@@ -1,5 +1,6 @@
 """Changing a network's edges and tables. Every other table keeps its counts."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -7,8 +8,10 @@ import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.network import inference, nodes
+from streamnb.network.gaps import Gaps
 from streamnb.network.learning import NetCounts
 from streamnb.network.nodes import Node
+from streamnb.network.tables import Tables
 from streamnb.stats import moments
 from streamnb.utils.kernel import Floats
 from streamnb.wording import brief
@@ -18,9 +21,8 @@ _CARRIED = 10  # times the `ess`: the most that a row is worth in each row that 
 
 def set_cpt(counts: NetCounts, name: str, cpt: Any, ess: float | None) -> None:
     by_name = _copied(counts)
-    _set_prior(by_name, nodes.named(by_name, name), cpt, ess)
-    counts.define(list(by_name.values()))
-    counts.refit(None)
+    _set_prior(counts, by_name, nodes.named(by_name, name), cpt, ess)
+    counts.revise(list(by_name.values()))
 
 
 def add_edge(counts: NetCounts, parent: str, child: str, cpt: Any, ess: float | None) -> None:
@@ -31,10 +33,12 @@ def add_edge(counts: NetCounts, parent: str, child: str, cpt: Any, ess: float | 
         raise InputError(f"there is already an edge from {brief(parent)} to {brief(child)}")
     node.parents = nodes.node(child, [*node.parents, parent]).parents
     nodes.checked(list(by_name.values()))
+    if not tables.states[parent] and tables.of(child).any():
+        raise InputError(f"{brief(parent)} has no state yet: declare them, or learn one first")
     table = cpt
     if cpt is None and node.table is not None:
         table = tables.of(child, tables.prior)[..., None, :].repeat(len(above.states or [0]), -2)
-    _set_prior(by_name, node, table, ess)
+    _set_prior(counts, by_name, node, table, ess)
     first = moments.W if node.gaussian else 0
     weights = tables.of(child)[..., first : first + 1 if node.gaussian else None].sum(
         -1, keepdims=True
@@ -46,7 +50,7 @@ def add_edge(counts: NetCounts, parent: str, child: str, cpt: Any, ess: float | 
         lighter = np.concatenate([old[..., :first], old[..., first:] * shares], axis=-1)
         return lighter[..., None, :] * (cpt is None)
 
-    counts.redefine(list(by_name.values()), child, split)
+    _redefine(counts, list(by_name.values()), child, split)
 
 
 def remove_edge(counts: NetCounts, parent: str, child: str) -> None:
@@ -60,7 +64,7 @@ def remove_edge(counts: NetCounts, parent: str, child: str) -> None:
     if node.table is not None:
         marginal = counts.joint([parent], inference.evidence(tables, ()))
         table = np.average(tables.of(child, tables.prior), axis, marginal)
-        _set_prior(by_name, node, table, None)
+        _set_prior(counts, by_name, node, table, None)
 
     def summed(old: Floats) -> Floats:
         if not node.gaussian:
@@ -71,7 +75,30 @@ def remove_edge(counts: NetCounts, parent: str, child: str) -> None:
                 moments.combine(total[row], more[row], 1)
         return total
 
-    counts.redefine(list(by_name.values()), child, summed)
+    _redefine(counts, list(by_name.values()), child, summed)
+
+
+def _redefine(
+    counts: NetCounts, listed: list[Node], name: str, carry: Callable[[Floats], Floats]
+) -> None:
+    """Give a variable other parents. `carry` makes its table's counts from the old ones.
+
+    With a further parent those lose weight. The kept records would then outweigh the whole
+    ones, of which they are no fair sample, so their guesses become final.
+    """
+    old = counts.tables
+    new = Tables(listed, old.states, counts.seed)  # which refuses tables that are too large
+    if len(listed[old.index[name]].parents) > len(counts.nodes[name].parents):
+        counts.gaps = Gaps(old)
+    share, others = counts.gaps.share, [each for each in counts.nodes if each != name]
+    rest, guessed = new, new.holding(np.zeros_like(new.counts))
+    for part, before in (rest, old.holding(old.plus(share.counts, -1))), (guessed, share):
+        part.absorb(before, 1, others)
+        part.of(name)[:] = carry(before.of(name))
+    counts.gaps.lift(old)
+    counts.tables, counts.gaps.share = new.holding(rest.plus(guessed.counts, 1)), guessed
+    counts.edits += counts.n_lessons > 0
+    counts.revise(listed)
 
 
 def _copied(counts: NetCounts) -> dict[str, Node]:
@@ -79,9 +106,13 @@ def _copied(counts: NetCounts) -> dict[str, Node]:
     return {name: msgspec.structs.replace(node) for name, node in counts.nodes.items()}
 
 
-def _set_prior(by_name: dict[str, Node], node: Node, table: Any, ess: float | None) -> None:
+def _set_prior(
+    counts: NetCounts, by_name: dict[str, Node], node: Node, table: Any, ess: float | None
+) -> None:
     """An `ess` that is the default stays so, as a table comes or goes."""
     is_default, node.table = nodes.default_ess([node]) == {node.name: node.ess}, None
     nodes.set_tables(by_name, {} if table is None else {node.name: table})
+    if lost := [s for s in counts.tables.states[node.name] if s not in (node.states or [s])]:
+        raise InputError(f"the table of {brief(node.name)} lacks its state {brief(lost[0])}")
     if ess is not None or is_default:
         nodes.set_ess({node.name: node}, ess)

@@ -11,12 +11,17 @@ from streamnb.utils.kernel import Ints, kernel
 def impute(
     data: Codes, missing: Graph, widths: Ints, graph: Graph, random: np.random.Generator
 ) -> None:
-    """One Gibbs sweep: draw each missing value again, given the record's other values."""
+    """One Gibbs sweep: draw each missing value again, given the record's other values.
+
+    The tables count the earlier draws too, or they would be biased by which values are seen. With
+    no edge, as at the start, the draws say nothing.
+    """
     families = [np.append(np.flatnonzero(graph[c]), c) for c in range(len(graph))]
     tables = []
     for child, family in enumerate(families):
         cells, size = _rows_of(data, widths, family)
-        counts = np.bincount(cells[~missing[child]], minlength=size).reshape(-1, widths[child])
+        cells = cells if graph.any() else cells[~missing[child]]
+        counts = np.bincount(cells, minlength=size).reshape(-1, widths[child])
         counts = counts + 1 / widths[child]
         tables.append(np.log(counts / counts.sum(axis=1, keepdims=True)).ravel())
     for variable in np.flatnonzero(missing.any(axis=1)).tolist():

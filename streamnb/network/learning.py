@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
@@ -41,12 +41,13 @@ class _Dump(msgspec.Struct, omit_defaults=True):
     first: list[bytes] | None
     kept: gaps.Dump | None = None
     late: dict[str, list[bytes] | None] = {}
+    edits: Annotated[int, msgspec.Meta(ge=0, lt=2**53)] = 0
 
 
 class NetCounts(Lessons, Counts[NetLesson]):
     def __init__(self, listed: Iterable[Node], half_life: float | None, seed: int) -> None:
         Counts.__init__(self, half_life)
-        self._lessons = 0
+        self._lessons = self.edits = 0
         self.seen: Counter[str] = Counter()  # how many observed each variable
         self._late: dict[str, FirstLessons[NetLesson]] = {}  # by variable added with bins to learn
         Lessons.__init__(self, list(listed), seed)
@@ -61,25 +62,23 @@ class NetCounts(Lessons, Counts[NetLesson]):
             self._late |= {name: FirstLessons(_SETTLE_AFTER, needed=True) for name in added}
         self.gaps.follow(self.tables)
 
-    def redefine(self, listed: list[Node], name: str, carry: Callable[[Floats], Floats]) -> None:
-        """Give a variable other parents. `carry` makes its table's counts from the old ones."""
-        old, share = self.tables, self.gaps.share
-        new = Tables(listed, old.states, self.seed)  # which refuses tables that are too large
-        others = [each for each in self.nodes if each != name]
-        rest, guessed = new, new.holding(np.zeros_like(new.counts))
-        for part, before in (rest, old.holding(old.plus(share.counts, -1))), (guessed, share):
-            part.absorb(before, 1, others)
-            part.of(name)[:] = carry(before.of(name))
-        self.gaps.lift(old)
-        self.tables, self.gaps.share = new.holding(rest.plus(guessed.counts, 1)), guessed
+    def revise(self, listed: list[Node]) -> None:
+        """`define`, where the guesses that are held may no longer fit."""
         self.define(listed)
         self.refit(None)
-        for first in (self.first, *self._late.values()):  # their guesses have the old shape
-            first.kept = first.kept and [self._guessed_again(each) for each in first.kept]
+        self._remake_held(lambda e: self.lesson(dict.fromkeys(self.nodes) | e.features, e.weight))
 
-    def _guessed_again(self, lesson: NetLesson) -> NetLesson:
-        fresh = self.lesson(dict.fromkeys(self.nodes) | lesson.features, lesson.weight)
-        return msgspec.structs.replace(fresh, label=lesson.label, stamp=lesson.stamp)
+    def _remake_held(self, remake: Callable[[NetLesson], NetLesson]) -> None:
+        for first in (self.first, *self._late.values()):
+            first.kept = first.kept and [
+                msgspec.structs.replace(remake(e), label=e.label, stamp=e.stamp, edits=self.edits)
+                for e in first.kept
+            ]
+
+    def is_sound(self, lesson: NetLesson) -> bool:
+        if lesson.features and type(lesson.edits) is int and lesson.edits < self.edits:
+            raise InputError("the lesson was made before an edge was added or removed")
+        return type(lesson.edits) is int and super().is_sound(lesson)
 
     def _start(self) -> None:
         self.first: FirstLessons[NetLesson] = FirstLessons(_SETTLE_AFTER, needed=self.bins.learns)
@@ -87,7 +86,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
 
     @property
     def file_version(self) -> int:
-        return 3 if self.gaps or self._late else 1
+        return 3 if self.gaps or self._late or self.edits else 1
 
     @property
     def room(self) -> int:
@@ -134,7 +133,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
         if len(features) < len(self.nodes):
             hidden, expected = self._expectation(features, tables, self.clock.fade)
         is_kept = expected and (self.clock.half_life or math.inf) >= _SHORTEST_MEMORY
-        guess = hidden, expected, self.gaps.era if is_kept else 0
+        guess = hidden, expected, self.gaps.era if is_kept else 0, self.edits
         return NetLesson(features, None, checks.weight(w), self.clock.applied, *guess)
 
     def add(self, lesson: NetLesson, w: float) -> None:
@@ -260,8 +259,13 @@ class NetCounts(Lessons, Counts[NetLesson]):
         self.gaps.rescale(factor)
 
     def merge(self, other: Self, base: Self | None) -> None:
-        if merged_by_lessons(self, other, base):
-            return
+        edits = max(self.edits, other.edits)
+        if not merged_by_lessons(self, other, base):
+            self._merge_sums(other, base)
+        self.edits = edits
+        self._remake_held(lambda lesson: lesson)
+
+    def _merge_sums(self, other: Self, base: Self | None) -> None:
         united = self.bins.united(other.bins, base.bins if base else None)
         self.tables = self.tables.changed(self._mentioned(self.mentions + other.mentions))
         self.bins.fitted, self.first.kept, self._late = united, None, {}
@@ -297,6 +301,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
             self.first.dump(),
             self.gaps.dump() if self.gaps else None,
             {name: first.dump() for name, first in sorted(self._late.items())},
+            self.edits,
         )
 
     def load(self, data: bytes) -> Iterable[NetLesson]:
@@ -310,7 +315,7 @@ class NetCounts(Lessons, Counts[NetLesson]):
         tables.counts = tables.unpacked(counts.tables)
         if counts.lessons < 0:
             raise InputError("it holds an impossible count")
-        self._lessons, self.seen = counts.lessons, +Counter(counts.seen)
+        self._lessons, self.seen, self.edits = counts.lessons, +Counter(counts.seen), counts.edits
         self.gaps = gaps.Gaps(tables)
         if counts.kept and any(self.read(x) != x for x in self.gaps.load(counts.kept)):
             raise InputError("it holds an impossible record")

@@ -18,15 +18,17 @@ from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Ints
 
 
-class NetLesson(Lesson, frozen=True, omit_defaults=True):
+class NetLesson(Lesson, frozen=True):
     """`hidden` has the states that the expected counts range over; `None` is those declared.
 
     `era` says after which fit the guess was made. At 0 it stands for good, and no record is kept.
+    `edits` says how often the edges had been changed under its maker's counts.
     """
 
     hidden: dict[str, list[Any] | None]
     expected: bytes
     era: int = 0
+    edits: int = 0
 
 
 class Lessons(Variables):

@@ -84,14 +84,40 @@ def test_a_new_table_is_a_new_prior_for_the_same_counts():
     assert_alike(net, taught(edges, xs))
 
 
-def test_records_with_gaps_teach_a_new_edge_at_once():
-    xs = [
-        x | {"a": None} if i % 2 else x | {"c": None, "v": None}
-        for i, x in enumerate(records(2000))
-    ]
-    net = taught([("a", "c"), ("a", "v")], xs)
+@pytest.mark.parametrize("edge", [("b", "c"), ("b", "a")], ids=str)
+def test_a_new_edge_does_not_bias_what_was_learned_from_gaps(edge):
+    xs = [x | {"a": None} if i % 10 and x["c"] == 0 else x for i, x in enumerate(records(3000))]
+    net, before = (taught([("a", "c"), ("a", "v")], xs) for _ in range(2))
+    net.add_edge(*edge)
+    net.refit()
+    for name in "ac":
+        assert net.query(name) == pytest.approx(before.query(name), abs=0.04)
+
+
+def test_lessons_from_before_an_edit_are_refused_and_later_ones_are_not():
+    net, xs = taught([("a", "c"), ("a", "v")], records(500)), records(20)
+    net.apply(early := net.lesson(xs[0]))
     net.add_edge("b", "c")
-    assert net.query("c", {"b": 1})[0] < 0.1 < 0.5 < net.query("c", {"b": 0})[0]
+    for each in (net, catalog.from_bytes(net.to_bytes(), "saved")):
+        with pytest.raises(InputError, match="before an edge"):
+            each.retract(early)
+        model = streamnb.BayesNetClassifier(each, "a")
+        for lesson in model.predict_learn(xs, [x["a"] for x in xs])[1]:
+            model.retract(lesson)
+        assert model.n_lessons == 501
+
+
+def test_a_table_may_declare_the_states_that_were_discovered_and_may_not_drop_one():
+    net = BayesNet([("a", "b"), ("a", "v")], bins={"v": 3})
+    for i in range(40):
+        net.learn_one({"a": "xy"[i % 2] if i < 20 else None, "b": i % 3, "v": i})
+    with pytest.raises(InputError, match="lacks its state 'y'"):
+        net.set_cpt("a", {"x": 0.5, "z": 0.5})
+    net.set_cpt("a", {"y": 0.5, "x": 0.5})
+    assert catalog.from_bytes(net.to_bytes(), "saved").query("a") == net.query("a")
+    net.add_node("p")
+    with pytest.raises(InputError, match="'p' has no state yet"):
+        net.add_edge("p", "b")
 
 
 def test_an_edit_before_the_bins_have_settled_survives_their_next_fit():

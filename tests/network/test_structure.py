@@ -10,10 +10,10 @@ import pytest
 
 from benchmarks import data
 from benchmarks.networks import learned, shortfall, skeleton_f1
-from streamnb import InputError, StructureLearner
+from streamnb import BayesNet, InputError, StructureLearner
 from streamnb.network import graph, scores, search
 from tests.network.test_inference import heart
-from tests.support import require_data
+from tests.support import REPO, require_data
 
 
 @pytest.mark.parametrize(("gaps", "least"), [(0, 0.87), (0.1, 0.8)])
@@ -149,3 +149,13 @@ def test_a_bad_record_leaves_its_whole_batch_unlearned():
     with pytest.raises(InputError, match="'x' must be a number"):
         learner.learn_many([{"x": 1, "new": 1}] * 100 + [{"x": "high"}])
     assert (learner.net.variables, learner.net.n_lessons) == (["x"], 50)
+
+
+def test_gaps_that_depend_on_what_is_seen_bias_no_table_and_bring_no_edge():
+    true = BayesNet.read(REPO / "consumers" / "heart_disease.bif")
+    frame = true.sample(20_000, seed=0, frame="pandas")
+    frame.loc[(frame["pressure"] != "high") & (frame.index % 4 > 0), "disease"] = None
+    learner = StructureLearner(true.edges)
+    learner.learn_many(frame)
+    assert set(learner.net.edges) == set(true.edges)
+    assert learner.net.query("disease") == pytest.approx(true.query("disease"), abs=0.03)
