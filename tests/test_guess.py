@@ -127,3 +127,13 @@ def test_rows_sorted_by_label_give_a_model_that_knows_every_class(tmp_path):
     assert "sorted by label" in cli("run", "-", "--save", tmp_path / "m.snb", input=content).stderr
     model = streamnb.load(tmp_path / "m.snb")
     assert [model.predict_one({"a": a + 0.3, "b": 1}) for a in range(3)] == ["x", "y", "z"]
+
+
+def test_an_order_by_label_that_the_first_rows_hide_fails_the_run_unless_it_is_meant(tmp_path):
+    content, saved = (
+        csv("a,b,label", lambda i: (i % 9, i % 5, "xy"[i // 3000]), n=6000),
+        tmp_path / "m",
+    )
+    assert "sorted by label" in cli("run", "-", "--save", saved, input=content, ok=False).stderr
+    assert not saved.exists()
+    assert figures("-", *ADAPTIVE, input=content)["labelled"] == 6000

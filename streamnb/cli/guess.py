@@ -1,5 +1,6 @@
 """What files seem to hold, for `run` and `replay` when no option names a model."""
 
+from collections import Counter
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import groupby
@@ -12,6 +13,7 @@ from streamnb.cli.models import model_from, settings_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.engine.batch import Batch
 from streamnb.errors import InputError
+from streamnb.evaluation.scorecard import Scorecard
 from streamnb.io.sources import Input, Sources
 from streamnb.io.tables.dataset import Dataset
 from streamnb.io.tables.prose import holds_messages
@@ -88,14 +90,28 @@ def _empty(kind: str, given: Given) -> AnyModel:
     return model_and_costs(with_facts(catalog.create(kind, {}), given))[0]
 
 
+def check_order(model: AnyModel, card: Scorecard, given: Given) -> None:
+    """After a run, for rows whose first ones did not show that they are sorted."""
+    is_guessed = model.kind == TABLE_MODEL and not (given["model"] or given["load"])
+    if is_guessed and _are_sorted(card.label_counts, card.label_runs):
+        raise InputError(
+            "the rows are sorted by label, so the model has learned to predict the last one: "
+            f"shuffle them or give --model {SORTED_TABLE_MODEL}; or if that order is drift, give "
+            f"--model {TABLE_MODEL}"
+        )
+
+
+def _are_sorted(labels: Counter[str], n_runs: int) -> bool:
+    return 1 < len(labels) == n_runs and min(labels.values()) >= _LEAST_SORTED
+
+
 def _is_sorted(opened: Sources, given: Given) -> bool:
     """Whether the first rows of the first labelled file have each class in one run."""
     with suppress(InputError):
         for source in Inputs(opened, given, _empty(TABLE_MODEL, given), False).sources:
             if source.has_labels and isinstance(source, Dataset):
                 labels = list(map(str, source.first_labels))
-                runs = [len(list(run)) for _, run in groupby(labels)]
-                return 1 < len(runs) == len(set(labels)) and min(runs) >= _LEAST_SORTED
+                return _are_sorted(Counter(labels), len(list(groupby(labels))))
     return False
 
 

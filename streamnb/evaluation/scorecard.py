@@ -33,7 +33,8 @@ class Scorecard:
         self.labels: dict[Any, str] = {}  # their names, in the order that they came
         self.ranking = Ranking()  # of the log-odds of the first label, while there are two
         self.silent = 0  # messages that were learned from silence, which judges nothing
-        self._loss = 0.0
+        self.label_runs = 0  # stretches of equal labels
+        self._loss, self._last_code = 0.0, -1
 
     def add(self, scored: Scored) -> Judged:
         self.verdicts.update(scored.verdicts)
@@ -41,6 +42,8 @@ class Scorecard:
         places, codes = self._coded(scored.batch.labels)
         if not len(places):
             return Judged(places, np.zeros(0), np.zeros(0, bool))
+        self.label_runs += int(np.count_nonzero(np.diff(codes, prepend=self._last_code)))
+        self._last_code = codes.item(-1)
         # A label that the model does not know yet gets a last column, of zeros.
         names, proba = scored.names, np.pad(scored.proba[places], [(0, 0), (0, 1)])
         column_of = {name: column for column, name in enumerate(names)}

@@ -14,6 +14,7 @@ from typing import BinaryIO
 import click
 
 from streamnb.cli.faults import BadLabels, Rejects, check_classes, check_usable
+from streamnb.cli.guess import check_order
 from streamnb.cli.inputs import Inputs, open_sources
 from streamnb.cli.options import Given
 from streamnb.cli.progress import saying_if_compiling
@@ -93,6 +94,7 @@ class _Run:
         self._seconds = time.perf_counter() - started
         self._card.silent = model.n_silent - self._at_start.n_silent
         self._check_losses()
+        check_order(model, self._card, self._given)
         if costs and model.can_predict:
             costs.check(model.classes)  # only now, since any row may bring a class
 
