@@ -210,6 +210,8 @@ class Counting(Model[Any], Generic[C]):
     def _lesson(self, features: Any, y: Any, w: float, reporter: Any) -> Any:
         known = self._counts.classes.columns
         self._counts.check_room([features], len(known) if y in known else self._n_classes_with([y]))
+        if self.lesson_type is not Lesson:
+            return self._lesson_from_loop(features, y, w)
         return Lesson(features, y, w, self._counts.clock.applied)
 
     def _is_sound(self, lesson: Any) -> bool:

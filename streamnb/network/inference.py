@@ -102,16 +102,14 @@ def most_probable(tables: Tables, fade: float, evidence: Evidence) -> dict[int, 
     }
 
 
-def expected_counts(
-    tables: Tables, fade: float, evidence: Evidence, hidden: int, n_choices: Ints
-) -> Floats:
+def expected_counts(tables: Tables, fade: float, evidence: Evidence, n_choices: Ints) -> Floats:
     """EM's expectation step: the posterior of each table's hidden variables.
 
-    `hidden` has the evidence's unobserved ancestors. All is 0 if that is impossible or too costly.
+    All is 0 if that is impossible or too costly.
     """
     sizes = family_sizes(n_choices, tables.layout)
     expected, plan = np.zeros(sizes[sizes > 1].sum()), planned(tables, evidence, (), GAPS)
-    if hidden and _suits_em(plan):
+    if _suits_em(plan):
         belief = run(plan, BELIEFS, tables, fade, evidence, tables.tilted)[1]
         if len(belief):
             _gather(plan, belief, sizes, expected)

@@ -46,7 +46,7 @@ class Lessons(Variables):
         if not hidden:
             return {}, b""
         n_choices = self._n_choices(features, hidden)
-        expected = inference.expected_counts(tables, fade, evidence, unobserved, n_choices)
+        expected = inference.expected_counts(tables, fade, evidence, n_choices)
         return hidden, sums.packed(expected)
 
     def _n_choices(self, features: Fields, hidden: Mapping[str, list[Any] | None]) -> Ints:

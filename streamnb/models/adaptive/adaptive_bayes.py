@@ -134,10 +134,6 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
 
         return lesson_of
 
-    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> Any:
-        super()._lesson(features, y, w, reporter)
-        return self._lesson_from_loop(features, y, w)
-
     def _is_sound(self, lesson: AdaptiveLesson) -> bool:
         return super()._is_sound(lesson) and lesson.is_sound
 

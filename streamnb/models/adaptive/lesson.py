@@ -42,7 +42,7 @@ class AdaptiveLesson(Lesson, frozen=True):
     ) -> "AdaptiveLesson":
         """Classes whose errors are NaN are left out. A new class's first lesson has no error."""
         first = at.errors_at(len(features))
-        notes = notes[: first + N_SCALES * len(classes)].astype("<f4")
+        notes = notes[: at.n_notes(len(features), len(classes))].astype("<f4")
         marks = notes[first::N_SCALES].tolist()
         named = [each for each, mark in zip(classes, marks, strict=True) if mark == mark]
         if len(named) < len(classes):
@@ -61,7 +61,7 @@ class AdaptiveLesson(Lesson, frozen=True):
             all(type(key) is int and -(2**63) <= key < 2**63 for key in classes)
             and class_key(self.label) in classes
             and len(classes) == len({*classes})
-            and len(notes) == 4 * (first + N_SCALES * len(classes))
+            and len(notes) == 4 * at.n_notes(len(self.features), len(classes))
             and _are_in_range(np.frombuffer(notes, "<f4"), first)
         )
 

@@ -101,10 +101,6 @@ class SPODE(Counting[CreditedPairs]):
     def _lesson_maker(self) -> LessonMaker:
         return _lesson_of
 
-    def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> Any:
-        super()._lesson(features, y, w, reporter)
-        return self._lesson_from_loop(features, y, w)
-
     def _is_sound(self, lesson: SpodeLesson) -> bool:
         return super()._is_sound(lesson) and lesson.has_sound_gains
 
