@@ -1,7 +1,12 @@
 """How hot loops are compiled. Kernels check no bounds: validate whatever reaches them."""
 
+import hashlib
+import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -18,6 +23,8 @@ Mask = NDArray[np.bool_]
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_OWN_IMPORT = re.compile(r"\nfrom (streamnb[\w.]*) import (\([^)]*|.*)")
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -80,4 +87,19 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     compiled = numba.njit(**options)(function)
     with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
         compiled.enable_caching()
+        # Numba watches the kernel's own file alone, but drops an index of another version unread.
+        compiled._cache._cache_file._version += _source_digest(function.__module__)
     return cast(Callable[P, R], compiled)
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Of a module and all that it imports from this package: whatever its kernels may hold."""
+    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    imported = {
+        f"{parent}.{name}" if f"{parent}.{name}" in sys.modules else parent
+        for parent, names in _OWN_IMPORT.findall(source)
+        for name in re.findall(r"\w+", names)
+    }
+    digests = map(_source_digest, sorted(imported))
+    return hashlib.sha256("".join([source, *digests]).encode()).hexdigest()
