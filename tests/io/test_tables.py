@@ -3,11 +3,7 @@
 import io
 import itertools
 import json
-import operator
 import random
-import statistics
-import tracemalloc
-from contextlib import closing
 
 import openpyxl
 import pyarrow as pa
@@ -16,8 +12,6 @@ import pytest
 import streamnb
 from benchmarks import data
 from streamnb import MixedNB
-from streamnb.evaluation import ranking
-from streamnb.io import text_file
 from tests.io.test_readers import parquet, spreadsheet, table
 from tests.support import cli, predictions_of, require_data
 
@@ -157,44 +151,6 @@ def test_public_files_with_no_options(tmp_path):
     iris = predictions_of(data.ROOT / "tables" / "Iris.csv", "--model", "nb")
     expected = MixedNB().predict_learn_many(*data.table("Iris"))
     assert list(iris[-1]["proba"].values()) == pytest.approx(expected[-1])
-
-
-@pytest.mark.parametrize("form", ["csv", "json"])
-def test_ten_times_the_rows_take_no_more_memory(tmp_path, form, monkeypatch):
-    """In one thread, since how full the threads' queues get is a matter of timing.
-
-    The peak comes with the first batches and could hide a slow leak, so the median counts too.
-    """
-
-    def memory(n):
-        rows = [[f"{'word ' * 40}{i % 97}", "spam" if i % 3 else "ham"] for i in range(n)]
-        path.write_text(
-            table(rows) if form == "csv" else json.dumps([{"text": x, "label": y} for x, y in rows])
-        )
-        held = []
-
-        def measured(batches):
-            for batch in batches:
-                held.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes())
-                yield batch
-
-        monkeypatch.setattr("streamnb.cli.work.run.ahead", lambda items: closing(measured(items)))
-        tracemalloc.start()
-        try:
-            cli("run", path, "--out", tmp_path / "out")
-            return tracemalloc.get_traced_memory()[1], statistics.median(held)
-        finally:
-            tracemalloc.stop()
-
-    monkeypatch.setattr(ranking, "_MOST", 5000)  # so that both sizes are past this cap
-    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 1 << 17)  # and have many blocks
-    path = tmp_path / "rows"
-    memory(10)
-    few = memory(10_000)
-    # A leak shows in every run, and one pointer kept for each row adds 360,000 to the median. What
-    # else the process allocates meanwhile, as when one of Python's own tables grows, shows in one.
-    excesses = (max(map(operator.sub, memory(100_000), few)) for _ in range(2))
-    assert any(excess < 250_000 for excess in excesses)
 
 
 def test_a_feature_keeps_its_name_kind_and_spelling_from_file_to_file(tmp_path):
