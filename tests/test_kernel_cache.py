@@ -1,6 +1,7 @@
 """A kernel is compiled once, and again when anything that it may hold has changed."""
 
 import os
+import pty
 import shutil
 import subprocess
 import sys
@@ -45,3 +46,25 @@ def test_a_change_in_another_file_is_compiled(tmp_path):
     assert result_and_hits(unrelated="TWO = 2") == [b"11", b"1"]
     assert result_and_hits(callee=FILES["callee"].replace("10", "20")) == [b"21", b"0"]
     assert result_and_hits(constants="ONE = 2") == [b"22", b"0"]
+
+
+def test_a_terminal_sees_the_kernels_counted_and_a_literal_compiles_nothing_again(tmp_path):
+    (tmp_path / "program.py").write_text("""
+from streamnb.cli.progress import notice_compiling
+from streamnb.utils.kernel import inner, kernel
+@inner
+def twice(n):
+    return 2 * n
+@kernel
+def total(n):
+    return twice(n) + twice(1) + twice(2)
+notice_compiling()
+print(total(3))
+""")
+    ours, theirs = pty.openpty()
+    command, env = [sys.executable, tmp_path / "program.py"], os.environ | {"TERM": "xterm"}
+    assert subprocess.check_output(command, env=env, stderr=theirs) == b"12\n"
+    screen = os.read(ours, 100_000).decode()
+    assert screen.startswith("Compiling, on this first run only")
+    assert "2 kernels compiled" in screen
+    assert "3 kernels" not in screen

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamnb.errors import InputError
 from streamnb.features.disguises import INVISIBLE, TWINS, undisguised
 from streamnb.utils import checks
-from streamnb.utils.kernel import inlined
+from streamnb.utils.kernel import inner
 from streamnb.wording import brief
 
 SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, UNSEEN = range(7)
@@ -66,7 +66,7 @@ def plain(x: object) -> bytes:
     return undisguised(text).encode(errors="replace")
 
 
-@inlined
+@inner
 def code_at(text: bytes, at: int) -> tuple[int, int]:
     """The character that starts here in sound UTF-8, and where the next one starts."""
     code = int(text[at])

@@ -25,7 +25,7 @@ from streamnb.features.tokens import (
     START,
     Places,
 )
-from streamnb.utils.kernel import Hashes, Ints, Mask, inlined, kernel, lean, zero
+from streamnb.utils.kernel import Hashes, Ints, Mask, inlined, inner, kernel, lean, zero
 
 MAX_TOKENS = tokens.MAX_TOKENS + MAX_WORDS
 
@@ -81,7 +81,7 @@ def unpacked(packed: Packed) -> Message:
     )
 
 
-@lean
+@inner
 def kind_of(words: Ints, i: int) -> int:
     """Each symbol is a kind of its own. So are all numbers, all other words, and the two ends."""
     if not 0 <= i < len(words):
@@ -90,7 +90,7 @@ def kind_of(words: Ints, i: int) -> int:
     return int(words[i, HASH]) if role == SYMBOL else DIGIT if role == DIGIT else LETTER
 
 
-@lean
+@inner
 def pattern_of(words: Ints, i: int) -> np.uint64:
     before, kind, after = kind_of(words, i - 1), kind_of(words, i), kind_of(words, i + 1)
     return fold(fold(fold(seed(PATTERN), before), kind), after)
@@ -101,7 +101,7 @@ def has_pattern(role: int) -> bool:
     return role in (DIGIT, SYMBOL)
 
 
-@lean
+@inner
 def _opens_part_of_link(text: bytes, words: Ints, i: int) -> bool:
     """Whether this symbol is a lone `/` or a `=`, and the next word follows it at once."""
     symbol, is_joined = text[words[i, START]], 0 < i < len(words) - 1

@@ -7,7 +7,7 @@ from streamnb.features.characters import DIGIT, LETTER, SPACE, SYMBOL, shown
 from streamnb.features.hashing import fold
 from streamnb.features.spam_tokens import has_pattern, kind_of, pattern_of, room_for
 from streamnb.features.tokens import END, LENGTH, PATTERN, ROLE, START
-from streamnb.utils.kernel import Hashes, Ints, kernel, lean, zero
+from streamnb.utils.kernel import Hashes, Ints, inner, kernel, zero
 
 # A token's row has its kind, and then its start and end. A pattern's has those for each of its
 # three words, or for one that is no symbol, 0 and the word's kind below zero.
@@ -70,7 +70,7 @@ def _scanned(text: bytes, start: int, limit: int) -> tuple[Hashes, Ints]:
     return hashes, spans
 
 
-@lean
+@inner
 def _span(words: Ints, i: int) -> tuple[int, int]:
     if not 0 <= i < len(words):
         return 0, -SPACE
@@ -79,7 +79,7 @@ def _span(words: Ints, i: int) -> tuple[int, int]:
     return 0, -kind_of(words, i)
 
 
-@lean
+@inner
 def _with_spelling(key: np.uint64, text: bytes, row: Ints) -> np.uint64:
     for k in range(1, _WIDTH, 2):
         if row[k + 1] > 0:

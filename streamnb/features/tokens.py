@@ -28,7 +28,7 @@ from streamnb.features.characters import (
     shown,
 )
 from streamnb.features.hashing import fold, seed
-from streamnb.utils.kernel import Hashes, Ints, inlined, kernel, lean, zero
+from streamnb.utils.kernel import Hashes, Ints, inlined, inner, kernel, lean, zero
 
 VERSION = "tokens-1"
 
@@ -50,7 +50,7 @@ Places = NDArray[np.int32]
 _SEEN = 1 << 14  # slots in which to spot a message's repeated tokens
 
 
-@inlined
+@inner
 def character(text: bytes, at: int) -> tuple[int, int, int]:
     """The character that starts here, as it is read; its role; and where the next one starts."""
     if text[at] < 0x80:
@@ -61,7 +61,7 @@ def character(text: bytes, at: int) -> tuple[int, int, int]:
     return int(TABLE[code, 1]) or code, int(TABLE[code, 0]), end
 
 
-@inlined
+@inner
 def _word(
     text: bytes, start: int, limit: int
 ) -> tuple[int, int, int, np.uint64, np.uint64, np.uint64]:
@@ -87,7 +87,7 @@ def _word(
     return end, length, DIGIT if digits else first, word, stem, shape
 
 
-@inlined
+@inner
 def place_of(token: np.uint64, tokens: Hashes, first: int, n: int, seen: Places) -> int:
     """A token's place in `tokens[first:n]`. If it has none, it is written to `tokens[n]`.
 
@@ -151,7 +151,7 @@ def scan(
     return put(n, fold(seed(LENGTH), half_octaves), LENGTH, 0, half_octaves), i
 
 
-@inlined
+@inner
 def pair(first: np.uint64, second: np.uint64) -> np.uint64:
     return fold(fold(seed(PAIR), first), second)
 

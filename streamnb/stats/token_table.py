@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from streamnb.errors import InputError
 from streamnb.stats.sums import KEPT_SHARE, absorbed, packed, unpacked
-from streamnb.utils.kernel import Floats, Hashes, Ints, Mask, inlined, kernel, lean, prefetch
+from streamnb.utils.kernel import Floats, Hashes, Ints, Mask, inlined, inner, kernel, lean, prefetch
 
 SIZE, CAP, SALT = range(3)  # the cells of `meta`
 
@@ -173,7 +173,7 @@ def _home(key: np.uint64, slots: int, salt: int) -> int:
     return int(np.int64((key * np.uint64(salt)) >> np.uint64(32))) & (slots - 1)
 
 
-@inlined
+@inner
 def _slot(index: Index, keys: Hashes, salt: int, key: np.uint64) -> int:
     """The slot that leads to `key`, or else the free one where it would go."""
     slot = _home(key, len(index), salt)
@@ -182,7 +182,7 @@ def _slot(index: Index, keys: Hashes, salt: int, key: np.uint64) -> int:
     return slot
 
 
-@inlined
+@inner
 def row_of(table: Arrays, token: np.uint64) -> int:
     """A token's row, which is 0 if it is unknown."""
     index, keys, _, meta = table
@@ -197,7 +197,7 @@ def find(table: Arrays, tokens: Hashes) -> Index:
     return rows[: len(tokens)]
 
 
-@lean
+@inner
 def locate(table: Arrays, tokens: Hashes, rows: Index) -> None:
     """`find`, into the start of `rows`, which must be twice as long as the tokens.
 
@@ -215,7 +215,7 @@ def locate(table: Arrays, tokens: Hashes, rows: Index) -> None:
         rows[i] = index[_slot(index, keys, salt, tokens[i])]
 
 
-@lean
+@inner
 def prefetch_tokens(table: Arrays, soon: Hashes, later: Hashes) -> None:
     """Bring into the cache the rows of tokens that come soon, and the slots of later ones."""
     index, keys, sums, meta = table
@@ -228,7 +228,7 @@ def prefetch_tokens(table: Arrays, soon: Hashes, later: Hashes) -> None:
         prefetch(index, _home(later[i], len(index), salt))
 
 
-@inlined
+@inner
 def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
     """After `find`, give each unknown token a row. There must be room."""
     for i, token in enumerate(tokens):
@@ -236,7 +236,7 @@ def admit(table: Arrays, tokens: Hashes, rows: Index) -> None:
             rows[i] = admitted(table, token)
 
 
-@inlined
+@inner
 def admitted(table: Arrays, token: np.uint64) -> int:
     """A token's row, which is new if the token is. There must be room."""
     index, keys, _, meta = table
@@ -247,20 +247,20 @@ def admitted(table: Arrays, token: np.uint64) -> int:
     return int(index[slot])
 
 
-@inlined
+@inner
 def has_room(table: Arrays, n: int) -> bool:
     """Whether `n` new tokens fit without a call to `reserve` or `trim`."""
     index, keys, _, meta = table
     return bool(meta[SIZE] + n < min(len(keys), len(index) // 2) and meta[SIZE] <= meta[CAP])
 
 
-@inlined
+@inner
 def stays_within(table: Arrays, n: int) -> bool:
     """`has_room`, and the tokens would not take the table past its cap."""
     return has_room(table, n) and table[META][SIZE] + n <= table[META][CAP]
 
 
-@lean
+@inner
 def remove(table: Arrays, key: np.uint64) -> None:
     """Move the last row into this one's place, and pull back slots that a search would miss."""
     index, keys, sums, meta = table

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core.types import unliteral
 from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
@@ -60,7 +61,7 @@ def plain(function: Callable[P, R]) -> Callable[P, R]:
 
 @inlined
 def zero() -> int:
-    """As an argument. For a literal 0, Numba would compile the kernel that is called once more."""
+    """A 0 that is no literal."""
     return int(np.int64(0))
 
 
@@ -84,7 +85,10 @@ def _prefetch_at(_: Any, address: Any) -> Any:
 
 def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
+    compiled: Any = numba.njit(**options)(function)
+    # Else Numba compiles it once more for each literal, such as 0, that another kernel passes.
+    typed = compiled.get_call_template
+    compiled.get_call_template = lambda types, named: typed([*map(unliteral, types)], named)
     with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
         compiled.enable_caching()
         # Numba watches the kernel's own file alone, but drops an index of another version unread.

@@ -11,7 +11,7 @@ from streamnb.models.spam.lesson import SpamLesson
 from streamnb.stats.reporters import MAX_NAME_LENGTH
 from streamnb.utils import packed
 from streamnb.utils.checks import LARGEST
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, lean
+from streamnb.utils.kernel import Floats, Hashes, Ints, inner, lean
 from streamnb.utils.packed import ABSENT, BINARY, BOOLEAN, INTEGER, REAL, TEXT, as_float, head
 
 _MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
@@ -74,7 +74,7 @@ def _parsed(lessons: list[SpamLesson]) -> tuple[Hashes, Ints, Floats] | None:
     return parts if _parse(data, *parts) else None
 
 
-@inlined
+@inner
 def _copy_tokens(data: bytes, at: int, tokens: Hashes) -> bool:
     """False if one is 0."""
     sound, raw = True, tokens.view(np.uint8)

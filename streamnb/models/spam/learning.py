@@ -20,19 +20,16 @@ from streamnb.models.spam.scoring import HAM, SPAM, H, Score, U, sigmoid
 from streamnb.stats.reporters import excess_noise
 from streamnb.stats.sums import plus
 from streamnb.stats.token_table import (
-    CAP,
-    META,
-    SIZE,
     SUMS,
     Arrays,
     Index,
     admit,
     admitted,
-    has_room,
     remove,
     row_of,
+    stays_within,
 )
-from streamnb.utils.kernel import Floats, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, inlined, inner, kernel, lean
 
 # Where a label comes from: anyone, a trusted reporter, the lack of a report, or the tenant itself.
 SOURCES = GIVEN, TRUSTED, SILENT, OWNER = range(4)
@@ -64,7 +61,7 @@ def _heeded(z: float, noise: float) -> float:
     return right / (right + noise) if noise else 1.0
 
 
-@lean
+@inner
 def judge(score: Score, y: int, source: int, n: float, doubts: float, totals: Floats) -> Update:
     """The reporter has given `n` labels so far, and `doubts` is the sum of the doubt in them.
 
@@ -116,7 +113,7 @@ def _count(token: np.uint64, y: int, w: float, steps: tuple[float, float], table
             remove(table, token)
 
 
-@lean
+@inner
 def _count_marks(
     message: Message, y: int, w: float, source: int, update: Update, table: Arrays
 ) -> None:
@@ -140,7 +137,7 @@ def _count_marks(
             _count(fold(tenant, token), y, own, steps, table)
 
 
-@lean
+@inner
 def _count_totals(
     message: Message, y: int, w: float, source: int, update: Update, totals: Floats
 ) -> None:
@@ -206,9 +203,8 @@ def most_rows(n_tokens: int, n_facts: int) -> int:
 @kernel
 def learn_one(text: bytes, y: int, w: float, table: Arrays, totals: Floats) -> bool:
     """Learn an unnamed label, and return true; unless the table or the text needs work first."""
-    (message, spaced), meta = read(text), table[META]
-    needed = most_rows(len(message.tokens), 0)
-    if spaced or not has_room(table, needed) or meta[SIZE] + needed > meta[CAP]:
+    message, spaced = read(text)
+    if spaced or not stays_within(table, most_rows(len(message.tokens), 0)):
         return False
     rows, terms = s.scratch(len(message.tokens))
     update = judge(s.score(message, table, totals, rows, terms), y, GIVEN, 0.0, 0.0, totals)

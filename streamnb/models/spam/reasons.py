@@ -18,7 +18,7 @@ from streamnb.features.spam_tokens import MAX_TOKENS, Message
 from streamnb.models.explanation import MAX_NAME_LENGTH, Reason
 from streamnb.models.spam.scoring import Score, fact_term
 from streamnb.stats.token_table import Arrays
-from streamnb.utils.kernel import Floats, lean
+from streamnb.utils.kernel import Floats, inner
 from streamnb.wording import clipped
 
 _OF_SCORE = (
@@ -30,7 +30,7 @@ _OF_SCORE = (
 MOST_PARTS = MAX_TOKENS + MAX_CATEGORIES + len(_OF_SCORE)
 
 
-@lean
+@inner
 def note_strongest(
     message: Message, score: Score, terms: Floats, table: Arrays, totals: Floats, notes: Floats
 ) -> None:

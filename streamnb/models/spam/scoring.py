@@ -16,7 +16,7 @@ from streamnb.features.hashing import fold
 from streamnb.features.spam_tokens import Message, read
 from streamnb.stats.sums import plain_log
 from streamnb.stats.token_table import SUMS, Arrays, Index, locate, row_of
-from streamnb.utils.kernel import Floats, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, inlined, inner, kernel, lean
 
 # A token's row: its count in each class, Σ e·q of its lessons' errors, and Σ (e·q)² at face value.
 # A fingerprint's U is the trusted labels for spam, less those for ham.
@@ -103,7 +103,7 @@ def _term(a: float, r: float, u: float, h: float, f: float) -> float:
     return a * r + (1 + abs(r) / 2) * f * u / math.sqrt(f * h + 0.01)
 
 
-@lean
+@inner
 def fact_term(token: np.uint64, table: Arrays, totals: Floats) -> float:
     """A word's term, which q does not scale down. Its correction is noisy, so that counts less."""
     row, sums = row_of(table, token), table[SUMS]
@@ -111,7 +111,7 @@ def fact_term(token: np.uint64, table: Arrays, totals: Floats) -> float:
     return 0.45 * r + 0.3 * _term(0.0, r, sums[row, U], sums[row, H], totals[FADE])
 
 
-@lean
+@inner
 def _n_known(rows: Index) -> int:
     n = 0
     for row in rows:
@@ -119,7 +119,7 @@ def _n_known(rows: Index) -> int:
     return n
 
 
-@lean
+@inner
 def _best_stretch(terms: Floats, totals: Floats) -> float:
     """The highest Σ/√length of an opening, a closing or an inner stretch, less a handicap.
 
@@ -144,7 +144,7 @@ def _best_stretch(terms: Floats, totals: Floats) -> float:
     return max(math.sqrt(square), inner - 2) - 3.1 - 0.8 * math.log(max(usual, 16.0) / 100)
 
 
-@lean
+@inner
 def _ceiling(rows: Index, sums: Floats, totals: Floats) -> float:
     """The most log-odds that a message may have.
 
@@ -163,7 +163,7 @@ def _ceiling(rows: Index, sums: Floats, totals: Floats) -> float:
     return float(2 * (seen / len(rows) / lack - needed))
 
 
-@lean
+@inner
 def _voted(z: float, copy: np.uint64, decisive: float, table: Arrays, f: float) -> float:
     """The log-odds z, moved at least as far as the labels on copies say, if those are decisive."""
     row, sums = row_of(table, copy), table[SUMS]
@@ -175,7 +175,7 @@ def _voted(z: float, copy: np.uint64, decisive: float, table: Arrays, f: float) 
     return max(z, vote) if vote > decisive else min(z, vote) if vote < -decisive else z
 
 
-@lean
+@inner
 def _for_tenant(z: float, message: Message, table: Arrays, totals: Floats) -> float:
     """The shared log-odds z, corrected by tokens that only this tenant's lessons have."""
     tenant, sums, f = tenant_of(message), table[SUMS], totals[FADE]
