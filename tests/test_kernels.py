@@ -1,11 +1,16 @@
-"""A kernel is compiled once, and again when anything that it may hold has changed."""
+"""How kernels are compiled, kept and called."""
 
+import ast
 import os
+import pkgutil
 import pty
 import shutil
 import subprocess
 import sys
+from importlib import import_module
+from inspect import getsource, ismodule
 
+import streamnb
 from tests.support import REPO
 
 FILES = {
@@ -68,3 +73,25 @@ print(total(3))
     assert screen.startswith("Compiling, on this first run only")
     assert "2 kernels compiled" in screen
     assert "3 kernels" not in screen
+
+
+def inner_kernels_called_by_python(source, names):
+    def value(node):
+        if isinstance(node, ast.Attribute) and ismodule(owner := value(node.value)):
+            return vars(owner).get(node.attr)
+        return names.get(node.id) if isinstance(node, ast.Name) else None
+
+    for statement in ast.parse(source).body:
+        if not hasattr(names.get(getattr(statement, "name", None)), "py_func"):
+            for node in ast.walk(statement):
+                if getattr(value(node), "targetoptions", {}).get("no_cpython_wrapper"):
+                    yield ast.unparse(node)
+
+
+def test_python_calls_no_inner_kernel():
+    """It has no entry for Python, so the call would crash the process."""
+    names = {"hashing": import_module("streamnb.features.hashing")}
+    assert [*inner_kernels_called_by_python("def f(): hashing.seed(1)", names)] == ["hashing.seed"]
+    for found in pkgutil.walk_packages(streamnb.__path__, "streamnb."):
+        module = import_module(found.name)
+        assert not [*inner_kernels_called_by_python(getsource(module), vars(module))], found.name
