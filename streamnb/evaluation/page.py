@@ -12,8 +12,8 @@ from streamnb.evaluation.markup import Markup, table, tag
 from streamnb.evaluation.notes import Mistake, Notes
 from streamnb.evaluation.scorecard import Scorecard
 from streamnb.evaluation.timeline import Timeline
+from streamnb.features.cells import term_name
 from streamnb.models.classifier import AnyModel
-from streamnb.models.tabular import term_name
 from streamnb.utils.kernel import Floats
 from streamnb.wording import clipped, listing
 

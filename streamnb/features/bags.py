@@ -8,7 +8,7 @@ import math
 import re
 import struct
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.features import tokens
+from streamnb.features import token_names, tokens
 from streamnb.features.batch import WHOLE, Batch
 from streamnb.features.characters import plain
 from streamnb.features.facts import NO_FACTS
@@ -46,8 +46,9 @@ class BagReader(abc.ABC):
     def many(self, data: Any) -> Batch: ...
 
     @abc.abstractmethod
-    def names(self, x: Any) -> list[str]:
-        """A name for each token of the record's bag."""
+    def term_names(
+        self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints
+    ) -> list[str]: ...
 
     def features(self, x: Any) -> bytes:
         return self.one(x).tobytes()
@@ -64,9 +65,6 @@ class BagReader(abc.ABC):
     def is_sound(self, features: Any) -> bool:
         whole = isinstance(features, bytes) and len(features) % 16 == 0
         return whole and _are_sound(words_of(features), WHOLE)
-
-    def pieces(self, x: Any) -> list[tuple[str, Hashes]]:
-        return list(zip(self.names(x), self.one(x).reshape(2, -1).T.copy(), strict=True))
 
     def tokens_named(self, names: Iterable[Any]) -> Hashes:
         """The tokens that a record with these fields would have, if its fields are tokens."""
@@ -85,8 +83,8 @@ class TextReader(BagReader):
     def many(self, data: Any) -> Batch:
         return batch_of(*_bags_of_texts(*plain_many(NO_FACTS.split(data)[0]), self._amount))
 
-    def names(self, x: Any) -> list[str]:
-        return tokens.names(plain(x))[:-1]
+    def term_names(self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints) -> list[str]:
+        return token_names.names(*texts_of(xs), np.column_stack([records, places]))
 
 
 class CountReader(BagReader):
@@ -133,10 +131,19 @@ class CountReader(BagReader):
         bags = list(map(self.one, xs))
         return batch_of(np.concatenate(bags), bounds_of(bags))
 
-    def names(self, x: Any) -> list[str]:
-        if isinstance(x, str):
-            return self._texts.names(x)
-        return [name.removeprefix("\1") for name in _cleaned(x, self._least)]
+    def term_names(self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints) -> list[str]:
+        if isinstance(xs, Strings) or {*map(type, xs)} == {str}:
+            return self._texts.term_names(xs, batch, records, places)
+        sizes = (np.diff(batch.bounds) // 2).tolist()
+
+        @lru_cache(1)
+        def names_in(i: int) -> list[Any]:
+            if isinstance(x := xs[i], str):
+                return tokens.names(plain(x))
+            return list(x if type(x) is dict and len(x) == sizes[i] else _cleaned(x, self._least))
+
+        pairs = zip(records.tolist(), places.tolist(), strict=True)
+        return [_plain_name(names_in(i)[place]).removeprefix("\1") for i, place in pairs]
 
     def tokens_named(self, names: Iterable[Any]) -> Hashes:
         bag = self.one(dict.fromkeys(names, 1))
@@ -150,6 +157,12 @@ class CountReader(BagReader):
 
 def batch_of(words: Hashes, bounds: Ints) -> Batch:
     return Batch(words, bounds, lambda i: words[bounds[i] : bounds[i + 1]].tobytes())
+
+
+def texts_of(xs: Sequence[Any]) -> tuple[bytes, Ints]:
+    """`plain` texts end to end, and a row with the start and the end of each."""
+    texts, lengths = plain_many(NO_FACTS.split(xs)[0])
+    return texts, np.column_stack([lengths.cumsum() - lengths, lengths.cumsum()])
 
 
 def words_of(bag: bytes) -> Hashes:

@@ -1,6 +1,6 @@
 """Records as the counting models' kernels take them, and the readers that make them so."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -44,5 +44,8 @@ class Reader(Protocol):
 
     def is_sound(self, features: Any) -> bool: ...
 
-    def pieces(self, x: Any) -> list[tuple[str, Hashes]]:
-        """Each token or value of a record: its name, and its words as a record of its own."""
+    def term_names(self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints) -> list[str]:
+        """Names for the tokens or values at these places in these records, which go in order.
+
+        A missing value has no place.
+        """

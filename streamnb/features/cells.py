@@ -4,7 +4,9 @@ Values that are equal in Python, such as 1, 1.0 and `True`, have equal keys. No 
 """
 
 import math
-from itertools import chain, starmap
+from collections.abc import Sequence
+from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from streamnb.features.batch import Batch
 from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames, packed
 from streamnb.utils.checks import LARGEST, Fields
-from streamnb.utils.kernel import Hashes, inlined, lean
+from streamnb.utils.kernel import Hashes, Ints, inlined, lean
 from streamnb.utils.packed import (
     ABSENT,
     BOOLEAN,
@@ -83,10 +85,16 @@ class FieldReader:
     def is_sound(self, features: Any) -> bool:
         return bool(self.features(features) == features)
 
-    def pieces(self, x: Any) -> list[tuple[str, Hashes]]:
-        fields = self.features(x)
-        cells = self.one(fields).reshape(-1, CELL)
-        return list(zip(starmap(term_name, fields.items()), cells, strict=True))
+    def term_names(self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints) -> list[str]:
+        """A value that many records share is named once."""
+        cells = batch.words.reshape(-1, CELL)
+        present = np.flatnonzero(cells[:, KIND] != ABSENT)
+        chosen = cells[present[present.searchsorted(batch.bounds[records] // CELL) + places]]
+        keys = chosen[:, VALUE] + chosen[:, KIND] + chosen[:, NUMBER]  # 1 and True differ in name
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+        items = cache(lambda i: list(batch.features(i).items()))
+        pairs = zip(records[first].tolist(), places[first].tolist(), strict=True)
+        return Coded([term_name(*items(i)[place]) for i, place in pairs], codes).items()
 
     def _of_rows(self, xs: list[Any], refused: int) -> Batch | None:
         try:

@@ -1,14 +1,14 @@
 """A text as a bag of term frequencies: its words and their pairs, less the stop words."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features import tokens
-from streamnb.features.bags import BagReader, batch_of
+from streamnb.features.bags import BagReader, batch_of, texts_of
 from streamnb.features.batch import Batch
 from streamnb.features.characters import plain, shown
 from streamnb.features.facts import NO_FACTS
@@ -37,12 +37,10 @@ class TermReader(BagReader):
     def many(self, data: Any) -> Batch:
         return batch_of(*_bags(*plain_many(NO_FACTS.split(data)[0]), self._stopped))
 
-    def names(self, x: Any) -> list[str]:
-        words, spans = tokens.words(text := plain(x))
-        pairs = np.column_stack([spans[:-1, 0], spans[1:, 1]])
-        terms = zip(_terms(words, self._stopped).tolist(), [*spans, *pairs], strict=True)
-        first = dict(reversed(list(terms)))
-        return [shown(text, *first[term]) for term in self.one(x).reshape(2, -1)[0].tolist()]
+    def term_names(self, xs: Sequence[Any], batch: Batch, records: Ints, places: Ints) -> list[str]:
+        (texts, bounds), chosen = texts_of(xs), batch.words[batch.bounds[records] + places]
+        spans = _spans(texts, bounds, self._stopped, records, chosen)
+        return [shown(texts, start, end) for start, end in spans.tolist()]
 
 
 @kernel
@@ -56,6 +54,23 @@ def _terms(words: Hashes, stopped: Hashes) -> Hashes:
             if i and terms[i - 1]:
                 terms[len(words) + i - 1] = tokens.pair(words[i - 1], word)
     return terms
+
+
+@kernel
+def _spans(texts: bytes, bounds: Ints, stopped: Hashes, records: Ints, chosen: Hashes) -> Ints:
+    """Where each of the chosen terms first starts and ends in its record's text."""
+    found, i = np.empty((len(chosen), 2), np.int64), 0
+    while i < len(chosen):
+        text = records[i]
+        words, spans = tokens.words_between(texts, bounds[text, 0], bounds[text, 1])
+        terms = _terms(words, stopped)
+        while i < len(chosen) and records[i] == text:
+            at = 0
+            while at + 1 < len(terms) and terms[at] != chosen[i]:
+                at += 1
+            first, last = (at, at) if at < len(words) else (at - len(words), at - len(words) + 1)
+            found[i, 0], found[i, 1], i = spans[first, 0], spans[last, 1], i + 1
+    return found
 
 
 @kernel

@@ -72,6 +72,11 @@ class ClassCounts(Counts[Any]):
     def features(self) -> dict[Any, list[Any] | None]:
         return {}
 
+    @property
+    def most_parents(self) -> int:
+        """Of one feature, besides the class, that an explanation names."""
+        return 0
+
     @abc.abstractmethod
     def contents(self) -> dict[str, Any]: ...
 

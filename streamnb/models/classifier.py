@@ -304,6 +304,11 @@ class ReadAhead(Sequence[Any]):
 AnyModel = Model[Any]
 
 
+def unread(xs: Sequence[Any]) -> Sequence[Any]:
+    """The records as they were given to `read_ahead`, if they were."""
+    return xs.xs if isinstance(xs, ReadAhead) else xs
+
+
 def label_named(label: object, classes: Iterable[Any]) -> Any:
     """The class that is spelled like the label, or else that spelling."""
     name = checks.as_name(label, "a label")

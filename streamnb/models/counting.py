@@ -5,7 +5,8 @@ batches, merging and saving come with that.
 """
 
 import abc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import count, repeat
 from typing import Any, Generic, Self, TypeVar
 
@@ -14,10 +15,10 @@ import numpy as np
 from streamnb.base import Lesson
 from streamnb.errors import InputError
 from streamnb.features.batch import WHOLE, Batch
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.class_counts import ClassCounts
-from streamnb.models.classifier import Model, label_named
-from streamnb.models.explanation import PRIOR, Explanation
+from streamnb.models.classifier import Model, label_named, unread
+from streamnb.models.explanation import PRIOR, Explanation, Reason
 from streamnb.models.labels import Labels
 from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE, PROBABILITIES, Job
 from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
@@ -25,7 +26,6 @@ from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
-from streamnb.utils.vectors import bounds_of
 
 MAX_CLASSES = 1000
 
@@ -34,11 +34,11 @@ C = TypeVar("C", bound=ClassCounts)
 LessonMaker = Callable[[Any, Any, Floats], Any]
 """From a record's features, its class and its step."""
 
-_NO_WORDS = np.zeros(0, np.uint64)
-
 
 class Counting(Model[Any], Generic[C]):
     lesson_type: type[Any] = Lesson
+    explains_as_it_learns = True
+    _other_terms: tuple[str, ...] = ()  # the names of those that belong to no token or value
     _counts: C
 
     def __init__(self, counts: C) -> None:
@@ -119,9 +119,18 @@ class Counting(Model[Any], Generic[C]):
         """Each feature's share of the log-odds of the likeliest class against the next."""
         if not (proba := self.predict_proba_one(x)):
             return Explanation()
-        possible = np.isfinite([*self.joint_log_likelihood(x).values()]).any()  # else the prior
-        terms = [(PRIOR, self._log_prior()), *(self._terms(x) if possible else ())]
-        return Explanation.of(self.class_names, np.array([*proba.values()]), terms)
+        n = len(self._counts.reader.one(x)) + len(self._other_terms) + 1
+        _, _, weights, names = self._explained([x], None, n)
+        parts = zip(names, weights[weights != 0].tolist(), strict=True)
+        prior, p = [(PRIOR, self._log_prior())], np.array([*proba.values()])
+        return Explanation.of(self.class_names, p, prior).with_parts(parts)
+
+    @locked
+    def predict_learn_why(
+        self, xs: Sequence[Any], ys: list[Any] | None, reporters: list[Any] | None, n: int
+    ) -> tuple[Floats, Iterator[Any], list[list[Reason]]]:
+        proba, lessons, weights, names = self._explained(xs, ys, n)
+        return proba, lessons, reasons.by_record(Reason.many(names, weights[weights != 0]), weights)
 
     def warm_up(self) -> None:
         scratch, prior = self.clone(), self._counts.classes.prior
@@ -134,17 +143,23 @@ class Counting(Model[Any], Generic[C]):
             scratch.retract(lesson)
 
     @abc.abstractmethod
-    def _loop(self, job: Job) -> int:
-        """Call the estimator's compiled loop, with its counts' arrays and its settings."""
+    def _loop(self, job: Job, *why: reasons.Why) -> int:
+        """Call the estimator's compiled loop, with its counts' arrays and its settings.
 
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        """Named terms that add up to the record's `_log_likelihoods`.
-
-        This suits a model in which each token or feature adds a term of its own.
+        With `why`, it is the loop that also notes reasons.
         """
-        pieces = self._counts.reader.pieces(x)
-        terms = self._each_log_likelihoods([words for _, words in pieces])
-        return zip((name for name, _ in pieces), terms, strict=True)
+
+    def _explained(
+        self, xs: Sequence[Any], ys: list[Any] | None, n: int
+    ) -> tuple[Floats, Iterator[Any], Floats, list[str]]:
+        """`predict_learn`, n weights for each record, and a name for each that is not 0."""
+        batch, counts = self._batch(xs), self._counts
+        width = reasons.PARENTS + counts.most_parents
+        notes = np.zeros((batch.size, checks.whole("n", n, 1), width))
+        proba, lessons = self._run(batch, Labels.of(batch.size, ys, self.as_class), True, notes)
+        names_at = partial(counts.reader.term_names, unread(xs), batch)
+        names = reasons.named(notes, names_at, self._other_terms)
+        return proba, lessons, notes[:, :, reasons.WEIGHT], names
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[Any] = ()
@@ -173,8 +188,7 @@ class Counting(Model[Any], Generic[C]):
 
     def _proba(self, x: Any) -> list[float]:
         """By column. An estimator may have a shorter way for a record that is all familiar."""
-        words = self._counts.reader.one(x)
-        listed: list[float] = self._scores(words, WHOLE, ONLY_SCORE, PROBABILITIES).tolist()[0]
+        listed: list[float] = self._scores(self._counts.reader.one(x), PROBABILITIES).tolist()[0]
         return listed
 
     def _posterior(self, score: Any, arrays: Any, settings: Any, found: Any) -> list[float]:
@@ -185,21 +199,16 @@ class Counting(Model[Any], Generic[C]):
         listed: list[float] = p.tolist()
         return listed
 
-    def _scores(self, words: Hashes, bounds: Ints, steps: Floats, wanted: int) -> Floats:
+    def _scores(self, words: Hashes, wanted: int) -> Floats:
         rows, clock = self._counts.classes.rows, self._counts.clock.cells
-        out = np.zeros((len(steps), len(rows)))
-        self._loop((0, 0, wanted, words, bounds, steps, out, rows, clock))
+        out = np.zeros((1, len(rows)))
+        self._loop((0, 0, wanted, words, WHOLE, ONLY_SCORE, out, rows, clock))
         return out
 
     def _log_likelihoods(self, words: Hashes) -> Floats:
-        row: Floats = self._each_log_likelihoods([words])[0]
-        return row
-
-    def _each_log_likelihoods(self, records: list[Hashes]) -> Floats:
-        """A row for each record's words: by class, in sorted order."""
-        words, steps = np.concatenate([_NO_WORDS, *records]), ONLY_SCORE.repeat(len(records), 0)
-        scores = self._scores(words, bounds_of(records), steps, loop.LOG_LIKELIHOODS)
-        return scores.take(self._counts.classes.order, axis=1)
+        """By class, in sorted order."""
+        scores = self._scores(words, loop.LOG_LIKELIHOODS)
+        return scores.take(self._counts.classes.order)
 
     def _log_prior(self) -> Floats:
         return self._counts.classes.log_prior(self._counts.clock.fade)
@@ -238,7 +247,9 @@ class Counting(Model[Any], Generic[C]):
     def _read(self, data: Any) -> Batch:
         return self._counts.reader.many(data)
 
-    def _run(self, batch: Batch, labels: Labels, scored: bool) -> tuple[Floats, Iterator[Any]]:
+    def _run(
+        self, batch: Batch, labels: Labels, scored: bool, notes: Floats | None = None
+    ) -> tuple[Floats, Iterator[Any]]:
         counts, n_classes = self._counts, self._n_classes_with(labels.classes.values())
         steps = self._with_notes(self._steps(labels, FRESH), batch.words, batch.bounds)
         counts.check_batch(batch, steps, n_classes)
@@ -248,7 +259,7 @@ class Counting(Model[Any], Generic[C]):
             y = labels.classes[labels.given[i]]
             return (make or self._lesson_maker())(batch.features(i), y, steps[i])
 
-        self._drive(batch, steps, out, lesson_at)
+        self._drive(batch, steps, out, lesson_at, notes)
         lessons = map(lesson_at, loop.labelled(steps), repeat(self._lesson_maker()))
         return out.take(counts.classes.order, axis=1) if scored else out, lessons
 
@@ -270,14 +281,16 @@ class Counting(Model[Any], Generic[C]):
         return loop.steps_of(labels, by_label, stamps)
 
     def _drive(
-        self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any]
-    ) -> None:
+        self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any],
+        notes: Floats | None = None,
+    ) -> None:  # fmt: skip
         """Run the loop over a whole batch, and apply each lesson that it stops at."""
         counts, start, wanted = self._counts, 0, NOTHING if out is NO_ROWS else PROBABILITIES
         while start < len(steps):
             work = batch.words, batch.bounds, steps, out
             state = counts.classes.rows, counts.clock.cells
-            stop = self._loop((start, counts.first.room, wanted, *work, *state))
+            why = [] if notes is None else [(notes, np.array(counts.classes.order, np.int64))]
+            stop = self._loop((start, counts.first.room, wanted, *work, *state), *why)
             if counts.first.kept is not None:
                 counts.first.kept += map(lesson_at, loop.labelled(steps[:stop], start))
             if stop < len(steps):

@@ -1,7 +1,7 @@
 """Why a model gave a score."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -14,6 +14,7 @@ MAX_NAME_LENGTH = 100  # of a reason
 PRIOR = "(prior)"
 
 _SHOWN = 15
+_LARGEST = 1e308
 
 
 class Reason(msgspec.Struct, gc=False):
@@ -21,6 +22,13 @@ class Reason(msgspec.Struct, gc=False):
 
     name: str
     weight: float
+
+    @classmethod
+    def many(cls, names: list[str], weights: Floats) -> list["Reason"]:
+        """With short names, and finite weights, since JSON has no infinity."""
+        if max(map(len, names), default=0) > MAX_NAME_LENGTH:
+            names = [clipped(name, MAX_NAME_LENGTH) for name in names]
+        return list(map(cls, names, weights.clip(-_LARGEST, _LARGEST).tolist()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,8 +54,12 @@ class Explanation:
         b = next((c for c in ranked if c != a), a)
         pairs = ((name, term.item(a), term.item(b)) for name, term in terms)
         parts = [(name, float(own - other)) for name, own, other in pairs if own != other]
-        parts.sort(key=lambda part: -abs(part[1]))
-        return cls(names[a], names[b], float(proba[a]), tuple(parts))
+        return cls(names[a], names[b], float(proba[a])).with_parts(parts)
+
+    def with_parts(self, parts: Iterable[tuple[str, float]]) -> "Explanation":
+        """The same, with further parts."""
+        ranked = sorted([*self.parts, *parts], key=lambda part: -abs(part[1]))
+        return replace(self, parts=tuple(ranked))
 
     @property
     def log_odds(self) -> float:
@@ -76,4 +88,4 @@ class Explanation:
 
 def finite(value: float) -> float:
     """JSON has no infinity."""
-    return max(min(value, 1e308), -1e308) if value == value else 0.0
+    return max(min(value, _LARGEST), -_LARGEST) if value == value else 0.0

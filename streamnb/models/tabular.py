@@ -8,7 +8,6 @@ import msgspec
 
 from streamnb.base import Lesson
 from streamnb.features.cells import FieldReader
-from streamnb.features.cells import term_name as term_name
 from streamnb.first_lessons import FirstLessons, merged_by_lessons
 from streamnb.models import loop
 from streamnb.models.class_counts import ClassCounts

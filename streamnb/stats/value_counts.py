@@ -219,7 +219,7 @@ class RankedCounts(ValueCounts):
         super()._remove(items)
 
 
-class WatchedCounts(ValueCounts):
+class WatchedCounts(RankedCounts):
     """Also notes which values have gone, for an owner that has other counts of them."""
 
     def clear(self) -> None:

@@ -9,9 +9,11 @@ import pytest
 import streamnb
 from streamnb import catalog
 from streamnb.models.explanation import MAX_NAME_LENGTH
+from tests.models.zoo import RESTLESS, ZOO
 from tests.support import ROWS, TEXTS, cli, predictions_of, trained
 
 CONSTANT = "(bias)", "(prior)"
+IN_THE_LOOP = {name: case for name, case in (ZOO | RESTLESS).items() if "network" not in name}
 
 
 def strongest(model, x, n):
@@ -99,3 +101,36 @@ def test_too_many_are_refused():
     assert "0<=x<=50" in cli("run", "any.csv", "--reasons", 51, ok=False).output
     with pytest.raises(streamnb.InputError, match="from 0 to 50"):
         streamnb.Settings(reasons=-1)
+
+
+@pytest.mark.parametrize("case", IN_THE_LOOP.values(), ids=IN_THE_LOOP)
+def test_a_batch_has_the_reasons_of_one_record_at_a_time_and_learns_the_same(case):
+    model, alone, plain = case.make(), case.make(), case.make()
+    xs = case.records[:24]
+    ys = [None if i % 5 == 4 else case.labels[i * i % 7 % len(case.labels)] for i in range(24)]
+    proba, _, found = model.predict_learn_why(model.read_ahead(xs), ys, None, 4)
+    assert (proba == plain.predict_learn_many(xs, ys)).all()
+    assert model.to_bytes() == plain.to_bytes()
+    assert any(found)
+    for x, y, reasons in zip(xs, ys, found, strict=True):
+        assert reasons == alone.predict_learn_why([x], [y], None, 4)[2][0]
+
+
+def test_values_are_named_as_each_record_has_them_with_their_parents():
+    model = streamnb.KDB(structure={"c": ["a", "b"]}, bins=None)
+    model.learn_many([{"a": 1, "b": "p", "c": "u"}, {"a": 0, "b": "q", "c": "v"}], ["yes", "no"])
+    xs = [{"c": "u", "z": None, "b": "p", "a": 1}, {"a": True, "b": "new", "c": "u"}, {"c": "v"}]
+    found = model.predict_learn_why(xs, None, None, 9)[2]
+    assert [{reason.name for reason in each} for each in found] == [
+        {"a = 1", "b = p", "c = u | a = 1, b = p"},
+        {"a = true", "c = u | a = true"},
+        {"c = v"},
+    ]
+
+
+def test_counts_and_texts_in_one_batch_are_each_named_in_their_way():
+    model = streamnb.MultinomialNB()
+    xs = [{"gone": None, 7: 2}, "ox", {"x" * 500: 1}]
+    model.learn_many([*xs, {"other": 1}], ["a", "a", "a", "b"])
+    found = model.predict_learn_why(xs, None, None, 1)[2]
+    assert [reason.name for [reason] in found] == ["7", "ox", "x" * (MAX_NAME_LENGTH - 1) + "…"]

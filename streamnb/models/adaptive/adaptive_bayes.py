@@ -1,15 +1,14 @@
 """The classifier for tables that drift."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import starmap
+from collections.abc import Callable, Iterable
 from typing import Any, cast
 
 import numpy as np
 
 from streamnb.features.batch import Batch
-from streamnb.features.cells import CELL, term_name
-from streamnb.models import loop
-from streamnb.models.adaptive import batch, grids, scoring
+from streamnb.features.cells import CELL
+from streamnb.models import loop, reasons
+from streamnb.models.adaptive import batch, explaining, grids
 from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.batch import IS_NEW, START, STEP
 from streamnb.models.adaptive.counts import AdaptiveCounts
@@ -54,6 +53,7 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     features_version = grids.VERSION
     lesson_type = AdaptiveLesson
     largest_lesson = 130_000
+    _other_terms = "(bias)", "(label noise)"
 
     def __init__(self, max_bytes: int = 100_000_000) -> None:
         super().__init__(AdaptiveCounts(max_bytes))
@@ -86,26 +86,19 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     def _proba(self, x: Any) -> list[float]:
         return self._counts.proba(x)
 
-    def _loop(self, job: loop.Job) -> int:
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
         _, _, _, words, bounds, steps, *_ = job
         longest = int(_lengths(words, bounds).max(initial=0))
-        return batch.run(*job[:7], _notes_of(steps), *self._counts.arrays(longest))
+        state = _notes_of(steps), *self._counts.arrays(longest)
+        return explaining.run(job, state, *why) if why else batch.run(*job[:7], *state)
 
     def _drive(
-        self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any]
-    ) -> None:
-        super()._drive(batch, steps, out, lesson_at)
+        self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any],
+        notes: Floats | None = None,
+    ) -> None:  # fmt: skip
+        super()._drive(batch, steps, out, lesson_at, notes)
         for i in steps[:, IS_NEW].nonzero()[0].tolist():
             self._counts.name(batch.features(i))
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        counts, fields = self._counts, self._features(x)
-        words, shares = counts.reader.one(fields), np.zeros((len(fields) + 1, len(counts.classes)))
-        scoring.add_shares(words, shares, *counts.arrays(len(words)))
-        shares = shares.take(counts.classes.order, axis=1)
-        noise = self._log_likelihoods(words) - shares.sum(axis=0)
-        names = [*starmap(term_name, fields.items()), "(bias)", "(label noise)"]
-        return zip(names, [*shares, noise], strict=True)
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[AdaptiveLesson] = ()

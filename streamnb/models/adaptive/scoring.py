@@ -147,8 +147,11 @@ def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
 
 
 @lean
-def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> None:
-    """The weighted evidence by feature, and last the bias's. A joint cell's is shared equally."""
+def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> int:
+    """The weighted evidence by feature, and then the bias's, whose row is returned.
+
+    A joint cell's is shared equally.
+    """
     s, gains = at.scratch_in(space), scales.gains_now(sums[at.MIXER], sums[CLOCK])
     n, weights = grids.find_features(record, s.words), scales.weights(sums[at.MIXER], gains)
     grids.place(sums[CELLS], sums[at.SAMPLES], record, n, s)
@@ -157,7 +160,8 @@ def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> None
     for cell in range(m):
         weigh(sums, gains, q, range(cell, cell + 1), s)
         size = at.SIZES[at.kind_of(s.about[cell])]
-        for c in range(shares.shape[1]):
+        for c in range(len(sums[CLASSES])):
             share = scales.total(weights * load(s.by_class[c], EVIDENCE)) / max(size, 1)
             for k in range(max(size, 1)):
                 shares[at.member(s.about[cell], k) if size else n, c] += share
+    return n

@@ -2,13 +2,13 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from streamnb.features.bags import COUNTS_VERSION, CountReader
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
@@ -19,7 +19,7 @@ from streamnb.stats.presences import CLASS, COUNT, TOKENS, Presences
 from streamnb.stats.sums import plus, times
 from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, inlined, kernel
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 from streamnb.utils.locking import locked
 
 _NEVER = 1e-200  # stands in for a probability of 0, so that its logarithm can be taken out again
@@ -52,6 +52,7 @@ class BernoulliNB(Counting[Vocabulary]):
     fixed = Counting.fixed | {"true_threshold"}
     is_in_river = True
     feature_counts = property(views.TokenCounts)
+    _other_terms = ("(with no token)",)
 
     def __init__(
         self,
@@ -72,13 +73,8 @@ class BernoulliNB(Counting[Vocabulary]):
         """The probability that the token f is present in a record of the class c."""
         return _plain_p(self.feature_counts[f][c], self.class_counts.get(c, 0), self.alpha)
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.bags.arrays, self.alpha)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        absent = self._log_likelihoods(self._counts.reader.one({}))
-        yield "(with no token)", absent
-        yield from ((name, term - absent) for name, term in super()._terms(x))
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.bags.arrays, self.alpha, *why)
 
 
 @inlined
@@ -125,3 +121,23 @@ def _score(
 @kernel
 def _loop(job: loop.Job, arrays: presences.Arrays, alpha: float) -> int:
     return loop.run(presences.look_up, _score, presences.tally, job, arrays, alpha)
+
+
+@inlined
+def _terms(
+    look_up: Any, score: Any, arrays: Any, alpha: Any, bag: Hashes, classes: Floats, fade: float
+) -> Floats:
+    """First the score with no token, and then what each token adds to that."""
+    alone, n = reasons.by_token(look_up, score, arrays, alpha, bag, classes, fade), len(classes)
+    terms = reasons.blank(len(alone) + 1, n)
+    score(arrays, alpha, look_up(arrays, bag[:0])[0], classes, fade, terms[0, :n])
+    for i in range(len(terms)):
+        terms[i, n] -= 1
+        for c in range(n if i else 0):
+            terms[i, c] = alone[i - 1, c] - terms[0, c]
+    return terms
+
+
+@kernel
+def _explain(job: loop.Job, arrays: presences.Arrays, alpha: float, why: reasons.Why) -> int:
+    return reasons.run(_loop, _terms, presences.look_up, _score, job, arrays, alpha, why)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import views
 from streamnb.models.tabular import Table, look_up, tally
@@ -123,8 +123,10 @@ class CategoricalNB(Counting[Table]):
         p = dict(zip(self._counts.classes.by_column, ps.tolist(), strict=False)).get(c, math.nan)
         return plain_share(n, total, alpha + m * (1 / k if math.isnan(p) else p), alpha * k + m, k)
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.arrays, self._smoothing.of(self._counts.classes))
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(
+            job, self._counts.arrays, self._smoothing.of(self._counts.classes), *why
+        )
 
     def _proba(self, x: Any) -> list[float]:
         values, classes = self._counts.values, self._counts.classes
@@ -164,3 +166,8 @@ def _score(table: Any, settings: Any, codes: Index, k: Floats, fade: float, scor
 @kernel
 def _loop(job: loop.Job, table: Any, settings: Settings) -> int:
     return loop.run(look_up, _score, tally, job, table, settings)
+
+
+@kernel
+def _explain(job: loop.Job, table: Any, settings: Settings, why: reasons.Why) -> int:
+    return reasons.run(_loop, reasons.by_value, look_up, _score, job, table, settings, why)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamnb.features.bags import COUNTS_VERSION, CountReader
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
@@ -49,8 +49,8 @@ class ComplementNB(Counting[Vocabulary]):
         super().__init__(Vocabulary(CountReader(), Classes.without_prior(), max_tokens, half_life))
         self.alpha = checks.number("alpha", alpha)
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.bags.arrays, self.alpha)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.bags.arrays, self.alpha, *why)
 
     def _log_prior(self) -> Floats:
         """Next to 0, so that a joint log-likelihood has no term for it."""
@@ -79,3 +79,8 @@ def _score(bags: Bags, alpha: float, found: Found, _: Floats, fade: float, score
 @kernel
 def _loop(job: loop.Job, bags: Bags, alpha: float) -> int:
     return loop.run(look_up, _score, tally, job, bags, alpha)
+
+
+@kernel
+def _explain(job: loop.Job, bags: Bags, alpha: float, why: reasons.Why) -> int:
+    return reasons.run(_loop, reasons.by_token, look_up, _score, job, bags, alpha, why)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import views
 from streamnb.models.tabular import Table
@@ -79,9 +79,9 @@ class GaussianNB(Counting[Table]):
                 found[y][name] = Normal(n, mean, math.sqrt(variance))
         return found
 
-    def _loop(self, job: loop.Job) -> int:
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
         store = self._counts.moments
-        return _loop(job, (store.cells, store.index.arrays), self.ddof)
+        return (_explain if why else _loop)(job, (store.cells, store.index.arrays), self.ddof, *why)
 
     def _proba(self, x: Any) -> list[float]:
         store = self._counts.moments
@@ -133,3 +133,8 @@ def _tally(arrays: Any, found: Found, column: int, w: float, sign: int) -> None:
 @kernel
 def _loop(job: loop.Job, arrays: Any, ddof: int) -> int:
     return loop.run(_look_up, _score, _tally, job, arrays, ddof)
+
+
+@kernel
+def _explain(job: loop.Job, arrays: Any, ddof: int, why: reasons.Why) -> int:
+    return reasons.run(_loop, reasons.by_value, _look_up, _score, job, arrays, ddof, why)

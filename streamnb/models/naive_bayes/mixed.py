@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from streamnb.models import loop, tabular
+from streamnb.models import loop, reasons, tabular
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import categorical, gaussian
 from streamnb.models.tabular import BinnedTable
@@ -68,12 +68,11 @@ class MixedNB(Counting[BinnedTable]):
         classes = Classes(prior, prior_alpha)
         super().__init__(BinnedTable(*stores, classes, half_life, bins, None, settle_after))
 
-    def _loop(self, job: loop.Job) -> int:
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
         table = self._counts
         settings = self._smoothing.of(table.classes), self.ddof
-        return _loop(
-            job, (*table.arrays, table.moments.cells, table.moments.index.arrays), settings
-        )
+        arrays = *table.arrays, table.moments.cells, table.moments.index.arrays
+        return (_explain if why else _loop)(job, arrays, settings, *why)
 
 
 @inlined
@@ -100,3 +99,8 @@ def _tally(arrays: Any, found: _Found, column: int, w: float, sign: int) -> None
 @kernel
 def _loop(job: loop.Job, arrays: Any, settings: Any) -> int:
     return loop.run(_look_up, _score, _tally, job, arrays, settings)
+
+
+@kernel
+def _explain(job: loop.Job, arrays: Any, settings: Any, why: reasons.Why) -> int:
+    return reasons.run(_loop, reasons.by_value, _look_up, _score, job, arrays, settings, why)

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from streamnb.features.bags import COUNTS_VERSION, CountReader
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import views
 from streamnb.models.vocabulary import Vocabulary
@@ -65,8 +65,8 @@ class MultinomialNB(Counting[Vocabulary]):
         n, total, v = self.feature_counts[f][c], self.class_totals[c], max(self.n_tokens, 1)
         return plain_share(n, total, self.alpha, self.alpha * v, v)
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.bags.arrays, self.alpha)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.bags.arrays, self.alpha, *why)
 
 
 @lean
@@ -86,3 +86,8 @@ def _score(bags: Bags, alpha: float, found: Found, _: Floats, fade: float, score
 @kernel
 def _loop(job: loop.Job, bags: Bags, alpha: float) -> int:
     return loop.run(look_up, _score, tally, job, bags, alpha)
+
+
+@kernel
+def _explain(job: loop.Job, bags: Bags, alpha: float, why: reasons.Why) -> int:
+    return reasons.run(_loop, reasons.by_token, look_up, _score, job, bags, alpha, why)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamnb.errors import InputError
+from streamnb.features import tokens
+from streamnb.features.characters import plain
 from streamnb.models.class_counts import ClassCounts
 from streamnb.stats.bag_counts import FIRST
 from streamnb.stats.token_table import SUMS, find
@@ -36,7 +38,8 @@ class TokenCounts:
             counts = self._model.counts
             reader, table = counts.reader, counts.bags.table.arrays
             row = find(table, reader.tokens_named([token]))[0]
-            if not row and isinstance(token, str) and token in (names := reader.names(token)):
+            names = tokens.names(plain(token))[:-1] if not row and isinstance(token, str) else []
+            if token in names:
                 row = find(table, reader.one(token)[: len(names)])[names.index(token)]
             return by_class(counts, table[SUMS][row, FIRST:]) if row else default
 

@@ -1,12 +1,11 @@
 """Averaged one-dependence estimators."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.semi_naive import super_parents
 from streamnb.models.semi_naive.pairs import Pairs, Smoothing
@@ -88,11 +87,10 @@ class AODE(Counting[Pairs]):
         super().__init__(pairs)
         self.min_support = checks.number("min_support", min_support)
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.arrays, (self._counts.smoothing, self.min_support))
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return super_parents.terms(self._counts, x, self._each_log_likelihoods)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(
+            job, self._counts.arrays, (self._counts.smoothing, self.min_support), *why
+        )
 
 
 @kernel
@@ -122,3 +120,8 @@ def _score(
 @kernel
 def _loop(job: loop.Job, table: Any, settings: _Settings) -> int:
     return loop.run(look_up, _score, tally, job, table, settings)
+
+
+@kernel
+def _explain(job: loop.Job, table: Any, settings: _Settings, why: reasons.Why) -> int:
+    return reasons.run(_loop, super_parents.terms, look_up, _score, job, table, settings, why)

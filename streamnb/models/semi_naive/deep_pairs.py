@@ -62,6 +62,10 @@ class DeepPairs(StructuredPairs):
         return self._parents
 
     @property
+    def most_parents(self) -> int:
+        return self._k
+
+    @property
     def choices(self) -> list[Any]:
         if self._given is not None:
             return super().choices
@@ -207,15 +211,15 @@ def _deep_rows(family: Index, about: Ints, deep: Bags) -> tuple[bag_counts.Found
 @inlined
 def look_up(table: Any, record: Hashes) -> tuple[Any, bool]:
     codes, fits = tabular.look_up(table, record)
-    family = _family(codes, table[0][0], table[1][0], table[2])
-    found, rows, deep_fits = _deep_rows(family, table[0][0], table[3])
+    family = _family(codes, table[0][0], table[1][0], table[3])
+    found, rows, deep_fits = _deep_rows(family, table[0][0], table[4])
     return (codes, family, found, rows), fits and deep_fits
 
 
 @inlined
 def tally(table: Any, found: Any, column: int, w: float, sign: int) -> None:
     """Count the deep rows alone."""
-    bag_counts.tally(table[3], found[2], column, w, sign)
+    bag_counts.tally(table[4], found[2], column, w, sign)
 
 
 @kernel

@@ -75,11 +75,11 @@ class CreditedPairs(Pairs):
 
     @property
     def arrays(self) -> tuple[Any, ...]:
-        return *super().arrays, (self.values.gains, self.values.ranked)
+        return *super().arrays, self.values.gains
 
     @property
     def best_feature(self) -> Any:
-        code = best(self.arrays[2], self.classes.total)
+        code = best(self.values.gains, self.values.ranked, self.classes.total)
         return next((name for name, own in self.values.features.items() if own == code), None)
 
     def add(self, lesson: SpodeLesson, w: float) -> None:
@@ -114,9 +114,9 @@ class CreditedPairs(Pairs):
 
 
 @lean
-def best(scored: tuple[Floats, Index], total: float) -> int:
+def best(gains: Floats, ranked: Index, total: float) -> int:
     """The code of the feature with the most gain. Those that differ only by rounding go by name."""
-    (gains, ranked), chosen, most = scored, 0, -np.inf
+    chosen, most = 0, -np.inf
     for feature in ranked:
         gain = np.rint(gains[feature] / (total or 1.0) * RESOLUTION)
         if gain > most:
@@ -128,4 +128,4 @@ def best(scored: tuple[Floats, Index], total: float) -> int:
 def credit(table: Any, codes: Index, w: float, notes: Floats) -> None:
     for i, code in enumerate(codes):
         if not np.isnan(notes[i]):
-            table[2][0][table[0][0][code, FEATURE]] += w * notes[i]
+            table[3][table[0][0][code, FEATURE]] += w * notes[i]

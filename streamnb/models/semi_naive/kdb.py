@@ -1,20 +1,16 @@
 """The k-dependence Bayesian classifier."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from streamnb.models import loop, tabular
+from streamnb.models import loop, reasons, tabular
 from streamnb.models.counting import Counting
-from streamnb.models.semi_naive import deep_pairs
+from streamnb.models.semi_naive import deep_pairs, views
 from streamnb.models.semi_naive.deep_pairs import DeepPairs
 from streamnb.models.semi_naive.pairs import Smoothing
-from streamnb.models.semi_naive.structured import Structure, add_log_likelihoods
+from streamnb.models.semi_naive.structured import add_log_likelihoods, terms
 from streamnb.stats import bins
-from streamnb.utils.kernel import Floats, inlined, kernel
-from streamnb.utils.locking import locked
-
-if TYPE_CHECKING:
-    from streamnb.network.net import BayesNet
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 
 
 class KDB(Counting[DeepPairs]):
@@ -48,6 +44,9 @@ class KDB(Counting[DeepPairs]):
     kind = "kdb"
     reads = "fields"
     fixed = Counting.fixed | {"bins", "k", "structure"}
+    parents = property(views.parents)
+    net = property(views.net)
+    to_net = views.to_net
 
     def __init__(
         self,
@@ -64,27 +63,8 @@ class KDB(Counting[DeepPairs]):
         shared = alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life
         super().__init__(DeepPairs(k, structure, *shared))
 
-    @property
-    @locked
-    def parents(self) -> Structure:
-        """Each feature's parents besides the class, as they stand, the strongest first."""
-        return {name: parents.copy() for name, parents in self._counts.parents.items()}
-
-    @property
-    def net(self) -> "BayesNet":
-        """The model as it stands, as a network. The class is the variable `class`."""
-        return self.to_net()
-
-    @locked
-    def to_net(self, target: str = "class") -> "BayesNet":
-        """The network has the model's counts, and its smoothing as the prior."""
-        return self._counts.to_net(target)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return self._counts.terms(x)
-
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.arrays, self._counts.smoothing)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.arrays, self._counts.smoothing, *why)
 
 
 @inlined
@@ -103,3 +83,16 @@ def _tally(table: Any, found: Any, column: int, w: float, sign: int) -> None:
 @kernel
 def _loop(job: loop.Job, table: Any, smoothing: Smoothing) -> int:
     return loop.run(deep_pairs.look_up, _score, _tally, job, table, smoothing)
+
+
+@inlined
+def _terms(
+    look_up: Any, _: Any, table: Any, smoothing: Any, record: Hashes, classes: Floats, fade: float
+) -> Floats:
+    codes, family, _found, deep = look_up(table, record)[0]
+    return terms(table[0], deep, smoothing, codes, family, fade, len(classes))
+
+
+@kernel
+def _explain(job: loop.Job, table: Any, smoothing: Smoothing, why: reasons.Why) -> int:
+    return reasons.run(_loop, _terms, deep_pairs.look_up, _score, job, table, smoothing, why)

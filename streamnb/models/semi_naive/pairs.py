@@ -20,7 +20,7 @@ from streamnb.models.tabular import BinnedTable, look_up
 from streamnb.stats import bins
 from streamnb.stats.classes import Classes
 from streamnb.stats.sums import share
-from streamnb.stats.value_counts import FEATURE, HELD, ValueCounts
+from streamnb.stats.value_counts import FEATURE, HELD, RankedCounts
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints, Mask, inlined, kernel
@@ -32,7 +32,8 @@ Smoothing = tuple[float, float]
 
 
 class Pairs(BinnedTable):
-    store: type[ValueCounts] = ValueCounts
+    store: type[RankedCounts] = RankedCounts
+    values: RankedCounts
 
     def __init__(
         self,
@@ -51,6 +52,10 @@ class Pairs(BinnedTable):
         self._max_bytes = checks.whole("max_bytes", max_bytes, 1000, 10**12)
         self.settings |= dict(zip(("alpha", "shrinkage"), self.smoothing, strict=True))
         self.settings |= {"max_values": values.cap, "max_bytes": self._max_bytes}
+
+    @property
+    def arrays(self) -> tuple[Any, ...]:
+        return *super().arrays, self.values.ranked
 
     @property
     def fill(self) -> float:

@@ -1,13 +1,13 @@
 """The super-parent one-dependence estimator."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from streamnb.features.cells import CELL
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting, LessonMaker
 from streamnb.models.loop import NOTES
 from streamnb.models.semi_naive import gains, super_parents
@@ -79,13 +79,10 @@ class SPODE(Counting[CreditedPairs]):
     def contents(self) -> dict[str, Any]:
         return super().contents() | {"Super-parent": self.super_parent}
 
-    def _loop(self, job: loop.Job) -> int:
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
         pairs = self._counts
         parent = _LEARNED if self.parent is None else pairs.values.features.get(self.parent, 0)
-        return _loop(job, pairs.arrays, (pairs.smoothing, parent))
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return super_parents.terms(self._counts, x, self._each_log_likelihoods)
+        return (_explain if why else _loop)(job, pairs.arrays, (pairs.smoothing, parent), *why)
 
     def _with_notes(
         self, steps: Floats, words: Hashes, bounds: Ints, lessons: Iterable[SpodeLesson] = ()
@@ -121,7 +118,7 @@ def _score(
 ) -> None:
     feature, parent = settings[1], np.zeros(1, np.uint32)
     if feature == _LEARNED:
-        feature = gains.best(table[2], classes[:, cl.WEIGHT].sum())
+        feature = gains.best(table[3], table[2], classes[:, cl.WEIGHT].sum())
     for code in codes:
         if code and table[0][0][code, FEATURE] == feature:
             parent[0] = code
@@ -155,3 +152,8 @@ def _judge(
 @kernel
 def _loop(job: loop.Job, table: Any, settings: Any) -> int:
     return loop.run_with_notes(look_up, _score, _judge, tally, gains.credit, job, table, settings)
+
+
+@kernel
+def _explain(job: loop.Job, table: Any, settings: Any, why: reasons.Why) -> int:
+    return reasons.run(_loop, super_parents.terms, look_up, _score, job, table, settings, why)

@@ -5,13 +5,11 @@ Where a parent's value is missing or new, a feature takes the row with fewer par
 
 import abc
 import math
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.features.cells import term_name
 from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
 from streamnb.stats.bag_counts import FIRST
 from streamnb.stats.classes import WEIGHT
@@ -34,6 +32,10 @@ class StructuredPairs(Pairs):
     @property
     @abc.abstractmethod
     def parents(self) -> Structure: ...
+
+    @property
+    def most_parents(self) -> int:
+        return 1
 
     def contents(self) -> dict[str, Any]:
         edges = [(p, name) for name, parents in self.parents.items() for p in parents]
@@ -68,19 +70,6 @@ class StructuredPairs(Pairs):
             net.counts.tables.of(name)[:] = table
         net.counts.tally(self.n_lessons, dict.fromkeys(counts, self.n_lessons), {})
         return net
-
-    def terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        """For each known feature, log P(value | class, parents)."""
-        features, structure = self.reader.features(x), self.parents
-        code = {item[0]: self.values.codes.get(item) for item in self.categories(features).items()}
-        for name in filter(code.get, code):
-            parents = structure.get(name, [])
-            given = [term_name(p, features[p]) for p in parents if code.get(p)]
-            family = [code[name], *(code.get(p) or 0 for p in parents), 0]
-            with np.errstate(divide="ignore"):
-                term = np.log(self._probabilities(np.array([family], np.uint32))[0])
-            condition = f" | {', '.join(given)}" if given else ""
-            yield term_name(name, features[name]) + condition, term
 
     def _table(
         self, name: Any, parents: list[Any], states: dict[Any, list[Any]], ess: float
@@ -161,3 +150,26 @@ def _probabilities(
         for c in range(p.shape[1]):
             p[i, c] = _probability(values, deep, alpha, m, family, i, c)
     return p
+
+
+@kernel
+def terms(
+    values: Values, deep: Deep, smoothing: Smoothing, codes: Index, family: Index, fade: float,
+    n_classes: int,
+) -> Floats:  # fmt: skip
+    """For each known value, log P(value | class, parents), and its place and theirs."""
+    places, p = (
+        np.full(len(values[0]), np.nan),
+        _probabilities(values, deep, smoothing, family, fade),
+    )
+    for i, code in enumerate(codes):
+        places[code] = i if code else np.nan
+    found = np.zeros((len(codes), n_classes + family.shape[1]))
+    for i in range(len(family)):
+        if family[i, 0]:
+            row = found[int(places[family[i, 0]])]
+            for c in range(n_classes):
+                row[c] = math.log(p[i, c])
+            for level in range(family.shape[1]):
+                row[n_classes + level] = places[family[i, level]]
+    return found

@@ -1,29 +1,57 @@
 """What the models share in which one feature at a time is the parent of all the others."""
 
 import math
-from collections.abc import Callable, Iterator
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 
-from streamnb.features.cells import CELL, term_name
-from streamnb.models.semi_naive.pairs import Pairs, Smoothing, naive, shrunk
+from streamnb.models import reasons
+from streamnb.models.semi_naive.pairs import Smoothing, naive, shrunk
 from streamnb.stats.token_table import Index
-from streamnb.stats.value_counts import Values, with_features
-from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Hashes, kernel, lean
+from streamnb.stats.value_counts import FEATURE, Values, with_features
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel, lean
+
+_LEAST = -1e9  # of a score, since −∞ cannot be subtracted
 
 
+@inlined
 def terms(
-    pairs: Pairs, x: Any, score: Callable[[list[Hashes]], Floats]
-) -> Iterator[tuple[str, Floats]]:
+    look_up: Any, score: Any, table: Any, settings: Any, record: Hashes, classes: Floats,
+    fade: float,
+) -> Floats:  # fmt: skip
     """Features interact here, so each one's term is what it adds to those before it by name."""
-    items = sorted(pairs.reader.features(x).items(), key=lambda item: checks.order(item[0]))
-    words = pairs.reader.one(dict(items))
-    for_first = score([words[: CELL * n] for n in range(1, len(items) + 1)])
-    steps = np.diff(np.maximum(for_first, -1e9), axis=0, prepend=0)  # −∞ cannot be subtracted
-    return zip(starmap(term_name, items), steps, strict=True)
+    codes, n = look_up(table, record)[0], len(classes)
+    in_order, found = _by_name(codes, table[0][0], table[2], n)
+    for i in range(len(found)):
+        score(table, settings, in_order[: i + 1], classes, fade, found[i, :n])
+    return found[: _to_steps(found)]
+
+
+@kernel
+def _by_name(codes: Index, about: Ints, ranked: Index, n_classes: int) -> tuple[Index, Floats]:
+    """The known values' codes in the order of their features' names, and blank terms for them."""
+    places, n = np.zeros(len(about), np.int64), 0
+    in_order, found = np.empty(len(codes), np.uint32), reasons.blank(len(codes), n_classes)
+    for i, code in enumerate(codes):
+        places[about[code, FEATURE]] = i + 1
+    for feature in ranked:
+        if places[feature]:
+            in_order[n], found[n, n_classes] = codes[places[feature] - 1], places[feature] - 1
+            n += 1
+    return in_order[:n], found[:n]
+
+
+@inner
+def _to_steps(found: Floats) -> int:
+    """Take from each row of scores the one before. Returns their number, or 0 if no class fits."""
+    is_possible = False
+    for c in range(found.shape[1] - 1):
+        before = score = 0.0
+        for i in range(len(found)):
+            score = found[i, c]
+            found[i, c], before = max(score, _LEAST) - before, max(score, _LEAST)
+        is_possible |= score > -math.inf
+    return len(found) * is_possible
 
 
 @kernel

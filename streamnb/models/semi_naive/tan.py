@@ -1,13 +1,12 @@
 """Tree-augmented naive Bayes."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
-from streamnb.models.semi_naive import information
+from streamnb.models.semi_naive import information, views
 from streamnb.models.semi_naive.information import TrackedCounts
 from streamnb.models.semi_naive.pairs import Smoothing
 from streamnb.models.semi_naive.structured import (
@@ -15,16 +14,13 @@ from streamnb.models.semi_naive.structured import (
     StructuredPairs,
     add_log_likelihoods,
     by_feature,
+    terms,
 )
 from streamnb.models.tabular import look_up
 from streamnb.stats import bins
 from streamnb.stats import classes as cl
 from streamnb.stats.token_table import Index
-from streamnb.utils.kernel import Floats, Ints, inlined, kernel
-from streamnb.utils.locking import locked
-
-if TYPE_CHECKING:
-    from streamnb.network.net import BayesNet
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel
 
 
 class _Tree(StructuredPairs):
@@ -33,7 +29,7 @@ class _Tree(StructuredPairs):
 
     @property
     def arrays(self) -> tuple[Any, ...]:
-        return *super().arrays, self.values.sums, self.values.ranked
+        return *super().arrays, self.values.sums
 
     @property
     def parents(self) -> Structure:
@@ -66,6 +62,9 @@ class TAN(Counting[_Tree]):
     kind = "tan"
     reads = "fields"
     fixed = Counting.fixed | {"bins"}
+    parents = property(views.parents)
+    net = property(views.net)
+    to_net = views.to_net
 
     def __init__(
         self,
@@ -80,27 +79,8 @@ class TAN(Counting[_Tree]):
         tree = _Tree(alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life)
         super().__init__(tree)
 
-    @property
-    @locked
-    def parents(self) -> Structure:
-        """Each feature's parent besides the class, as it stands."""
-        return self._counts.parents
-
-    @property
-    def net(self) -> "BayesNet":
-        """The model as it stands, as a network. The class is the variable `class`."""
-        return self.to_net()
-
-    @locked
-    def to_net(self, target: str = "class") -> "BayesNet":
-        """The network has the model's counts, and its smoothing as the prior."""
-        return self._counts.to_net(target)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        return self._counts.terms(x)
-
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.arrays, self._counts.smoothing)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.arrays, self._counts.smoothing, *why)
 
 
 @kernel
@@ -122,23 +102,43 @@ def _spanning_tree(weights: Floats) -> Ints:
 
 
 @kernel
-def _score(
-    table: Any, smoothing: Smoothing, codes: Index, classes: Floats, fade: float, scores: Floats
-) -> None:
-    values, _, sums, ranked = table
+def _family(table: Any, codes: Index, classes: Floats) -> Index:
+    """A row for each feature: the codes of its value and of its parent's, or 0."""
+    values, _, ranked, sums = table
     tree = _spanning_tree(information.rounded(sums, ranked, classes[:, cl.WEIGHT].sum()))
     value_of, family = by_feature(codes, values[0]), np.zeros((len(ranked), 2), np.uint32)
     for i, feature in enumerate(ranked):
         family[i, 0] = value_of[feature]
         family[i, 1] = value_of[ranked[tree[i]]] if tree[i] >= 0 else 0
-    add_log_likelihoods(values, None, smoothing, family, fade, scores)
+    return family
+
+
+@inlined
+def _score(
+    table: Any, smoothing: Smoothing, codes: Index, classes: Floats, fade: float, scores: Floats
+) -> None:
+    add_log_likelihoods(table[0], None, smoothing, _family(table, codes, classes), fade, scores)
 
 
 @inlined
 def _tally(table: Any, codes: Index, column: int, w: float, sign: int) -> None:
-    information.tally(table[0], table[2], codes, column, w, sign)
+    information.tally(table[0], table[3], codes, column, w, sign)
 
 
 @kernel
 def _loop(job: loop.Job, table: Any, smoothing: Smoothing) -> int:
     return loop.run(look_up, _score, _tally, job, table, smoothing)
+
+
+@inlined
+def _terms(
+    look_up: Any, _: Any, table: Any, smoothing: Any, record: Hashes, classes: Floats, fade: float
+) -> Floats:
+    codes = look_up(table, record)[0]
+    family = _family(table, codes, classes)
+    return terms(table[0], None, smoothing, codes, family, fade, len(classes))
+
+
+@kernel
+def _explain(job: loop.Job, table: Any, smoothing: Smoothing, why: reasons.Why) -> int:
+    return reasons.run(_loop, _terms, look_up, _score, job, table, smoothing, why)

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from streamnb.features import tokens
 from streamnb.features.characters import plain, shown
 from streamnb.features.terms import TermReader
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats import bag_counts
@@ -98,7 +98,9 @@ class CosineClassifier(Counting[Vocabulary]):
     @locked
     def weights(self, text: Any) -> dict[str, float]:
         """Each word's TF-IDF. A stop word's is 0, and so is that of a word never learned."""
-        (terms, _, _), idf = self._weighed(text)
+        counts = self._counts
+        terms, _, rows = bag_counts.look_up(counts.bags.arrays[0], counts.reader.one(text))[0]
+        idf = _idf(counts.bags.table.arrays[SUMS], rows, counts.classes.total)
         words, spans = tokens.words(text := plain(text))
         tf, bits = Counter(words.tolist()), (idf / math.log(2) / max(len(words), 1)).tolist()
         weight = {term: tf[term] * b for term, b in zip(terms.tolist(), bits, strict=True)}
@@ -113,21 +115,8 @@ class CosineClassifier(Counting[Vocabulary]):
         cosines = self._log_likelihoods(self._counts.reader.one(text)) / self.sharpness
         return dict(zip(self.classes, cosines.tolist(), strict=True))
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.bags.arrays, self.sharpness)
-
-    def _weighed(self, text: Any) -> tuple[Found, Floats]:
-        """A text's terms, and the IDF of each."""
-        counts = self._counts
-        found = bag_counts.look_up(counts.bags.arrays[0], counts.reader.one(text))[0]
-        return found, _idf(counts.bags.table.arrays[SUMS], found[2], counts.classes.total)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        """A term alone is a vector of length 1. In the text, it has its share of that."""
-        (_, tf, _), idf = self._weighed(x)
-        shares = tf * idf / (np.linalg.norm(tf * idf) or 1)
-        alone = zip(super()._terms(x), shares.tolist(), strict=True)
-        return ((name, term * share) for (name, term), share in alone)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.bags.arrays, self.sharpness, *why)
 
 
 @kernel
@@ -145,7 +134,7 @@ def _score(
     arrays: _Arrays, sharpness: float, found: Found, classes: Floats, _: float, scores: Floats
 ) -> None:
     """Σ (x·idf)·(m·idf), over both lengths. A centroid of terms in every document has none."""
-    ((table, _totals), moments), (_terms, x, rows) = arrays, found
+    ((table, _totals), moments), (_tokens, x, rows) = arrays, found
     documents, query = classes[:, cl.WEIGHT].sum() or 1.0, 0.0
     idf, big_d = _idf(table[SUMS], rows, documents), math.log(documents)
     for i, row in enumerate(rows):
@@ -191,3 +180,24 @@ def _count(arrays: _Arrays, bag: Hashes, column: int, w: float, sign: int) -> in
 @kernel
 def _loop(job: loop.Job, arrays: _Arrays, sharpness: float) -> int:
     return loop.run(_look_up, _score, _tally, job, arrays, sharpness)
+
+
+@inlined
+def _terms(
+    look_up: Any, score: Any, arrays: Any, sharpness: Any, bag: Hashes, classes: Floats, fade: float
+) -> Floats:
+    """A term alone is a vector of length 1. In the text, it has its share of that."""
+    terms = reasons.by_token(look_up, score, arrays, sharpness, bag, classes, fade)
+    (_, x, rows), squares = look_up(arrays, bag)[0], 0.0
+    idf = _idf(arrays[0][0][SUMS], rows, classes[:, cl.WEIGHT].sum() or 1.0)
+    for i in range(len(rows)):
+        squares += (x[i] * idf[i]) ** 2
+    for i in range(len(rows)):
+        for c in range(len(classes)):
+            terms[i, c] *= x[i] * idf[i] / (math.sqrt(squares) or 1.0)
+    return terms
+
+
+@kernel
+def _explain(job: loop.Job, arrays: _Arrays, sharpness: float, why: reasons.Why) -> int:
+    return reasons.run(_loop, _terms, _look_up, _score, job, arrays, sharpness, why)

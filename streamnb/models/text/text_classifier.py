@@ -1,21 +1,20 @@
 """Topics from counts."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from streamnb.features import tokens
 from streamnb.features.bags import TextReader
-from streamnb.models import loop
+from streamnb.models import loop, reasons
 from streamnb.models.counting import Counting
 from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
 from streamnb.stats.classes import Classes, Prior
 from streamnb.stats.sums import plain_log
 from streamnb.stats.token_table import SUMS
-from streamnb.utils.kernel import Floats, kernel
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 
 
 class TextClassifier(Counting[Vocabulary]):
@@ -55,12 +54,8 @@ class TextClassifier(Counting[Vocabulary]):
         classes = Classes(prior, prior_alpha)
         super().__init__(Vocabulary(TextReader(), classes, max_tokens, half_life))
 
-    def _loop(self, job: loop.Job) -> int:
-        return _loop(job, self._counts.bags.arrays)
-
-    def _terms(self, x: Any) -> Iterator[tuple[str, Floats]]:
-        terms = list(super()._terms(x))
-        return ((name, term / math.sqrt(len(terms))) for name, term in terms)
+    def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
+        return (_explain if why else _loop)(job, self._counts.bags.arrays, None, *why)
 
 
 @kernel
@@ -95,5 +90,22 @@ def _score(bags: Bags, _: None, found: Found, _rows: Floats, fade: float, scores
 
 
 @kernel
-def _loop(job: loop.Job, bags: Bags) -> int:
-    return loop.run(look_up, _score, tally, job, bags, None)
+def _loop(job: loop.Job, bags: Bags, settings: None) -> int:
+    return loop.run(look_up, _score, tally, job, bags, settings)
+
+
+@inlined
+def _terms(
+    look_up: Any, score: Any, arrays: Any, settings: Any, bag: Hashes, classes: Floats, fade: float
+) -> Floats:
+    """Among n tokens, each has 1/√n of the evidence that it has alone."""
+    terms = reasons.by_token(look_up, score, arrays, settings, bag, classes, fade)
+    for i in range(len(terms)):
+        for c in range(len(classes)):
+            terms[i, c] /= math.sqrt(len(terms))
+    return terms
+
+
+@kernel
+def _explain(job: loop.Job, bags: Bags, settings: None, why: reasons.Why) -> int:
+    return reasons.run(_loop, _terms, look_up, _score, job, bags, settings, why)
