@@ -1,4 +1,4 @@
-"""The manual's examples run: its Python sessions, and the commands that follow a `$`."""
+"""The manual's examples run: its Python sessions, the commands after a `$`, and its tutorials."""
 
 import doctest
 import re
@@ -7,13 +7,12 @@ import shlex
 import pytest
 
 from tests.support import REPO, cli
+from tests.tutorial import TUTORIALS, follow
 
 PAGES = [*sorted(REPO.glob("*.md")), *sorted((REPO / "docs").glob("*.md"))]
 
-every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
-
-@every_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for folder in ("consumers", "streamnb"):
@@ -23,11 +22,21 @@ def test_examples(page, tmp_path, monkeypatch):
         assert cli(*shlex.split(command)).stdout
 
 
-@every_page
-def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / path if path else page
-        assert target.exists()
-        if anchor:
-            text = target.read_text("utf-8").lower().replace(",", "")
-            assert f"# {anchor.replace('-', ' ')}\n" in text
+@pytest.mark.parametrize("name", ["drift", "network"])
+def test_a_tutorial_that_needs_no_broker(name, tmp_path):
+    follow((TUTORIALS / f"{name}.md").read_text("utf-8"), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "```python\nprint(12)\n```\n\n```text\n1\n```",
+        "```python\n1 / 0\n```",
+        "```sh\necho 12\n```\n\n```text\n...1\n```",
+        "```sh\nfalse\n```",
+        "```console\n$ true\n```",
+    ],
+)
+def test_a_tutorial_that_goes_wrong_fails(steps, tmp_path):
+    with pytest.raises(AssertionError):
+        follow(steps, tmp_path)

@@ -1,52 +1,20 @@
-"""docs/platform.md, run as it is written, but on the tests' own broker and a free port."""
+"""The tutorials that need Kafka, as they are written, but on the tests' broker and a free port."""
 
-import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
-from contextlib import ExitStack
-from pathlib import Path
+
+import pytest
 
 from tests.broker import free_port
-from tests.kafka.job import eventually
-from tests.support import REPO, require
-
-STEP = re.compile(r"```sh\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+from tests.support import require
+from tests.tutorial import TUTORIALS, follow
 
 
-def test_from_nothing_to_a_changed_verdict(job, tmp_path):
-    def shows(command, expected):
-        done = subprocess.run(command, input="sq", capture_output=True, text=True, **shell)
-        print(done.stdout, done.stderr)
-        pattern = ".*".join(map(re.escape, expected.strip().split("...")))
-        return not done.returncode and re.search(pattern, done.stdout, re.DOTALL)
-
+@pytest.mark.parametrize("name", ["spam", "platform"])
+def test_from_nothing_to_a_changed_verdict(job, tmp_path, name):
     require(shutil.which("curl"), "curl")
-    page = (REPO / "docs" / "platform.md").read_text().replace("8080", str(free_port()))
-    (setup, _), *steps = STEP.findall(page.replace("--app chat", f"--app {job.name}"))
-    assert setup.endswith("make broker\n")
-    assert sum(bool(expected) for _, expected in steps) == 7
-    (tmp_path / "streamnb").symlink_to(REPO / "streamnb")
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = job.environment | {"STREAMNB_BROKERS": job.address, "PATH": path, "no_proxy": "localhost"}
-    shell = {"shell": True, "cwd": tmp_path, "env": env}
-    with ExitStack() as stack:
-        for commands, expected in steps:
-            *servers, command = commands.split(" &\n")
-            for server in servers:
-                process = subprocess.Popen(f"exec {server}", **shell)
-                stack.callback(stops, process)
-            if "/predict" in command:  # a lesson reaches the API a moment after the worker
-                eventually(lambda c=command, e=expected: shows(c, e), 20)
-            else:
-                assert shows(command, expected), command
-
-
-def stops(process):
-    process.send_signal(signal.SIGTERM)
-    try:
-        assert process.wait(10) == 0
-    finally:
-        process.kill()
+    page = (TUTORIALS / f"{name}.md").read_text("utf-8").replace("8080", str(free_port()))
+    app = re.search(r"--app (\w+)", page)[1]
+    page = re.sub(rf"(--app|serving|messages? to) {app}\b", rf"\1 {job.name}", page)
+    local = {"STREAMNB_BROKERS": job.address, "no_proxy": "localhost"}
+    follow(page, tmp_path, job.environment | local)
