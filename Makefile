@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 9092
+SITE ?= build/site
 BIN := .venv/bin
 
-.PHONY: demo test lint broker benchmark faults
+.PHONY: demo test lint docs broker benchmark faults
 
 demo: .venv/installed
 	$(BIN)/streamnb demo
@@ -14,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/installed-dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs/site . $(SITE)
+	@echo "Open $(SITE)/index.html"
 
 broker:
 	$(PYTHON) tests/broker.py $(PORT)

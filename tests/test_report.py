@@ -3,21 +3,17 @@
 import json
 import math
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
-from tests.support import ROWS, SAMPLE, changing_table, cli, json_lines, predictions_of, require
+from tests.browser import chromium
+from tests.support import ROWS, SAMPLE, changing_table, cli, json_lines, predictions_of
 
 ATTACK = "</blockquote><script>document.title='x'</script><img src=x> \x1b[2J 中奖"
 
 
 @pytest.fixture
 def show(tmp_path):
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    require(chromium, "Chromium")
-
     def show(*arguments, width=1100, input=None):
         cli("run", *arguments, "--report", tmp_path / "report.html", input=input)
         page, asked = browser.new_page(viewport={"width": width, "height": 800}), []
@@ -27,11 +23,8 @@ def show(tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+    with chromium() as browser:
         yield show
-        browser.close()
 
 
 @pytest.mark.parametrize("flags", [[], ["--label-delay", 30], ["--model", "text"]])
