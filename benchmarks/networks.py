@@ -13,7 +13,8 @@ import numpy as np
 
 from benchmarks import data
 from streamnb import BayesNet, StructureLearner
-from streamnb.network import em, inference
+from streamnb.network import em
+from streamnb.network.expectation import Expectation
 
 NETWORKS = "asia", "sachs", "child", "alarm", "insurance", "hepar2"
 SEEDS = range(5)
@@ -66,8 +67,7 @@ def batch_em(true, records):
 
 def log_likelihood(net, records):
     tables, values = net.counts.tables, coded(net, records)
-    weights, unused = np.full(len(values), 1 / len(values)), np.zeros_like(tables.counts)
-    return inference.expected_sums(tables, tables.prior, 1.0, values, weights, unused)
+    return Expectation(tables, values, np.full(len(values), 1 / len(values))).under(tables, 1.0)[1]
 
 
 def shortfall(net, true):

@@ -11,7 +11,7 @@ import numpy as np
 from streamnb.network.planner import ANSWER, CELLS, HEADER, MOST_FACTORS, N_STEPS, N_TABLES, loads
 from streamnb.network.tables import GAUSSIAN, N_MEMBERS, SIZE, START, WIDTH, member
 from streamnb.stats.moments import CELL, W, log_density, normals
-from streamnb.utils.kernel import Floats, Ints, inlined, inner, kernel
+from streamnb.utils.kernel import Floats, Ints, inlined, inner, lean
 
 # What a run gives: the last result as probabilities; each cell's posterior; or 1 in each cell of
 # the likeliest way to fill all the variables.
@@ -22,48 +22,63 @@ _LEAST_TOTAL = 1e-150
 _BLOCK = 256  # cells of a result that are worked on together
 
 
-@kernel
+def room_for(plan: Ints, wanted: int, n_entries: int) -> tuple[Floats, Floats]:
+    """What `run` works in, and what it fills. They serve any plan whose header is no greater."""
+    cells, _, _, n_steps, n_factors, answer = plan[:HEADER].tolist()
+    size = 2 * n_entries + n_steps + n_factors * (_BLOCK + 1) + _BLOCK + cells
+    return np.empty(size), np.empty(cells - answer if wanted == JOINT else cells)
+
+
+@lean
 def run(
     plan: Ints, wanted: int, values: Floats, soft: Floats, fade: float,
-    layout: Ints, ess: Floats, prior: Floats, counts: Floats,
-) -> tuple[float, Floats]:  # fmt: skip
-    """The log of the plan's total, and what is `wanted`: nothing if the total is 0.
+    layout: Ints, ess: Floats, prior: Floats, counts: Floats, room: Floats, found: Floats,
+) -> float:  # fmt: skip
+    """The log of the plan's total. Unless the total is 0, what is `wanted` goes to `found`.
 
-    `soft` is empty, or has a weight of at most 1 for each variable and state.
+    `soft` is empty, or has a weight of at most 1 for each variable and state. The room is left
+    with the place in the tables of each cell of their factors, as integers at its start.
     """
-    n_loaded = loads(plan, plan[N_TABLES] - 1)[2] if plan[N_TABLES] else 0
-    work, terms = np.empty(plan[CELLS]), np.empty(_BLOCK)
-    offsets = np.empty((plan[MOST_FACTORS], _BLOCK + 1), np.int64)
-    places, starts = np.empty(n_loaded, np.int64), np.empty(plan[N_STEPS], np.int64)
-    last, how, log_total = work[plan[ANSWER] :], _LOG_MAXIMA if wanted == BEST else _SUMS, 0.0
+    places, at = room.view(np.int64), len(counts)
+    normal, at = room[at:], at + len(counts)
+    starts, at = places[at:], at + plan[N_STEPS]
+    size = plan[MOST_FACTORS] * (_BLOCK + 1)
+    offsets, at = places[at : at + size].reshape(plan[MOST_FACTORS], _BLOCK + 1), at + size
+    terms, work = room[at:], room[at + _BLOCK :]
+    last = work[plan[ANSWER] : plan[CELLS]]
+    how = _LOG_MAXIMA if wanted == BEST else _SUMS
     while True:
         log_total, at = 0.0, HEADER + 3 * plan[N_TABLES]
         for t in range(plan[N_TABLES]):
             node, first, end = loads(plan, t)
-            locate(node, values, layout, places)
+            own, out = places[first:], work[first:end]
+            locate(node, values, layout, own)
             if not layout[node, GAUSSIAN]:
                 weights = soft[node] if len(soft) else work[:0]
-                _load(node, values[node], weights, fade, layout, ess[node], prior, counts,
-                      places, how, work[first:end])  # fmt: skip
+                _load(
+                    node, values[node], weights, fade, layout, ess[node], prior, counts,
+                    own, how, out,
+                )  # fmt: skip
             else:
-                normal = np.empty((layout[node, SIZE] // CELL, 2))
-                log_total += _load_normal(values[node], layout[node, START], fade, prior, counts,
-                                          normal, places, how, work[first:end])  # fmt: skip
-        for step in range(len(starts)):
+                start, rows = layout[node, START], normal[: layout[node, SIZE] // CELL * 2]
+                log_total += _load_normal(
+                    values[node], start, fade, prior, counts, rows, own, how, out
+                )
+        for step in range(plan[N_STEPS]):
             starts[step], at = at, _sweep(plan, at, how, work, work[:0], offsets, terms)
         log_last = _normalise(last, how, terms[:0])
         if how != _SUMS or log_last > math.log(_LEAST_TOTAL):
             break
         how = _LOG_SUMS
     if log_last == -math.inf:
-        return log_last, np.empty(0)
-    found = np.empty(len(last) if wanted == JOINT else len(work))
-    for cell in range(len(found)):
+        return log_last
+    n_before = 0 if wanted == JOINT else plan[ANSWER]
+    for cell in range(n_before):
         found[cell] = 0.0
-    _normalise(last, how, found[len(found) - len(last) :])
-    for step in range(0 if wanted == JOINT else len(starts)):
-        _sweep(plan, starts[len(starts) - 1 - step], how, work, found, offsets, terms)
-    return log_total + log_last, found
+    _normalise(last, how, found[n_before : n_before + len(last)])
+    for step in range(0 if wanted == JOINT else plan[N_STEPS]):
+        _sweep(plan, starts[plan[N_STEPS] - 1 - step], how, work, found, offsets, terms)
+    return log_total + log_last
 
 
 @inner
@@ -102,10 +117,11 @@ def _load(
 
 @inlined
 def _load_normal(
-    x: float, start: int, fade: float, prior: Floats, counts: Floats, normal: Floats,
+    x: float, start: int, fade: float, prior: Floats, counts: Floats, room: Floats,
     places: Ints, how: int, out: Floats,
 ) -> float:  # fmt: skip
     """Each entry is the density at x over the greatest, whose log is returned. With no x, 1."""
+    normal = room.reshape(-1, 2)
     cells = counts[start : start + CELL * len(normal)].reshape(-1, CELL)
     tells, top = not math.isnan(x) and normals(cells, fade, 0, normal), -math.inf
     for way in range(len(out)):

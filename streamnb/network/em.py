@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamnb.network import inference
+from streamnb.network import expectation
 from streamnb.network.tables import SIZE, WIDTH, Tables
 from streamnb.stats.moments import CELL, LESSONS, W
 from streamnb.utils.kernel import Floats, Ints, Mask
@@ -34,16 +34,14 @@ class Problem:
 
     def __init__(self, rest: Tables, fade: float, values: Floats, weights: Floats) -> None:
         self._rest, self._fade, self._values, self._weights = rest, fade, values, weights
+        self._expectation = expectation.Expectation(rest, values, weights)
         sizes, widths = rest.layout[:, SIZE], rest.layout[:, WIDTH]
         self._rows = np.repeat(np.arange((sizes // widths).sum()), widths.repeat(sizes // widths))
         self._virtual = rest.ess.repeat(sizes) * rest.prior
 
     def step(self, counts: Floats) -> Step:
-        expected, fade = np.zeros_like(counts), self._fade
-        tables = self._rest.holding(counts)
-        fit = inference.expected_sums(
-            tables, tables.prior, fade, self._values, self._weights, expected
-        )
+        tables, fade = self._rest.holding(counts), self._fade
+        expected, fit = self._expectation.under(tables, fade)
         alphas, known = self._virtual + fade * counts, self._virtual + fade * self._rest.counts
         at = np.flatnonzero(tables.is_discrete & (known > 0) & (alphas > 0))
         logs = np.log(alphas[at] / np.bincount(self._rows, alphas)[self._rows[at]])
@@ -94,13 +92,11 @@ class Problem:
         rest, n = self._rest, len(self._values)
         widths, total = rest.layout[hidden, WIDTH], self._weights.sum()
         picked = random.choice(n, 2 * widths.max(), p=self._weights / total)
-        seeds, seeded = self._values[picked], np.zeros_like(rest.counts)
+        seeds = self._values[picked]
         for variable, width in zip(hidden, widths, strict=True):
             seeds[:, variable] = random.permutation(len(seeds)) % width
         ones = np.full(len(seeds), 1 / self._fade)
-        inference.expected_sums(
-            rest.holding(best.after), rest.prior, self._fade, seeds, ones, seeded
-        )
+        seeded = expectation.expected(rest.holding(best.after), self._fade, seeds, ones)
         start = np.where(_tables_of(rest, hidden), seeded, best.after)
         some = random.permutation(n)[: int(min(afforded / _RESTART_STEPS, _RESTART_RECORDS))]
         if not (part := self._weights[some].sum()):
@@ -116,10 +112,8 @@ class Problem:
             return step.expected
         expected, at = step.expected.copy(), np.flatnonzero(~tables.is_discrete)[LESSONS::CELL]
         for n in np.unique(copies[copies > 1]):
-            once, rows = np.zeros_like(expected), copies == n
-            inference.expected_sums(
-                tables, tables.prior, self._fade, self._values[rows], self._weights[rows], once
-            )
+            rows = copies == n
+            once = expectation.expected(tables, self._fade, self._values[rows], self._weights[rows])
             expected[at] += (n - 1) * once[at]
         return expected
 

@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
-from streamnb.network import em, inference, planner
+from streamnb.network import em, expectation, inference, planner
 from streamnb.network.tables import Tables
 from streamnb.stats import sums
 from streamnb.utils import checks
@@ -141,9 +141,7 @@ class Gaps:
         row = coded(features, fit)
         if np.isnan(row).sum() > np.isnan(coded(features, self.share)).sum():
             return None
-        expected = np.zeros_like(fit.counts)
-        inference.expected_sums(fit, fit.prior, self._fade, row[None], np.array([w]), expected)
-        return fit.holding(expected)
+        return fit.holding(expectation.expected(fit, self._fade, row[None], np.array([w])))
 
     def refit(
         self, tables: Tables, fade: float, n_lessons: int, coded: Coder, hidden: list[int],
@@ -229,8 +227,7 @@ class Gaps:
             if self.is_over_cap:
                 gone.append(i)
                 self._drop(keys[i])
-        shed = np.zeros_like(fit.counts)
-        inference.expected_sums(fit, fit.prior, self._fade, values[gone], weights[gone], shed)
+        shed = expectation.expected(fit, self._fade, values[gone], weights[gone])
         self.share.counts = self.share.plus(shed, -1)
 
     def _put(self, key: bytes, kept: _Kept) -> None:

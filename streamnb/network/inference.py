@@ -11,9 +11,8 @@ from streamnb.network.elimination import BELIEFS, BEST, JOINT
 from streamnb.network.ordering import HOPELESS
 from streamnb.network.plan import MAX_CELLS, bits, too_large
 from streamnb.network.planner import ALL, CELLS, GAPS, N_STEPS, N_TABLES, QUERY, WORK, loads
-from streamnb.network.tables import GAUSSIAN, SIZE, Tables, family_sizes
-from streamnb.stats.moments import CELL, observe
-from streamnb.utils.kernel import Floats, Ints, kernel, lean, plain, zero
+from streamnb.network.tables import Tables, family_sizes
+from streamnb.utils.kernel import Floats, Ints, lean
 
 NO_SOFT: Floats = np.empty((0, 0))
 
@@ -74,10 +73,14 @@ def run(
     plan: Ints, wanted: int, tables: Tables, fade: float, evidence: Evidence,
     prior: Floats | None = None,
 ) -> tuple[float, Floats]:  # fmt: skip
-    return elimination.run(
-        plan if plan[N_STEPS] else within_limits(plan), wanted, evidence.values, evidence.soft,
-        fade, tables.layout, tables.ess, tables.prior if prior is None else prior, tables.counts,
+    """The log of the plan's total, and what is `wanted`: nothing if the total is 0."""
+    plan = plan if plan[N_STEPS] else within_limits(plan)
+    room, found = elimination.room_for(plan, wanted, len(tables.counts))
+    log_total = elimination.run(
+        plan, wanted, evidence.values, evidence.soft, fade, tables.layout, tables.ess,
+        tables.prior if prior is None else prior, tables.counts, room, found,
     )  # fmt: skip
+    return log_total, found[:0] if log_total == -math.inf else found
 
 
 def joint(tables: Tables, fade: float, targets: tuple[int, ...], evidence: Evidence) -> Floats:
@@ -109,15 +112,14 @@ def expected_counts(tables: Tables, fade: float, evidence: Evidence, n_choices: 
     """
     sizes = family_sizes(n_choices, tables.layout)
     expected, plan = np.zeros(sizes[sizes > 1].sum()), planned(tables, evidence, (), GAPS)
-    if _suits_em(plan):
+    if suits_em(plan):
         belief = run(plan, BELIEFS, tables, fade, evidence, tables.tilted)[1]
         if len(belief):
             _gather(plan, belief, sizes, expected)
     return expected
 
 
-@plain
-def _suits_em(plan: Ints) -> bool:
+def suits_em(plan: Ints) -> bool:
     return bool(plan[N_STEPS] and plan[CELLS] <= _MAX_EM_CELLS)
 
 
@@ -132,48 +134,3 @@ def _gather(plan: Ints, belief: Floats, sizes: Ints, expected: Floats) -> None:
         for way in range(sizes[node] if sizes[node] > 1 else 0):
             expected[at + way] = min(belief[first + way], 1.0)
         passed = node
-
-
-def expected_sums(
-    tables: Tables, prior: Floats, fade: float, values: Floats, weights: Floats, into: Floats
-) -> float:
-    """EM's expectation step over a batch. Returns Σ weight·log P(record).
-
-    `values` has a row for each record, with NaN for a gap. Each adds its weighted expected counts
-    to `into`, which is laid out as `tables.counts` and must be another array. A record that is
-    impossible or too costly adds only the families that it holds whole, and nothing to the result.
-    """
-    return _expected_sums(
-        np.ascontiguousarray(values, np.float64), np.ascontiguousarray(weights, np.float64), into,
-        tables.shape.roles, float(fade), tables.layout, tables.ess, prior, tables.counts,
-    )  # fmt: skip
-
-
-@kernel
-def _expected_sums(
-    records: Floats, weights: Floats, into: Floats, roles: Ints, fade: float,
-    layout: Ints, ess: Floats, prior: Floats, counts: Floats,
-) -> float:  # fmt: skip
-    largest, total = 0, 0.0
-    for node in range(len(layout)):
-        largest = max(largest, layout[node, SIZE])
-    places, no_soft = np.empty(largest, np.int64), np.empty((0, 0))
-    for i in range(len(records)):
-        values, w, log_p, belief = records[i], weights[i], 0.0, into[:0]
-        plan = planner.make(layout, values, roles, places[:0], zero() + ALL)
-        if _suits_em(plan):
-            log_p, belief = elimination.run(
-                plan, zero() + BELIEFS, values, no_soft, fade, layout, ess, prior, counts
-            )
-        total += w * log_p if len(belief) else 0.0
-        for t in range(plan[N_TABLES] if len(belief) else len(layout)):
-            node, first, _ = loads(plan, t) if len(belief) else (t, 0, 0)
-            n = elimination.locate(node, values, layout, places)
-            is_whole = n == 1 and not math.isnan(values[node])
-            for way in range(n if len(belief) or is_whole else 0):
-                at, share = places[way], w if is_whole else w * belief[first + way]
-                if not layout[node, GAUSSIAN]:
-                    into[at] += share
-                elif share:
-                    observe(into[at : at + CELL], values[node], share, zero() + 1)
-    return total

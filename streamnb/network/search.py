@@ -68,9 +68,11 @@ def best(
 def _climb(sample: Sample, rules: Rules, state: _State) -> float:
     """Add, remove or reverse the edge that gains most, until none gains. Returns the score."""
     graph, scores, n = state.graph, state.scores, len(state.graph)
-    for child in range(n):
-        _look_up(sample, rules.max_parents, state, child)
+    head = tail = -1
     while True:
+        for child in range(n):
+            if head < 0 or child in (head, tail):
+                _look_up(sample, rules.max_parents, state, child)
         _find_ancestors(state)
         state.work[0] += 2 * n * n
         most, head, tail, turn, score = 0.0, -1, -1, False, 0.0
@@ -91,8 +93,6 @@ def _climb(sample: Sample, rules: Rules, state: _State) -> float:
         if head < 0:
             return score
         graph[head, tail], graph[tail, head] = not graph[head, tail], turn
-        for child in (head, tail):
-            _look_up(sample, rules.max_parents, state, child)
 
 
 @lean
@@ -108,7 +108,7 @@ def _upset(widths: Ints, rules: Rules, state: _State, edges: Ints, turns: Graph)
         graph[child, parent] = False
 
 
-@inner
+@inlined
 def _look_up(sample: Sample, max_parents: int, state: _State, child: int) -> None:
     """Bring a child's scores up to date with its parents."""
     n_members, size = _list_family(sample.widths, state, child)

@@ -7,15 +7,16 @@ import numpy as np
 import pytest
 
 from streamnb import BayesNet
-from streamnb.network import inference, queries
+from streamnb.network import queries
+from streamnb.network.expectation import Expectation
 from streamnb.stats.moments import WX, W
 from tests.network.test_inference import enumerated, random_net
 
 
 def sums_of(net, records, weights):
     tables = net.counts.tables
-    values, into = [queries.given(net.counts, x).values for x in records], 0 * tables.counts
-    return into, inference.expected_sums(tables, tables.prior, 1.0, values, weights, into)
+    values = [queries.given(net.counts, x).values for x in records]
+    return Expectation(tables, values, weights).under(tables, 1.0)
 
 
 @pytest.mark.parametrize("seed", range(8))
