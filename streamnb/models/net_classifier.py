@@ -14,7 +14,7 @@ from streamnb.models import loop, net_loop
 from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import PRIOR, Explanation
 from streamnb.models.labels import Labels
-from streamnb.network import inference, nodes
+from streamnb.network import batches, inference, nodes
 from streamnb.network.learning import NetCounts
 from streamnb.network.lessons import NetLesson
 from streamnb.network.net import BayesNet
@@ -182,6 +182,24 @@ class BayesNetClassifier(Model[NetLesson]):
         self._counts.apply(self._checked_lesson(x, y, w))
 
     @locked
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """Learn each row of a frame with its label, by column. If any is bad, none is learned."""
+        counts, data = self._counts, list(X) if isinstance(X, Iterator) else X
+        try:
+            n, raw = batches.read(counts, data, self.target)
+        except InputError:  # a record may only need to be passed over
+            super().learn_many(data, y, w)
+            return
+        labels = Labels.required(n, y, self.as_class, w)
+        ys = list(map(labels.classes.get, labels.given))
+        if counts.holds_lessons_after(n - ys.count(None)):  # and those note their labels
+            self._run(self._read(data), labels, scored=False)
+            return
+        self._classes_after(list(labels.classes.values()))
+        columns = {**raw, self.target: frames.distinct(ys)}
+        batches.learn(counts, n, columns, w if w is None else labels.weights)
+
+    @locked
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
         features = self._features(x)
         if not self.can_predict:
@@ -259,7 +277,7 @@ class BayesNetClassifier(Model[NetLesson]):
         states = {y: counts.value(self.target, y) for y in labels.classes.values()}
         for x, y in zip(records, ys, strict=True):
             x |= {} if y is None else {self.target: states[y]}
-        counts.tables_for(x for x in records if self.target in x)  # which refuses large tables
+        counts.check_room(x for x in records if self.target in x)
         out = np.zeros((len(ys) if scored else 0, len(classes)))
         before = copy.deepcopy(counts) if any(y is not None for y in ys[:-1]) else counts
         try:

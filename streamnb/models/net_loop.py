@@ -14,7 +14,7 @@ from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Ints, kernel, zero
 
-_NO_QUERY: Ints = np.zeros(0, np.int64)
+_NO_QUERY: Ints = np.zeros(planner.HEADER, np.int64)
 
 
 def run(
@@ -46,7 +46,8 @@ def run(
         shown.values[asked] = np.nan
         query = inference.within_limits(inference.planned(net, shown, (asked,), planner.QUERY))
     arrays = net.layout, net.ess, net.prior, net.counts
-    n = _run(np.array(rows), asked, own, scored, query, arrays, counts.clock.cells)
+    room, p = elimination.room_for(query, JOINT, len(net.counts))
+    n = _run(np.array(rows), asked, own, scored, query, arrays, counts.clock.cells, room, p)
     counts.note([x for x in records[start : start + n] if target in x])
     return n
 
@@ -54,7 +55,7 @@ def run(
 @kernel
 def _run(
     records: Floats, target: int, steps: Floats, out: Floats, query: Ints,
-    arrays: tuple[Ints, Floats, Floats, Floats], clock: Floats,
+    arrays: tuple[Ints, Floats, Floats, Floats], clock: Floats, room: Floats, p: Floats,
 ) -> int:  # fmt: skip
     """It stops before a record whose evidence is impossible, or whose lesson ends an epoch."""
     (layout, ess, prior, counts), no_soft = arrays, np.empty((0, 0))
@@ -65,10 +66,11 @@ def _run(
             return i
         if len(out):
             values[target] = np.nan
-            _, p = elimination.run(
-                query, zero() + JOINT, values, no_soft, clock[FADE], layout, ess, prior, counts
-            )
-            if not len(p):
+            log_total = elimination.run(
+                query, zero() + JOINT, values, no_soft, clock[FADE], layout, ess, prior, counts,
+                room, p,
+            )  # fmt: skip
+            if log_total == -np.inf:
                 return i
             for state in range(len(p)):
                 out[i, state] = p[state]

@@ -1,26 +1,25 @@
-"""A network's records by column: learning a frame, and drawing one.
+"""Learning a network's records by column.
 
 Runs of records that need only counting go through a kernel. Any other record, such as one with a
 new state or a gap to guess, is learned alone, so the counts are those of one record at a time.
 """
 
 import copy
-import importlib
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.errors import InputError, SetupError
-from streamnb.network import inference, sampling
+from streamnb.errors import InputError
 from streamnb.network.learning import NetCounts
 from streamnb.network.tables import GAUSSIAN, N_MEMBERS, START, member
+from streamnb.network.variables import MAX_STATES
 from streamnb.stats.clock import APPLIED, HALF_LIFE, ends_epoch, tick
 from streamnb.stats.moments import CELL, observe
 from streamnb.utils import checks, frames
 from streamnb.utils.kernel import Floats, Ints, Mask, kernel, lean, zero
-from streamnb.wording import brief
 
 _CHUNK = 16_384  # records at most. What is left of one is coded again when the states change.
 _MISSING, _NEW = -1, -2  # in place of a state's code
@@ -38,11 +37,8 @@ Factorised = Mapping[str, tuple[list[Any], Any]]
 """By variable: its values, and each record's place among them, where −1 is missing."""
 
 
-def learn(counts: NetCounts, data: Any, w: Any) -> None:
-    learn_columns(counts, *_read(counts, data), w)
-
-
-def learn_columns(counts: NetCounts, n: int, raw: Factorised, w: Any = None) -> None:
+def learn(counts: NetCounts, n: int, raw: Factorised, w: Any = None) -> None:
+    """All n records, or none."""
     absent: tuple[list[Any], Ints] = [], np.full(n, -1)
     columns = [_column(counts, name, *raw.get(name, absent)) for name in counts.nodes]
     weights = _weights(n, w)
@@ -53,6 +49,8 @@ def learn_columns(counts: NetCounts, n: int, raw: Factorised, w: Any = None) -> 
     )  # fmt: skip
     before = copy.deepcopy(counts) if may_grow else counts  # tables may turn out too large
     try:
+        if may_grow and counts.room == sys.maxsize and weights.all():
+            _discover_at_once(counts, columns)
         start, size = 0, _CHUNK
         while start < n:
             end = _learn_some(counts, columns, weights, slice(start, min(start + size, n)))
@@ -62,50 +60,36 @@ def learn_columns(counts: NetCounts, n: int, raw: Factorised, w: Any = None) -> 
         raise
 
 
-def drawn(counts: NetCounts, n: int, random: np.random.Generator, library: str) -> Any:
-    """A frame of n records. States that are text become categories, in the variable's order."""
-    if library not in ("pandas", "polars"):
-        raise InputError(f"frame must be 'pandas', 'polars' or None, got {brief(library)}")
-    try:
-        module = importlib.import_module(library)
-    except ImportError:
-        raise SetupError(f"frame='{library}' needs that library: pip install {library}") from None
-    tables, columns = counts.tables, {}
-    values = sampling.draw(tables, counts.clock.fade, n, inference.evidence(tables, ()), random)[0]
-    for (name, node), row in zip(counts.nodes.items(), values, strict=True):
-        if labels := counts.labels(name):
-            columns[name] = _series(module, labels, row.astype(np.int64))
-        elif node.gaussian and counts.seen[name]:
-            columns[name] = row
-    return module.DataFrame(columns)
-
-
-def _series(module: Any, labels: list[Any], codes: Ints) -> Any:
-    is_text = any(isinstance(label, str) for label in labels)
-    if module.__name__ == "pandas":
-        if is_text:
-            return module.Categorical.from_codes(codes, labels)
-        return module.Series(labels).to_numpy()[codes]
-    if is_text or len(set(map(checks.is_number, labels))) > 1:  # a column has one type
-        labels = list(map(checks.spelled, labels))
-        return module.Series(labels, dtype=module.Enum(list(dict.fromkeys(labels)))).gather(codes)
-    return module.Series(labels, strict=False).gather(codes)
-
-
-def _read(counts: NetCounts, data: Any) -> tuple[int, Factorised]:
-    if found := frames.factorised(data, counts.nodes):
+def read(counts: NetCounts, data: Any, label: str | None = None) -> tuple[int, Factorised]:
+    """How many records a frame or a list has, and their columns, leaving the `label` aside."""
+    wanted = counts.nodes.keys() - {label}
+    if found := frames.factorised(data, wanted):
         names, n, raw = found
         if n:
-            counts.check_names(dict.fromkeys(names))
-    else:
-        records = frames.items(data)
-        for record in records:
-            if type(record) is not dict and not isinstance(record, Mapping):
-                counts.read(record)  # which refuses it
-            counts.check_names(record)
-        n = len(records)
-        raw = {name: frames.distinct([x.get(name) for x in records]) for name in counts.nodes}
-    return n, raw
+            counts.check_names(dict.fromkeys(names), label)
+        return n, raw
+    records = frames.items(data)
+    for record in records:
+        if type(record) is not dict and not isinstance(record, Mapping):
+            counts.read(record)  # which refuses it
+        counts.check_names(record, label)
+    return len(records), {name: frames.distinct([x.get(name) for x in records]) for name in wanted}
+
+
+def _discover_at_once(counts: NetCounts, columns: list[_Column]) -> None:
+    """Unless a gap must be guessed or a state left out, it does not matter when states come."""
+    parents, items = {p for node in counts.nodes.values() for p in node.parents}, []
+    for (name, node), (values, places, _) in zip(counts.nodes.items(), columns, strict=True):
+        is_used = np.zeros(len(values), bool)
+        is_used[places] = True
+        used = [values[i] for i in np.flatnonzero(is_used).tolist()]
+        if name in parents and None in used:
+            return
+        if node.states is None and node.bins is None and not node.gaussian:
+            if len({*used, *counts.tables.states[name]} - {None}) > MAX_STATES:
+                return
+            items += [{name: value} for value in dict.fromkeys(used)]
+    counts.discover(items)
 
 
 def _column(counts: NetCounts, name: str, given: list[Any], places: Any) -> _Column:

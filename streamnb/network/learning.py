@@ -127,11 +127,13 @@ class NetCounts(Lessons, Counts[NetLesson]):
         features = self.read(record)
         self.check_names(record)
         self.check_measures(features, refuse=False)
-        tables = self.tables_for([features])
         hidden: dict[str, list[Any] | None] = {}
         expected = b""
         if len(features) < len(self.nodes):
+            tables = self.tables_for([features])
             hidden, expected = self._expectation(features, tables, self.clock.fade)
+        else:
+            self.check_room([features])
         is_kept = expected and (self.clock.half_life or math.inf) >= _SHORTEST_MEMORY
         guess = hidden, expected, self.gaps.era if is_kept else 0, self.edits
         return NetLesson(features, None, checks.weight(w), self.clock.applied, *guess)
@@ -197,6 +199,16 @@ class NetCounts(Lessons, Counts[NetLesson]):
         if not kept:
             kept.lift(tables)
             self.gaps = gaps.Gaps(tables)
+
+    def holds_lessons_after(self, n: int) -> bool:
+        """Whether some may still be held whole, to fit bins to, once n more are learned."""
+        kept = self.first.kept
+        return bool(self._late) or (kept is not None and len(kept) + n < _SETTLE_AFTER)
+
+    def discover(self, records: Iterable[Fields]) -> None:
+        """Take these records' states now. The records themselves must be learned next."""
+        self.tables = self.tables_for(records)
+        self.gaps.follow(self.tables)
 
     def has_places_for(self, features: Fields, observed: int) -> bool:
         """Whether a record with this evidence brings no new state or bin, and no refit."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamnb.base import Learner
 from streamnb.errors import InputError
-from streamnb.network import batches, editing, graph, nodes, queries
+from streamnb.network import batches, editing, graph, nodes, samples
 from streamnb.network.learning import NetCounts
 from streamnb.network.lessons import NetLesson
 from streamnb.network.nodes import Node
@@ -171,7 +171,7 @@ class BayesNet(Questions, Learner[NetLesson]):
 
         `w` is one weight, or one for each. If any record is bad, none is learned.
         """
-        batches.learn(self._counts, frame, w)
+        batches.learn(self._counts, *batches.read(self._counts, frame), w)
 
     @locked
     def refit(self) -> None:
@@ -247,9 +247,7 @@ class BayesNet(Questions, Learner[NetLesson]):
     ) -> Any:
         """Draw n records: a list of dicts, or the same records as a frame of that library."""
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
-        if frame is not None:
-            return batches.drawn(self._counts, n, random, frame)
-        return queries.sample(self._counts, n, random)
+        return samples.drawn(self._counts, n, random, frame)
 
     @locked
     def contents(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Users' questions to a network, in terms of its counts."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -200,12 +200,27 @@ def intervals(
     return found
 
 
-def sample(counts: NetCounts, n: int, random: np.random.Generator) -> list[dict[str, Any]]:
-    values = sampling.draw(counts.tables, counts.clock.fade, n, given(counts, {}), random)[0]
-    columns = {}
-    for (name, node), drawn in zip(counts.nodes.items(), values.tolist(), strict=True):
-        if labels := counts.labels(name):
-            columns[name] = [labels[int(state)] for state in drawn]
-        elif node.gaussian and counts.seen[name]:
-            columns[name] = drawn
-    return [{name: column[i] for name, column in columns.items()} for i in range(n)]
+def discrete(counts: NetCounts, names: Iterable[str]) -> list[str]:
+    """Refuses names that are not those of distinct variables with states."""
+    listed = [nodes.named(counts.nodes, name).name for name in names]
+    if len(set(listed)) < len(listed) or any(counts.nodes[name].gaussian for name in listed):
+        raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
+    return listed
+
+
+def estimates(
+    counts: NetCounts, groups: list[list[str]], evidence: Evidence, n: int, seed: int
+) -> list[dict[tuple[Any, ...], float]]:
+    """The joint posterior of each group of variables, all from the same n draws."""
+    targets = [[counts.tables.index[name] for name in discrete(counts, each)] for each in groups]
+    n, seed = checks.whole("n", n, 1, 10**9), checks.seed(seed)
+    found = sampling.likelihood_weighting(
+        counts.tables, counts.clock.fade, targets, evidence, n, seed
+    )
+    if not all(found):
+        raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
+    labels = ([counts.labels(name) or [None] for name in names] for names in groups)
+    return [
+        {tuple(map(list.__getitem__, own, key)): p for key, p in shares.items()}
+        for own, shares in zip(labels, found, strict=True)
+    ]

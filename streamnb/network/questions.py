@@ -6,12 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
-from streamnb.network import graph, inference, nodes, queries, sampling
+from streamnb.errors import TooLargeError
+from streamnb.network import graph, inference, nodes, queries
 from streamnb.network.learning import NetCounts
 from streamnb.utils import checks
 from streamnb.utils.locking import Guarded, locked
-from streamnb.wording import brief
 
 if TYPE_CHECKING:
     from streamnb.network.drawing import Picture
@@ -80,7 +79,9 @@ class Questions(Guarded):
         self, variable: str, parents: Any = None, level: float = 0.95
     ) -> dict[Any, tuple[float, float]]:
         """The equal-tailed credible interval of each entry in a row, from its Beta marginal."""
-        row = queries.row(self._counts, self._discrete(variable)[0], parents)
+        row = queries.row(
+            self._counts, queries.discrete(self._counts, as_list(variable))[0], parents
+        )
         return queries.intervals(self._counts, variable, row, checks.number("level", level, 0, 1))
 
     @locked
@@ -100,7 +101,7 @@ class Questions(Guarded):
                 return queries.mixture(self._counts, variables, given)
             p = queries.joint(self._counts, [variables], given)
             return dict(zip(self._counts.labels(variables), p.tolist(), strict=False))
-        names = self._discrete(variables)
+        names = queries.discrete(self._counts, variables)
         p = queries.joint(self._counts, names, given)
         return dict(
             zip(itertools.product(*map(self._counts.labels, names)), p.tolist(), strict=False)
@@ -121,16 +122,8 @@ class Questions(Guarded):
         *, likelihood: Likelihood | None = None, do: Record | None = None,
     ) -> dict[Any, float]:  # fmt: skip
         """`query` by likelihood weighting, from n draws. It leaves out what was never drawn."""
-        tables, names = self._counts.tables, self._discrete(variables)
         given = queries.supposed(self._counts, evidence, likelihood, do)
-        shares = sampling.likelihood_weighting(
-            tables, self._counts.clock.fade, map(tables.index.__getitem__, names), given,
-            checks.whole("n", n, 1, 10**9), checks.seed(seed),
-        )  # fmt: skip
-        if not shares:
-            raise ImpossibleEvidenceError(f"none of {n:,} draws could have given the evidence")
-        labels = [self._counts.labels(name) or [None] for name in names]
-        named = {tuple(map(list.__getitem__, labels, key)): p for key, p in shares.items()}
+        [named] = queries.estimates(self._counts, [as_list(variables)], given, n, seed)
         return {key[0]: p for key, p in named.items()} if isinstance(variables, str) else named
 
     @locked
@@ -184,14 +177,6 @@ class Questions(Guarded):
     @locked
     def _repr_svg_(self) -> str | None:
         return self.picture().svg() if len(self._counts.nodes) <= _MOST_SHOWN else None
-
-    def _discrete(self, names: Names) -> list[str]:
-        listed = self.named(names)
-        if len(set(listed)) < len(listed) or any(
-            self._counts.nodes[name].gaussian for name in listed
-        ):
-            raise InputError(f"expected distinct variables that have states, got {brief(listed)}")
-        return listed
 
 
 def as_list(names: Names) -> list[str]:

@@ -1,7 +1,6 @@
 """Drawing records from a network, parents first."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,9 +9,11 @@ from streamnb.network import graph
 from streamnb.network.inference import Evidence
 from streamnb.network.plan import SET, SOFT
 from streamnb.network.tables import Tables
-from streamnb.utils.kernel import Floats
+from streamnb.utils.kernel import Floats, Ints
 
 _CHUNK = 20_000
+
+_States = tuple[int, ...]
 
 
 def draw(
@@ -33,12 +34,11 @@ def draw(
             if not math.isnan(given) and variance.all():
                 weights -= (np.log(variance) + (given - mean) ** 2 / variance) / 2
         else:
-            p = tables.probabilities(name, fade)[row]
-            cumulative = p.cumsum(axis=-1)
-            values[i] = (cumulative <= random.random((n, 1)) * cumulative[..., -1:]).sum(axis=1)
+            p = tables.probabilities(name, fade)
+            values[i] = _bisected(p.cumsum(axis=-1), row, random.random(n))
             with np.errstate(divide="ignore"):
                 if not math.isnan(given):
-                    weights += np.log(p[..., int(given)])
+                    weights += np.log(p[(*row, int(given))])
                 elif role == SOFT:
                     weights += np.log(evidence.soft[i, values[i].astype(np.int64)])
         if not math.isnan(given):
@@ -46,19 +46,41 @@ def draw(
     return values, weights
 
 
+def _bisected(cumulative: Floats, row: tuple[Ints, ...], shares: Floats) -> Ints:
+    """For each draw, the first state at which its row's running total passes that share of it."""
+    flat, width = cumulative.ravel(), cumulative.shape[-1]
+    starts = np.ravel_multi_index((*row, np.zeros(len(shares), np.int64)), cumulative.shape)
+    wanted, at = shares * flat[starts + (width - 1)], starts.copy()
+    while half := width // 2:
+        at += half * (flat[at + (half - 1)] <= wanted)
+        width -= half
+    return at - starts
+
+
 def likelihood_weighting(
-    tables: Tables, fade: float, targets: Iterable[int], evidence: Evidence, n: int, seed: int
-) -> dict[tuple[int, ...], float]:
-    """The share of the weight that each drawn combination of the targets' states has."""
-    random, rows = np.random.default_rng(seed), list(targets)
-    logs: dict[tuple[int, ...], float] = defaultdict(lambda: -math.inf)
+    tables: Tables, fade: float, groups: list[list[int]], evidence: Evidence, n: int, seed: int
+) -> list[dict[_States, float]]:
+    """For each group of variables, the weight's share in each drawn combination of their states."""
+    random, logs = np.random.default_rng(seed), [dict[_States, float]() for _ in groups]
     for start in range(0, n, _CHUNK):
         values, weights = draw(tables, fade, min(_CHUNK, n - start), evidence, random)
-        drawn, which = np.unique(values[rows].T.astype(np.int64), axis=0, return_inverse=True)
-        sums = np.full(len(drawn), -math.inf)
-        np.logaddexp.at(sums, which.ravel(), weights)
-        for states, log_sum in zip(map(tuple, drawn.tolist()), sums.tolist(), strict=True):
-            if log_sum > -math.inf:
-                logs[states] = np.logaddexp(logs[states], log_sum)
-    total = np.logaddexp.reduce(list(logs.values()))
-    return {states: math.exp(logs[states] - total) for states in sorted(logs)}
+        for group, own in zip(groups, logs, strict=True):
+            for states, log_sum in _log_sums(values[group].astype(np.int64), weights):
+                if log_sum > -math.inf:
+                    own[states] = np.logaddexp(own.get(states, -math.inf), log_sum)
+    totals = [np.logaddexp.reduce(list(own.values())) for own in logs]
+    return [
+        {states: math.exp(own[states] - total) for states in sorted(own)}
+        for own, total in zip(logs, totals, strict=True)
+    ]
+
+
+def _log_sums(states: Ints, weights: Floats) -> Iterable[tuple[_States, float]]:
+    """Each distinct column of `states`, with the log of its draws' total weight."""
+    which = np.zeros(len(weights), np.int64)
+    for row in states:
+        which = np.unique(which * (row.max() + 1) + row, return_inverse=True)[1]
+    sums, examples = np.full(which.max() + 1, -math.inf), np.empty(which.max() + 1, np.int64)
+    np.logaddexp.at(sums, which, weights)
+    examples[which] = np.arange(len(which))
+    return zip(map(tuple, states[:, examples].T.tolist()), sums.tolist(), strict=True)

@@ -105,8 +105,8 @@ class StructureLearner(Guarded):
         self._required = self._required if revise else start
         self.net = BayesNet(start, half_life=half_life, seed=seed)
         self._set_lock()
-        self._window = checks.whole("window", window, _FIRST_SEARCH)
-        self._records: deque[Fields] = deque(maxlen=self._window)
+        self.window = checks.whole("window", window, _FIRST_SEARCH)
+        self._records: deque[Fields] = deque(maxlen=self.window)
         self._seen, self._next_search = 0, _FIRST_SEARCH
         self._random = np.random.default_rng(seed)
 
@@ -130,7 +130,7 @@ class StructureLearner(Guarded):
         """
         records = window.checked_many(frame)
         self._admit(records)
-        is_due, size = self._seen + len(records) >= self._next_search, self._window
+        is_due, size = self._seen + len(records) >= self._next_search, self.window
         for end in reversed(range(len(records), 0, -size)):
             part = records[max(end - size, 0) : end]
             if not is_due or self._seen + len(part) > size:  # else the search counts them all
@@ -207,10 +207,9 @@ class StructureLearner(Guarded):
         listed = [nodes.node(n, parents.get(n, ()), cuts=c.cuts) for n, c in columns.items()]
         net = BayesNet.from_nodes(listed, old.half_life, old.seed)
         net.share_lock(self)
-        states = {name: sorted(c.states, key=checks.order) for name, c in columns.items()}
-        net.counts.tables = net.counts.tables.changed(states)  # at once, and not as they come
+        net.counts.discover({name: state} for name, c in columns.items() for state in c.states)
         raw = {name: (c.states, c.codes) for name, c in columns.items()}
-        batches.learn_columns(net.counts, len(self._records), raw)
+        batches.learn(net.counts, len(self._records), raw)
         if self._seen > len(self._records):
             net.counts.inherit(old.counts)
         self.net = net

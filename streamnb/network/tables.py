@@ -7,6 +7,8 @@ A table has an axis for each parent and then one for its variable. A row's proba
 import copy
 import math
 from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -41,24 +43,42 @@ class Tables:
         families = [[self.index[m] for m in (*n.parents, n.name)] for n in self.nodes]
         self._shapes = [[widths[member] for member in family] for family in families]
         self.layout = _layout(self.nodes, families, self._shapes)
+        bounds = accumulate(map(math.prod, self._shapes), initial=0)
+        self._spans = [slice(*each) for each in pairwise(bounds)]
         self.counts: Floats = np.zeros(self.layout[:, SIZE].sum())
         self.is_discrete = np.repeat(self.layout[:, GAUSSIAN] == 0, self.layout[:, SIZE])
         self.ess: Floats = np.array([node.ess for node in self.nodes])
-        self.prior, self.tilted = np.zeros_like(self.counts), np.zeros_like(self.counts)
-        for node in self.nodes:
-            self._set_priors(node)
+        self.prior = self.is_discrete / np.repeat(self.layout[:, WIDTH], self.layout[:, SIZE])
+        for node, span in zip(self.nodes, self._spans, strict=True):
+            if node.table is not None:
+                self.prior[span] = sums.unpacked(node.table, span.stop - span.start)
         self.shape = Shape(
             [f[:-1] if n.gaussian else f for n, f in zip(self.nodes, families, strict=True)],
             widths,
             [not (n.gaussian or (n.ess and self.of(n.name, self.prior).all())) for n in self.nodes],
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own `tilted`, if it needs that."""
+        return {name: value for name, value in vars(self).items() if name != "tilted"}
+
+    @cached_property
+    def tilted(self) -> Floats:
+        """The prior for EM alone: where no expert spoke, it breaks the symmetry."""
+        tilted = self.prior.copy()
+        for i, node in enumerate(self.nodes):
+            if node.table is None:
+                random, own = np.random.default_rng([self.seed, i]), self.of(node.name, tilted)
+                if node.gaussian:
+                    own[..., 0] = random.normal(size=own.shape[:-1])  # a shift of the mean
+                else:
+                    own[:] = (own + random.dirichlet(np.ones(own.shape[-1]), own.shape[:-1])) / 2
+        return tilted
+
     def of(self, name: str, flat: Floats | None = None) -> Floats:
         """A view of a variable's part of `counts`, or of another such array."""
         i = self.index[name]
-        start, size = self.layout[i, [START, SIZE]]
-        flat = self.counts if flat is None else flat
-        return flat[start : start + size].reshape(self._shapes[i])
+        return (self.counts if flat is None else flat)[self._spans[i]].reshape(self._shapes[i])
 
     def dirichlet(self, name: str, fade: float) -> Floats:
         """The posterior's parameters."""
@@ -107,35 +127,30 @@ class Tables:
     def absorb(self, other: "Tables", sign: int, names: Iterable[str] | None = None) -> None:
         """Add or subtract the other's tables, or those named, wherever the states are shared."""
         for node in other.nodes if names is None else [other.nodes[other.index[n]] for n in names]:
-            ours, theirs = [], []
-            for name in node.parents if node.gaussian else [*node.parents, node.name]:
-                shared = [(name, s) for s in other.states[name] if (name, s) in self.codes]
-                stand_in = [] if self.states[name] or other.states[name] else [0]
-                ours.append([self.codes[item][1] for item in shared] or stand_in)
-                theirs.append([other.codes[item][1] for item in shared] or stand_in)
-            table, more = self.of(node.name), other.of(node.name)[np.ix_(*theirs)]
-            part = np.ascontiguousarray(table[np.ix_(*ours)])
+            axes = node.parents if node.gaussian else [*node.parents, node.name]
+            ours, theirs = self._shared(other, axes)
+            table, more = self.of(node.name), other.of(node.name)[theirs]
+            part = np.ascontiguousarray(table[ours])
             if node.gaussian:
                 for cell, added in zip(part.reshape(-1, CELL), more.reshape(-1, CELL), strict=True):
                     moments.combine(cell, added, sign)
-            table[np.ix_(*ours)] = part if node.gaussian else sums.absorbed(part, sign * more)
+            table[ours] = part if node.gaussian else sums.absorbed(part, sign * more)
 
     def rescale(self, factor: float) -> None:
         for node in self.nodes:
             self.of(node.name)[..., LESSONS + 1 if node.gaussian else 0 :] *= factor
 
-    def _set_priors(self, node: Node) -> None:
-        """`tilted` is the prior for EM alone: where no expert spoke, it breaks the symmetry."""
-        prior, tilted = self.of(node.name, self.prior), self.of(node.name, self.tilted)
-        if node.table is not None:
-            tilted[:] = prior[:] = sums.unpacked(node.table, *prior.shape)
-            return
-        random = np.random.default_rng([self.seed, self.index[node.name]])
-        if node.gaussian:
-            tilted[..., 0] = random.normal(size=prior.shape[:-1])  # a shift of the mean
-        else:
-            prior[:] = 1 / prior.shape[-1]
-            tilted[:] = (prior + random.dirichlet(np.ones(prior.shape[-1]), prior.shape[:-1])) / 2
+    def _shared(self, other: "Tables", names: list[str]) -> tuple[Any, Any]:
+        """Indices into our table of these variables, and into the other's, for the same states."""
+        if all(self.states[name] == other.states[name] for name in names):
+            return ..., ...
+        ours, theirs = [], []
+        for name in names:
+            shared = [(name, s) for s in other.states[name] if (name, s) in self.codes]
+            stand_in = [] if self.states[name] or other.states[name] else [0]
+            ours.append([self.codes[item][1] for item in shared] or stand_in)
+            theirs.append([other.codes[item][1] for item in shared] or stand_in)
+        return np.ix_(*ours), np.ix_(*theirs)
 
 
 def _layout(nodes: list[Node], families: list[list[int]], shapes: list[list[int]]) -> Ints:

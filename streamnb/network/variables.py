@@ -5,6 +5,7 @@ import math
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from typing import Any
 
 from streamnb.errors import ImpossibleEvidenceError, InputError, TooLargeError
@@ -82,6 +83,8 @@ class Variables:
 
     def evidence(self, features: Fields, tables: Tables) -> Evidence:
         """A state that the tables lack gives no evidence."""
+        if not (self.bins.fitted or tables.shape.gaussian):
+            return inference.evidence(tables, filter(None, map(tables.codes.get, features.items())))
         coded = (
             (tables.index[name], value)
             if self.nodes[name].gaussian
@@ -124,18 +127,29 @@ class Variables:
 
     def tables_for(self, records: Iterable[Fields]) -> Tables:
         """The tables as they would be with these records' new states. Changes nothing."""
-        if not self._open:
-            return self.tables
-        return self._with_states(i for x in records for i in self.bins.binned(x).items())
+        return self._with_states(self._items(records))
+
+    def check_room(self, records: Iterable[Fields]) -> None:
+        """Refuse records whose new states would make the tables too large."""
+        if grown := self._grown(self._items(records)):
+            states = self.tables.states | grown
+            nodes.check_size(self.tables.nodes, {name: len(each) for name, each in states.items()})
+
+    def _items(self, records: Iterable[Fields]) -> Iterable[Item]:
+        return (i for x in records for i in self.bins.binned(x).items()) if self._open else ()
 
     def _with_states(self, items: Iterable[Item]) -> Tables:
+        return self.tables.changed(grown) if (grown := self._grown(items)) else self.tables
+
+    def _grown(self, items: Iterable[Item]) -> dict[str, list[Any]]:
+        """All the states of each variable to which these items bring a new one."""
         tables, grown = self.tables, dict[str, list[Any]]()
-        for name, state in items:
-            if name in self._open and state is not None and (name, state) not in tables.codes:
+        for name, state in filterfalse(tables.codes.__contains__, items):
+            if name in self._open and state is not None:
                 states = grown.get(name, tables.states[name])
                 if state not in states and len(states) < MAX_STATES:
-                    grown[name] = sorted([*states, state], key=checks.order)
-        return tables.changed(grown) if grown else tables
+                    grown[name] = [*states, state]
+        return {name: sorted(states, key=checks.order) for name, states in grown.items()}
 
     def _state(self, item: Item, admit: bool) -> Item:
         if admit:

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from streamnb import BayesNet, InputError, TooLargeError
+from streamnb import BayesNet, BayesNetClassifier, InputError, TooLargeError
 from streamnb.network import nodes
 from tests.network.test_inference import heart
 
@@ -97,3 +97,32 @@ def test_a_drawn_frame_has_the_same_records_as_a_list(library):
         net.learn_many(frame)
     with pytest.raises(InputError, match="frame must be"):
         learned.sample(1, frame="excel")
+
+
+@pytest.mark.parametrize("n_states", [30, 250], ids=["all fit", "past the cap"])
+def test_states_that_a_frame_brings_at_once_give_the_same_counts(n_states):
+    rng = random.Random(0)
+    xs = [{"a": rng.choice("xyz"), "b": f"s{i % n_states}", "c": None} for i in range(300)]
+    frame = pd.DataFrame(xs).astype({"a": pd.CategoricalDtype([*"wxyz"])})
+    batch, single = (BayesNet([("a", "b"), ("a", "c")]) for _ in range(2))
+    batch.learn_many(frame)
+    assert batch.to_bytes() == one_at_a_time(single, xs, [1] * len(xs))
+
+
+@pytest.mark.parametrize(
+    ("form", "target", "bins", "n"),
+    [
+        (iter, "a", [0.5], 120),
+        (pd.DataFrame, "m", [0.5], 120),
+        (list, "b", 4, 120),
+        (pl.DataFrame, "a", 4, 1700),
+    ],
+)
+def test_a_classifier_learns_a_batch_as_it_does_one_record_at_a_time(form, target, bins, n):
+    xs = [x for x in records(n) if x[target] is not None]
+    ys, weights = [x[target] for x in xs], random.Random(0).choices([1, 0.3, 0], k=len(xs))
+    batch, single = (BayesNetClassifier(mixed(bins={"m": bins}), target) for _ in range(2))
+    batch.learn_many(form(xs), ys, weights)
+    for x, y, w in zip(xs, ys, weights, strict=True):
+        single.learn_one(x, y, w)
+    assert batch.to_bytes() == single.to_bytes()

@@ -1,4 +1,5 @@
 import itertools
+import json
 import math
 import random
 from collections import Counter
@@ -12,8 +13,9 @@ from benchmarks import data
 from benchmarks.networks import learned, shortfall, skeleton_f1
 from streamnb import BayesNet, InputError, StructureLearner
 from streamnb.network import graph, scores, search
+from streamnb.network.structure import MAX_VARIABLES
 from tests.network.test_inference import heart
-from tests.support import REPO, require_data
+from tests.support import REPO, cli, require_data
 
 
 @pytest.mark.parametrize(("gaps", "least"), [(0, 0.87), (0.1, 0.8)])
@@ -159,3 +161,18 @@ def test_gaps_that_depend_on_what_is_seen_bias_no_table_and_bring_no_edge():
     learner.learn_many(frame)
     assert set(learner.net.edges) == set(true.edges)
     assert learner.net.query("disease") == pytest.approx(true.query("disease"), abs=0.03)
+
+
+def test_a_network_can_be_edited_right_after_its_search():
+    learner = StructureLearner(heart().edges)
+    learner.learn_many(heart().sample(200, seed=0))
+    learner.net.remove_edge("diet", "disease")
+    assert ("diet", "disease") not in learner.net.edges
+
+
+def test_the_command_rejects_a_bad_row_and_learns_the_others():
+    rows = [{"a": i % 2, "b": i % 2} for i in range(40)]
+    rows[20] = {f"c{i}": "x" for i in range(MAX_VARIABLES)}
+    result = cli("learn", "-", "--set", "window=16", input="\n".join(map(json.dumps, rows)))
+    assert "2 variables and 1 edge from 39 records" in result.stdout
+    assert f"at most {MAX_VARIABLES} variables" in result.stderr

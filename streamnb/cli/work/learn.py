@@ -1,6 +1,7 @@
 """The work of `streamnb learn`."""
 
 import inspect
+from collections.abc import Sequence
 from itertools import chain
 
 from streamnb import catalog
@@ -9,13 +10,17 @@ from streamnb.cli.inputs import open_sources, wanted_from
 from streamnb.cli.models import settings_from
 from streamnb.cli.options import Given
 from streamnb.cli.progress import notice_compiling, progress_bar
+from streamnb.engine.parsed import Parsed
 from streamnb.errors import InputError
 from streamnb.network import formats
 from streamnb.network.net import BayesNet
 from streamnb.network.structure import StructureLearner
+from streamnb.utils.checks import Fields
 from streamnb.wording import brief, listing
 
 _FLAGS = ("edges", "order", "required", "forbidden")  # parameters that have flags of their own
+
+_Block = tuple[Parsed, Sequence[Fields]]
 
 
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
@@ -34,15 +39,35 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
         named = chain(order, *start, *required, *forbidden)
         if unknown := [brief(name) for name in named if name not in columns]:
             raise InputError(f"there is no column {unknown[0]}; there are: {listing(columns)}")
+        held: list[_Block] = []
         for table in tables:
             for parsed in table:
                 show(table.name, opened.bytes_read)
-                parsed.each(learner.learn_one, table.features.of(parsed))
-                for reject in parsed.rejects():
-                    rejects.add(reject)
+                if sum(len(records) for _, records in held) + len(parsed) > learner.window:
+                    _learn(learner, held, rejects)
+                    held = []
+                held.append((parsed, table.features.of(parsed)))
+        _learn(learner, held, rejects)
         check_usable(" and ".join(files), learner.net.n_lessons, rejects.count, rejects.first)
         learner.search()
     return learner.net
+
+
+def _learn(learner: StructureLearner, blocks: list[_Block], rejects: Rejects) -> None:
+    """All at once, which takes one search; or one by one, if that must show which are bad."""
+    before = learner.net.n_lessons
+    try:
+        learner.learn_many(
+            [x for parsed, xs in blocks for i, x in enumerate(xs) if i not in parsed.causes]
+        )
+    except InputError:
+        if learner.net.n_lessons > before:
+            raise
+        for parsed, records in blocks:
+            parsed.each(learner.learn_one, records)
+    for parsed, _ in blocks:
+        for reject in parsed.rejects():
+            rejects.add(reject)
 
 
 def _edge(text: str) -> tuple[str, str]:

@@ -9,6 +9,7 @@ import click
 from streamnb.cli.models import value_of
 from streamnb.cli.options import Given, pairs
 from streamnb.errors import InputError
+from streamnb.network import queries
 from streamnb.network.net import BayesNet
 from streamnb.utils.checks import spelled
 from streamnb.wording import brief, listing, printable
@@ -57,13 +58,14 @@ def _likelihood(net: BayesNet, words: Sequence[str]) -> dict[str, Any]:
 
 
 def _values(net: BayesNet, words: Sequence[str], source: str) -> dict[str, Any]:
+    known = net.states
     evidence = {
-        name: text if text in net.states.get(name, ()) else value_of(text)
+        name: text if text in known.get(name, ()) else value_of(text)
         for name, text in _by_name(words, source).items()
     }
     for name, value in evidence.items():
         if value is not None and not net.has_value(name, value):
-            states = listing(map(spelled, net.states[name]))
+            states = listing(map(spelled, known[name]))
             raise InputError(f"{name} has no state {value!r}; it has: {states}")
     return evidence
 
@@ -83,9 +85,10 @@ def _show_posteriors(net: BayesNet, found: dict[str, dict[Any, float]], given: G
     if given["as_json"]:
         click.echo(json.dumps(posteriors))
         return
+    discrete = net.states
     for title, posterior in posteriors.items():
         click.echo(printable(title))
-        width, bars = max(map(len, posterior), default=0), given["joint"] or title in net.states
+        width, bars = max(map(len, posterior), default=0), given["joint"] or title in discrete
         for state, p in posterior.items():
             figure = f"{p:.6f}  {'█' * round(p * _BAR)}" if bars else f"{p:.6g}"
             click.echo(printable(f"  {state:{width}}  {figure}".rstrip()))
@@ -97,12 +100,13 @@ def _posteriors(
     if not (asked or given["joint"] or given["samples"]):
         return net.marginals(**case)
     asked = asked or [name for name in net.variables if name not in case["evidence"] | case["do"]]
-    return {
-        ", ".join(names): net.estimate(names, n=given["samples"], seed=given["seed"], **case)
-        if given["samples"]
-        else net.query(names if names[1:] else names[0], **case)
-        for names in ([asked] if given["joint"] else [[name] for name in asked])
-    }
+    groups = [asked] if given["joint"] else [[name] for name in asked]
+    if given["samples"]:
+        evidence = queries.supposed(net.counts, **case)
+        found = queries.estimates(net.counts, groups, evidence, given["samples"], given["seed"])
+    else:
+        found = [net.query(names if names[1:] else names[0], **case) for names in groups]
+    return dict(zip(map(", ".join, groups), found, strict=True))
 
 
 def _spelled(states: Any) -> str:
