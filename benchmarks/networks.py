@@ -12,6 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks import data
+from benchmarks.rounds import timed
 from streamnb import BayesNet, StructureLearner
 from streamnb.network import em
 from streamnb.network.expectation import Expectation
@@ -76,7 +77,12 @@ def shortfall(net, true):
 
 
 def skeleton_f1(net, true):
-    ours, theirs = (set(map(frozenset, each.edges)) for each in (net, true))
+    return f1(net.edges, true.edges)
+
+
+def f1(edges, true_edges):
+    """Of the skeleton, in which an edge has no direction."""
+    ours, theirs = (set(map(frozenset, each)) for each in (edges, true_edges))
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
@@ -94,27 +100,23 @@ def counted(true, gaps, seed):
     return net
 
 
-def gaps(names=NETWORKS, sizes=(2000, 20_000), shares=(0.3, 0.55, 0.8)):
-    print("Held-out nats a record above batch EM, time a record, longest stop")
+def gaps(names=NETWORKS, n=2000, shares=(0.3, 0.55, 0.8)):
+    print(f"After {n:,} records: held-out nats a record above batch EM / ms a record")
+    print("| Network |", " | ".join(f"{share:.0%} missing" for share in shares), "|")
+    stops = []
     for name in names:
-        true = data.network(name)
+        true, cells = data.network(name), []
         held_out = true.sample(10_000, seed=1000)
-        for n, share in ((n, share) for n in sizes for share in shares):
-            if n > 2000 and name in ("insurance", "hepar2") and share > 0.3:
-                print(f"{name}, {n:,} records, {share:.0%} missing: batch EM takes too long")
-                continue
-            net, times = BayesNet(true.edges, true.states), []
-            for record in (records := with_telling_gaps(true, n, share)):
-                start = time.process_time()
-                net.learn_one(record)
-                times.append(time.process_time() - start)
+        for share in shares:
+            records = with_telling_gaps(true, n, share)
             best = log_likelihood(batch_em(true, records), held_out)
-            streamed = log_likelihood(net, held_out) - best
-            print(
-                f"{name}, {n:,} records, {share:.0%} missing: {streamed:+.4f}, "
-                f"{fmean(times) * 1e3:.2f} ms, {max(times):.2f} s",
-                flush=True,
-            )
+            BayesNet(true.edges, true.states).learn_many(records[:5])  # which may compile
+            net = BayesNet(true.edges, true.states)
+            times = [timed(net.learn_one, record) for record in records]
+            cells.append(f"{log_likelihood(net, held_out) - best:+.3f} / {fmean(times) * 1e3:.2f}")
+            stops.append(max(times))
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+    print(f"The longest stop for a fit was {max(stops):.1f} s.")
 
 
 def _pyagrum_seconds(frame, template):
@@ -156,11 +158,13 @@ def graphs():
     true = data.network("alarm")
     for learn, gaps in [(counted, 0), (learned, 0), (learned, 0.1)]:
         nets = [learn(true, gaps, seed) for seed in SEEDS]
-        short, f1 = ([measure(net, true) for net in nets] for measure in (shortfall, skeleton_f1))
+        short, found = (
+            [measure(net, true) for net in nets] for measure in (shortfall, skeleton_f1)
+        )
         print(
             f"{'tables' if learn is counted else 'graph and tables'}, {gaps:.0%} missing: "
             f"{fmean(short):.4f} nats short (at most {max(short):.4f}), "
-            f"F1 {fmean(f1):.3f} (at least {min(f1):.3f})"
+            f"F1 {fmean(found):.3f} (at least {min(found):.3f})"
         )
 
 

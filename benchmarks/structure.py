@@ -10,18 +10,13 @@ import numpy as np
 import pyagrum
 
 from benchmarks import data
+from benchmarks.networks import f1
 from benchmarks.rounds import report, timed
 from streamnb import StructureLearner
 from streamnb.network import scores, search, structure
 
 NETWORKS = ("sachs", "child", "alarm", "insurance", "water", "hepar2")
 RECORDS, SEEDS, MAX_PARENTS = 20_000, range(5), 4
-
-
-def f1(edges, true):
-    """Of the skeleton, in which an edge has no direction."""
-    found, wanted = (set(map(frozenset, each)) for each in (edges, true.edges))
-    return 2 * len(found & wanted) / (len(found) + len(wanted))
 
 
 def their_learner(frame):
@@ -39,7 +34,7 @@ def theirs(frame, true):
     reading = timed(lambda: made.append(their_learner(frame)))
     alone = timed(lambda: made.append(made[0].learnDAG()))
     edges = [(names[parent], names[child]) for parent, child in made[1].arcs()]
-    return alone, reading + alone, f1(edges, true)
+    return alone, reading + alone, f1(edges, true.edges)
 
 
 def ours(frame, true):
@@ -52,7 +47,7 @@ def ours(frame, true):
     )
     arguments = rules, empty, structure.UPSETS * n, np.random.default_rng(0), math.inf
     alone = timed(lambda: search.best(scores.sample(codes, widths, 1.0), *arguments))
-    return alone, timed(learner.learn_many, frame), f1(learner.net.edges, true)
+    return alone, timed(learner.learn_many, frame), f1(learner.net.edges, true.edges)
 
 
 def main(networks=NETWORKS):

@@ -9,26 +9,39 @@ from streamnb.cli.options import option
 from streamnb.errors import InputError
 from streamnb.wording import counted, printable
 
-_draw_option = option("--draw", metavar="FILE", help="Draw it with its marginals, as .svg or .png.")
+_draw_option = option(
+    "--draw", metavar="FILE", help="Draw the network with its marginals, as .svg or .png."
+)
 
 
 @click.command()
 @click.argument("network")
 @click.argument("words", metavar="[VARIABLE]... [NAME=VALUE]...", nargs=-1)
 @option("--likelihood", metavar="NAME=STATE:WEIGHT,...", multiple=True,
-        help="Soft evidence: a weight for each state of a variable.")  # fmt: skip
+        help="Give soft evidence, as a weight for each state of a variable.")  # fmt: skip
 @option("--do", metavar="NAME=VALUE", multiple=True, help="Set a variable by intervention.")
-@option("--joint", is_flag=True, help="One distribution over all the variables asked for.")
-@option("--most-probable", is_flag=True, help="The likeliest states of all the rest together.")
+@option("--joint", is_flag=True, help="Give one distribution over all the VARIABLEs together.")
+@option(
+    "--most-probable",
+    is_flag=True,
+    help="Give the likeliest combination of states for the variables that are not observed.",
+)
 @option("--samples", metavar="N", type=click.IntRange(min=1),
         help="Estimate from N draws, where an exact answer is too large.")  # fmt: skip
-@option("--seed", metavar="N", type=click.IntRange(min=0), default=0, help="For --samples.")
+@option(
+    "--seed",
+    metavar="N",
+    type=click.IntRange(min=0),
+    default=0,
+    help="Seed the draws of --samples.",
+)
 @_draw_option
 @option("--json", "as_json", is_flag=True, help="Print the answer as JSON.")
 def query(network: str, words: tuple[str, ...], **given: Any) -> None:
-    """Ask a network file or a saved model about VARIABLEs, given NAME=VALUE evidence.
+    """Ask a network for the probabilities of VARIABLEs, given NAME=VALUE evidence.
 
-    With no VARIABLE, it shows all that are neither in the evidence nor set.
+    NETWORK is a network file or a saved model. If you name no VARIABLE, the answer has all those
+    that are neither observed nor set.
     """
     options.check_outputs({"--draw": given["draw"]}, [network])
 
@@ -40,17 +53,23 @@ def query(network: str, words: tuple[str, ...], **given: Any) -> None:
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@option("-o", "--out", metavar="FILE", help="Write it here, as .bif, .xml, .net or .xdsl.")
-@option("--save", metavar="FILE", help="Save it here with its counts, to go on learning.")
+@option("-o", "--out", metavar="FILE", help="Write the network as .bif, .xml, .net or .xdsl.")
+@option("--save", metavar="FILE", help="Save the network with its counts, to go on learning.")
 @_draw_option
-@option("--start", metavar="FILE", help="A network whose edges are kept, unless --set revise=true.")
-@option("--order", metavar="A,B,...", help="An order of variables that edges must follow.")
-@option("--require", metavar="PARENT:CHILD", multiple=True, help="An edge that it must have.")
-@option("--forbid", metavar="PARENT:CHILD", multiple=True, help="An edge that it must not have.")
+@option(
+    "--start",
+    metavar="FILE",
+    help="Start from this network's edges. They are all kept, unless --set revise=true.",
+)
+@option("--order", metavar="A,B,...", help="Let edges lead only forwards in this order.")
+@option("--require", metavar="PARENT:CHILD", multiple=True, help="The graph must have this edge.")
+@option(
+    "--forbid", metavar="PARENT:CHILD", multiple=True, help="The graph must not have this edge."
+)
 @options.set_option
 @options.table_options
 def learn(files: tuple[str, ...], **given: Any) -> None:
-    """Learn a whole network, graph and tables, from the rows of FILES."""
+    """Learn a network's graph and its tables from the rows of FILES."""
     options.check_outputs({f"--{f}": given[f] for f in ("out", "save", "draw")}, files)
     if given["draw"] and not given["draw"].lower().endswith((".svg", ".png")):
         raise InputError("--draw: a picture must be .svg or .png")

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
 
 from streamnb.errors import InputError
@@ -25,8 +24,6 @@ from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats
 from streamnb.utils.locking import locked
 from streamnb.wording import brief
-
-_LONGEST_PAUSE = 64  # records
 
 
 class _Records(NamedTuple):
@@ -48,7 +45,7 @@ class BayesNetClassifier(Model[NetLesson]):
     net
         The network to start from. It is copied: the one that learns is the attribute `net`.
     target
-        The variable that is the label.
+        The name of the variable that is the label. It must have states, or given cut points.
 
     Examples
     --------
@@ -183,7 +180,6 @@ class BayesNetClassifier(Model[NetLesson]):
 
     @locked
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn each row of a frame with its label, by column. If any is bad, none is learned."""
         counts, data = self._counts, list(X) if isinstance(X, Iterator) else X
         try:
             n, raw = batches.read(counts, data, self.target)
@@ -252,12 +248,10 @@ class BayesNetClassifier(Model[NetLesson]):
 
     def _lesson(self, features: Fields, y: Any, w: float, reporter: Any) -> NetLesson:
         self._classes_after([y])
-        lesson = self._counts.lesson(features | {self.target: y}, w)
-        return msgspec.structs.replace(lesson, label=y)
+        return net_loop.lesson(self._counts, self.target, features, y, w)
 
     def _proba(self, features: Fields) -> Floats:
-        counts = self._counts
-        return counts.joint([self.target], counts.evidence(features, counts.tables))
+        return net_loop.posterior(self._counts, self.target, features)
 
     def _read(self, data: Any) -> _Records:
         return _Records(frames.items(data))
@@ -281,7 +275,7 @@ class BayesNetClassifier(Model[NetLesson]):
         out = np.zeros((len(ys) if scored else 0, len(classes)))
         before = copy.deepcopy(counts) if any(y is not None for y in ys[:-1]) else counts
         try:
-            made |= self._drive(records, ys, steps, out, classes)
+            made |= net_loop.drive(counts, self.target, records, ys, steps, out, classes)
         except InputError:
             vars(counts).update(vars(before))
             raise
@@ -293,33 +287,6 @@ class BayesNetClassifier(Model[NetLesson]):
             return made.get(i) or NetLesson(records[i], ys[i], w, int(stamp), {}, b"", 0, edits)
 
         return out, map(lesson_at, labelled)
-
-    def _drive(
-        self, records: list[Fields], ys: list[Any], steps: Floats, out: Floats, classes: list[Any]
-    ) -> dict[int, NetLesson]:
-        """Run the loop over a whole batch. Returns the lessons that had to be made one by one."""
-        counts, made, i = self._counts, {}, 0
-        next_try = pause = 0  # where runs are short, it saves time to look for them less often
-        while i < len(records):
-            held, n = self.classes, 0
-            if held and i >= next_try:
-                n = net_loop.run(counts, self.target, records, steps, out, i)
-                pause = 0 if n > 2 else min(2 * pause + 1, _LONGEST_PAUSE)
-                next_try = i + pause
-            rows = out[i : i + (n or 1)]
-            if len(out) and not n and held:
-                features = {name: v for name, v in records[i].items() if name != self.target}
-                rows[0, : len(held)] = self._proba(features)
-            elif not n:
-                rows[:] = 1 / max(len(classes), 1)
-            if 0 < len(held) < len(classes):  # make way for the classes that are yet to come
-                p, rows[:] = rows[:, : len(held)].copy(), 0.0
-                rows[:, list(map(classes.index, held))] = p
-            if not n and ys[i] is not None:
-                made[i] = self._lesson(records[i], ys[i], steps.item(i, loop.WEIGHT), None)
-                counts.apply(made[i])
-            i += n or 1
-        return made
 
     def _classes_after(self, labels: list[Any]) -> list[Any]:
         """What `classes` will be once these labels are learned, unless they are too many."""

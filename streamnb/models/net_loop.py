@@ -4,20 +4,62 @@ Such a run shares one plan. It ends at a lesson that needs more than counting: o
 variable, whose expectation has plans of its own, or with a new state or bin.
 """
 
+from typing import Any
+
+import msgspec
 import numpy as np
 
 from streamnb.models.loop import CLASS, STAMP, UNLABELLED, WEIGHT
 from streamnb.network import elimination, inference, plan, planner, tables
 from streamnb.network.elimination import JOINT
 from streamnb.network.learning import LONGEST_RUN, NetCounts
+from streamnb.network.lessons import NetLesson
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, kernel, zero
+from streamnb.utils.kernel import Floats, Ints, kernel
 
 _NO_QUERY: Ints = np.zeros(planner.HEADER, np.int64)
+_LONGEST_PAUSE = 64  # records
 
 
-def run(
+def posterior(counts: NetCounts, target: str, features: Fields) -> Floats:
+    return counts.joint([target], counts.evidence(features, counts.tables))
+
+
+def lesson(counts: NetCounts, target: str, features: Fields, y: Any, w: float) -> NetLesson:
+    return msgspec.structs.replace(counts.lesson(features | {target: y}, w), label=y)
+
+
+def drive(
+    counts: NetCounts, target: str, records: list[Fields], ys: list[Any], steps: Floats,
+    out: Floats, classes: list[Any],
+) -> dict[int, NetLesson]:  # fmt: skip
+    """Run the loop over a whole batch. Returns the lessons that had to be made one by one."""
+    made, i = {}, 0
+    next_try = pause = 0  # where runs are short, it saves time to look for them less often
+    while i < len(records):
+        held, n = counts.labels(target), 0
+        if held and i >= next_try:
+            n = _take_run(counts, target, records, steps, out, i)
+            pause = 0 if n > 2 else min(2 * pause + 1, _LONGEST_PAUSE)
+            next_try = i + pause
+        rows = out[i : i + (n or 1)]
+        if len(out) and not n and held:
+            features = {name: v for name, v in records[i].items() if name != target}
+            rows[0, : len(held)] = posterior(counts, target, features)
+        elif not n:
+            rows[:] = 1 / max(len(classes), 1)
+        if 0 < len(held) < len(classes):  # make way for the classes that are yet to come
+            p, rows[:] = rows[:, : len(held)].copy(), 0.0
+            rows[:, list(map(classes.index, held))] = p
+        if not n and ys[i] is not None:
+            made[i] = lesson(counts, target, records[i], ys[i], steps.item(i, WEIGHT))
+            counts.apply(made[i])
+        i += n or 1
+    return made
+
+
+def _take_run(
     counts: NetCounts, target: str, records: list[Fields], steps: Floats, out: Floats, start: int
 ) -> int:
     """Score and learn from `start` on. Returns how many, which is 0 if the first needs more.
@@ -67,7 +109,7 @@ def _run(
         if len(out):
             values[target] = np.nan
             log_total = elimination.run(
-                query, zero() + JOINT, values, no_soft, clock[FADE], layout, ess, prior, counts,
+                query, JOINT, values, no_soft, clock[FADE], layout, ess, prior, counts,
                 room, p,
             )  # fmt: skip
             if log_total == -np.inf:
@@ -80,5 +122,5 @@ def _run(
                 choices[n], n_choices[variable] = value, not np.isnan(value)
                 n += n_choices[variable]
             w = steps[i, WEIGHT] * tick(clock, steps[i, STAMP])[0]
-            tables.count(choices, n_choices, choices[:0], w, zero() + 1, layout, counts)
+            tables.count(choices, n_choices, choices[:0], w, 1, layout, counts)
     return len(records)

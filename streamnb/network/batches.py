@@ -19,7 +19,7 @@ from streamnb.network.variables import MAX_STATES
 from streamnb.stats.clock import APPLIED, HALF_LIFE, ends_epoch, tick
 from streamnb.stats.moments import CELL, observe
 from streamnb.utils import checks, frames
-from streamnb.utils.kernel import Floats, Ints, Mask, kernel, lean, zero
+from streamnb.utils.kernel import Floats, Ints, Mask, kernel, lean
 
 _CHUNK = 16_384  # records at most. What is left of one is coded again when the states change.
 _MISSING, _NEW = -1, -2  # in place of a state's code
@@ -207,7 +207,9 @@ def _count(
     layout: Ints, counts: Floats, clock: Floats, seen: Ints,
 ) -> int:  # fmt: skip
     """Count records, a table at a time. It stops before one that ends an epoch, and says where."""
-    gains, places = weights[start:end].copy(), np.empty(end - start, np.int32)
+    gains, places = np.empty(end - start), np.empty(end - start, np.int32)
+    for i in range(end - start):
+        gains[i] = weights[start + i]
     n, n_gaussians = 0 if clock[HALF_LIFE] else end - start, 0
     while start + n < end and not ends_epoch(clock, clock[APPLIED]):
         gains[n] *= tick(clock, clock[APPLIED])[0]
@@ -225,7 +227,7 @@ def _count(
             xs, n_gaussians = numbers[n_gaussians, start:], n_gaussians + 1
             for i in range(n):
                 if own[i] >= 0:
-                    observe(counts[places[i] : places[i] + CELL], xs[i], gains[i], zero() + 1)
+                    observe(counts[places[i] : places[i] + CELL], xs[i], gains[i], 1)
                     held += 1
         else:
             for i in range(n):

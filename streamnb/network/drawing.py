@@ -49,7 +49,13 @@ class Picture:
     told: dict[str, str]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as SVG or PNG, by the suffix."""
+        """Write the picture to a file.
+
+        Parameters
+        ----------
+        path
+            The file, whose suffix must be `.svg` or `.png`.
+        """
         kind = Path(path).suffix.lower().removeprefix(".")
         if kind not in ("svg", "png") or not self.parents:
             raise InputError(
@@ -59,7 +65,7 @@ class Picture:
             _render(self, file, kind)
 
     def svg(self) -> str | None:
-        """As SVG text, unless there is no variable."""
+        """The picture as SVG text, or `None` if the network has no variable."""
         if not self.parents:
             return None
         _render(self, file := io.BytesIO(), "svg")

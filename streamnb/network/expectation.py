@@ -9,7 +9,7 @@ from streamnb.network.elimination import BELIEFS
 from streamnb.network.planner import ALL, HEADER, N_TABLES, loads
 from streamnb.network.tables import GAUSSIAN, Tables
 from streamnb.stats.moments import CELL, observe
-from streamnb.utils.kernel import Floats, Ints, lean, zero
+from streamnb.utils.kernel import Floats, Ints, lean
 
 _NO_PLAN = -1
 
@@ -68,7 +68,7 @@ def _add_up(
         values, w, plan, log_p = records[i], weights[i], plans[starts[i] :], -math.inf
         if starts[i] != _NO_PLAN:
             log_p = elimination.run(
-                plan, zero() + BELIEFS, values, soft, fade, layout, ess, prior, counts, room, belief
+                plan, BELIEFS, values, soft, fade, layout, ess, prior, counts, room, belief
             )
         is_filled = log_p > -math.inf
         total += w * log_p if is_filled else 0.0
@@ -83,5 +83,5 @@ def _add_up(
                 if not layout[node, GAUSSIAN]:
                     into[at] += share
                 elif share:
-                    observe(into[at : at + CELL], values[node], share, zero() + 1)
+                    observe(into[at : at + CELL], values[node], share, 1)
     return total

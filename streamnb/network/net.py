@@ -10,7 +10,8 @@ import numpy as np
 
 from streamnb.base import Learner
 from streamnb.errors import InputError
-from streamnb.network import batches, editing, graph, nodes, samples
+from streamnb.network import batches, graph, nodes, samples
+from streamnb.network.edits import Edits
 from streamnb.network.learning import NetCounts
 from streamnb.network.lessons import NetLesson
 from streamnb.network.nodes import Node
@@ -23,31 +24,36 @@ from streamnb.wording import brief
 Ess = float | Mapping[str, float] | None
 
 
-class BayesNet(Questions, Learner[NetLesson]):
-    """A network whose tables are Dirichlet counts: each record's posterior is the next one's prior.
+class BayesNet(Questions, Edits, Learner[NetLesson]):
+    """A Bayesian network that learns its tables from records, and answers questions about them.
 
-    Records may lack variables, and a variable may never be seen: both are learned by EM.
+    Each table holds Dirichlet counts, so the posterior after one record is the prior for the next.
+    A record may lack variables, and a variable may never be seen. Both are learned by EM.
 
     Parameters
     ----------
     edges
-        Pairs of parent and child. A variable's parents keep this order.
+        Pairs of a parent's name and its child's. A variable's parents keep this order.
     states
-        By variable: its states, or their number. Those of other variables are discovered.
+        A dict that gives a variable a list of its states, or their number. The states of any other
+        variable are discovered in the records.
     cpts
-        An expert's tables, by variable: `{parents' states: row}`, where a row is a dict by state or
-        a list. A variable with no parents has just the row. A table may also be `noisy_or(...)`.
+        A dict that gives a variable an expert's table as its prior. A table is a dict from the
+        parents' states to a row, and a row is a list of probabilities or a dict of them by state.
+        A variable with no parents has just the row. A table may also be made by `noisy_or`.
     ess
-        The virtual records behind each row of the prior: one number, or a dict by variable, which
-        gives 1 to those that it leaves out. By default 10 for an expert's table, and 1 for others.
+        The equivalent sample size: how many records each row of the prior is worth. It is one
+        number, or a dict by variable, which gives 1 to the variables that it leaves out. By default
+        it is 10 for an expert's table, and 1 for any other.
     bins
-        By numeric variable: about how many bins to learn, or the cut points.
+        A dict that gives a numeric variable its cut points, or about how many bins to learn.
     gaussian
-        Numeric leaves that are normal given their parents.
+        The names of numeric variables that are normal given their parents. They have no children.
     half_life
-        After this many more lessons, a lesson counts half. The prior never fades.
+        The number of further lessons after which a lesson counts half. By default nothing is
+        forgotten, and the prior never fades.
     seed
-        Breaks the symmetry between a hidden variable's states.
+        The seed for the random start that tells a hidden variable's states apart.
 
     Examples
     --------
@@ -97,6 +103,15 @@ class BayesNet(Questions, Learner[NetLesson]):
     def from_nodes(
         cls, listed: Iterable[Node], half_life: float | None = None, seed: int = 0
     ) -> Self:
+        """A network from nodes that are already built, as the file readers give them.
+
+        Parameters
+        ----------
+        listed
+            The variables, each with its parents, states and prior.
+        half_life, seed
+            They mean what they do for `BayesNet`.
+        """
         net = cls.__new__(cls)
         Learner.__init__(net, NetCounts(listed, half_life, seed))
         return net
@@ -115,7 +130,7 @@ class BayesNet(Questions, Learner[NetLesson]):
     @property
     @locked
     def settings(self) -> dict[str, Any]:
-        """The recipe's, with the prior apart from the nodes: `ess`, and `cpts` as packed tables."""
+        """The settings as plain data: `nodes`, `half_life`, `seed`, `ess` and packed `cpts`."""
         settings = copy.deepcopy(self.recipe.settings)
         ess = {each["name"]: each.pop("ess") for each in settings["nodes"]}
         cpts = {each["name"]: each.pop("table") for each in settings["nodes"]}
@@ -128,9 +143,15 @@ class BayesNet(Questions, Learner[NetLesson]):
         return {"half_life": None, "seed": 0, "ess": ess}
 
     def emptied(self, changes: Mapping[str, Any]) -> Self:
-        """A variable that `cpts` leaves out keeps its table, and `None` takes one away.
+        """A network that has learned nothing, with some settings changed.
 
-        An `ess` that is the default stays so, as tables come and go.
+        An `ess` that is the default stays the default, as tables come and go.
+
+        Parameters
+        ----------
+        changes
+            New values by setting. A variable that `cpts` leaves out keeps its table, and `None`
+            takes its table away.
         """
         settings = self.settings
         if settings["ess"] == self.defaults["ess"]:
@@ -151,6 +172,7 @@ class BayesNet(Questions, Learner[NetLesson]):
 
     @property
     def seed(self) -> int:
+        """The seed that the network was made with."""
         return self._counts.seed
 
     @property
@@ -159,35 +181,65 @@ class BayesNet(Questions, Learner[NetLesson]):
 
     @locked
     def learn_one(self, record: Record, w: float = 1.0) -> None:
-        """Learn whichever of the network's variables the record has. Other fields are ignored.
+        """Learn whichever of the network's variables a record has.
 
-        Raises `InputError` if it has only other fields.
+        Other fields are ignored, but a record that has only other fields raises `InputError`.
+
+        Parameters
+        ----------
+        record
+            A dict of values by variable. A variable that is left out or is `None` is missing.
+        w
+            How many records it counts for.
         """
         self._counts.apply(self._counts.lesson(record, w))
 
     @locked
     def learn_many(self, frame: Any, w: Any = None) -> None:
-        """`learn_one` for each row of a pandas, polars or Arrow frame, or each dict of a list.
+        """Learn many records, with the same counts as `learn_one` gives, and much faster.
 
-        `w` is one weight, or one for each. If any record is bad, none is learned.
+        If any record is bad, none is learned.
+
+        Parameters
+        ----------
+        frame
+            A pandas, polars or Arrow frame with a column for each variable, or a list of dicts.
+        w
+            One weight for all the records, or a weight for each. By default each counts once.
         """
         batches.learn(self._counts, *batches.read(self._counts, frame), w)
 
     @locked
     def refit(self) -> None:
-        """Run EM to convergence on the records with gaps that are kept, as at the end of a file."""
+        """Run EM to convergence on the kept records that have gaps, as at the end of a file."""
         self._counts.refit()
 
     @locked
     def lesson(self, record: Record, w: float = 1.0) -> NetLesson:
-        """What this record would add to the counts. Changes nothing."""
+        """What a record would add to the counts, for `apply` and `retract`. It changes nothing.
+
+        Parameters
+        ----------
+        record
+            A dict of values by variable. A variable that is left out or is `None` is missing.
+        w
+            How many records it counts for.
+        """
         return self._counts.lesson(record, w)
 
     @classmethod
     def read(
         cls, path: str | os.PathLike[str], ess: Ess = None, half_life: float | None = None
     ) -> Self:
-        """A network from a BIF, XMLBIF, Hugin or GeNIe file, whose tables become the prior."""
+        """Read a network from a BIF, XMLBIF, Hugin or GeNIe file. Its tables become the prior.
+
+        Parameters
+        ----------
+        path
+            The file, which may be compressed as `.gz`. Its format is told by its contents.
+        ess, half_life
+            They mean what they do for `BayesNet`.
+        """
         from streamnb.network import formats
 
         nodes.set_ess(by_name := formats.read(path), ess)
@@ -195,57 +247,33 @@ class BayesNet(Questions, Learner[NetLesson]):
 
     @locked
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write today's probabilities as .bif, .xml, .net or .xdsl. `save` keeps counts."""
+        """Write the graph and its present probabilities for other tools. Only `save` keeps counts.
+
+        Parameters
+        ----------
+        path
+            The file, whose suffix chooses the format: `.bif`, `.xml`, `.net` or `.xdsl`. A further
+            `.gz` compresses it.
+        """
         from streamnb.network import formats
 
         formats.write(path, self._counts.tables, self._counts.clock.fade)
 
     @locked
-    def add_node(
-        self,
-        name: str,
-        parents: Names = (),
-        states: int | Sequence[Any] | None = None,
-        cpt: Any = None,
-        ess: float | None = None,
-        *,
-        bins: int | Sequence[float] | None = None,
-        gaussian: bool = False,
-    ) -> None:
-        """Add a variable below existing ones. Every other table keeps its counts."""
-        added = nodes.node(name, as_list(parents), states, 1, bins, gaussian)
-        listed = [*map(msgspec.structs.replace, self._counts.nodes.values()), added]
-        nodes.set_tables(nodes.checked(listed), {} if cpt is None else {name: cpt})
-        nodes.set_ess({name: added}, ess)
-        self._counts.define(listed)
-
-    @locked
-    def add_edge(self, parent: str, child: str, cpt: Any = None, ess: float | None = None) -> None:
-        """Give `child` a further, last parent. Every other table keeps its counts.
-
-        Each of its rows is copied for each state of the parent, and is then worth at most ten times
-        its `ess`. If an expert's table `cpt` is given, the child starts from that alone.
-        """
-        editing.add_edge(self._counts, parent, child, cpt, ess)
-
-    @locked
-    def remove_edge(self, parent: str, child: str) -> None:
-        """The child's counts are summed over the parent's states, so nothing learned is lost."""
-        editing.remove_edge(self._counts, parent, child)
-
-    @locked
-    def set_cpt(self, variable: str, cpt: Any, ess: float | None = None) -> None:
-        """Give a variable an expert's table as its prior, or with `None` take that away.
-
-        Its counts stay. To outweigh them, give an `ess` that is larger than they are.
-        """
-        editing.set_cpt(self._counts, variable, cpt, ess)
-
-    @locked
     def sample(
         self, n: int, seed: int | None = None, frame: Literal["pandas", "polars"] | None = None
     ) -> Any:
-        """Draw n records: a list of dicts, or the same records as a frame of that library."""
+        """Draw records at random from the network.
+
+        Parameters
+        ----------
+        n
+            How many records to draw.
+        seed
+            With the same seed, the same records are drawn.
+        frame
+            The library whose frame to return. By default the records are a list of dicts.
+        """
         n, random = checks.whole("n", n, 0), np.random.default_rng(seed and checks.seed(seed))
         return samples.drawn(self._counts, n, random, frame)
 

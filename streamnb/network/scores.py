@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streamnb.utils.kernel import Floats, Ints, inlined, inner, lean, zero
+from streamnb.utils.kernel import Floats, Ints, inlined, inner, lean
 
 Codes = NDArray[np.int16]  # each variable's states, as a row with a column for each record
 Places = NDArray[np.uint32]  # unsigned, since a kernel tests a signed index for being negative
@@ -70,7 +70,7 @@ def toggled(s: Sample, family: Ints, may_grow: bool, scores: Floats) -> int:
     added scores −∞. Returns a measure of the work that it took.
     """
     counts, ends, fewer, cells = s.tables[0], s.tables[1], s.tables[2], s.cells
-    size, k = zero() + 1, s.widths[family[-1]]
+    size, k = 1, s.widths[family[-1]]
     cells[:] = 0
     for member in family:
         column, width = s.data[member], np.uint32(s.widths[member])

@@ -43,13 +43,13 @@ class StructureLearner(Guarded):
         An expert's graph, to which the search adds. Its edges stay, unless `revise` is set or
         they are forbidden, against the order, or the reverse of a required edge.
     order
-        Variables in an order that edges must follow. Those that it leaves out are free.
+        A list of variables in an order that edges must follow. Those that it leaves out are free.
     required, forbidden
-        Edges that the graph must have, and must not.
+        The edges that the graph must have, and those that it must not. Each is (parent, child).
     score
-        `"bdeu"` or `"bic"`.
+        What the search maximises, which is `"bdeu"` or `"bic"`.
     ess
-        BDeu's equivalent sample size. More gives more edges.
+        BDeu's equivalent sample size. A larger one gives more edges.
     max_parents
         The most parents that the search gives a variable.
     bins
@@ -58,7 +58,7 @@ class StructureLearner(Guarded):
         How many of the latest records are kept for the search, which bounds the memory. A table
         whose parents change is counted again from those.
     half_life, seed
-        As for `BayesNet`. The seed also fixes the search.
+        They mean what they do for `BayesNet`. The seed also fixes the search.
     revise
         Whether the search may also remove and reverse the expert's `edges`.
 
@@ -112,7 +112,13 @@ class StructureLearner(Guarded):
 
     @locked
     def learn_one(self, record: Mapping[str, Any]) -> None:
-        """Learn a record. A search that falls due is cut short if it would take long."""
+        """Learn a record. A search that falls due is cut short if it would take long.
+
+        Parameters
+        ----------
+        record
+            A dict of values by variable. A name that is new becomes a variable.
+        """
         x = window.checked(record)
         self._admit([x])
         self.net.learn_one(x)
@@ -123,10 +129,15 @@ class StructureLearner(Guarded):
 
     @locked
     def learn_many(self, frame: Any) -> None:
-        """Learn each row of a pandas, polars or Arrow frame, or each dict of a list.
+        """Learn many records. If any is bad, none is learned.
 
         If a search falls due among them, there is a full one for each `window` of them, counted
-        back from the last. If any record is bad, none is learned.
+        back from the last.
+
+        Parameters
+        ----------
+        frame
+            A pandas, polars or Arrow frame with a column for each variable, or a list of dicts.
         """
         records = window.checked_many(frame)
         self._admit(records)
@@ -142,7 +153,7 @@ class StructureLearner(Guarded):
 
     @locked
     def search(self) -> None:
-        """Search now and in full, as at the end of a file."""
+        """Search for the graph now and in full, as at the end of a file."""
         self._search(math.inf)
 
     def _admit(self, records: list[Fields]) -> None:

@@ -78,7 +78,8 @@ class Tables:
     def of(self, name: str, flat: Floats | None = None) -> Floats:
         """A view of a variable's part of `counts`, or of another such array."""
         i = self.index[name]
-        return (self.counts if flat is None else flat)[self._spans[i]].reshape(self._shapes[i])
+        whole: Floats = self.counts if flat is None else flat
+        return whole[self._spans[i]].reshape(self._shapes[i])
 
     def dirichlet(self, name: str, fade: float) -> Floats:
         """The posterior's parameters."""
@@ -174,8 +175,9 @@ def member(layout: Ints, node: int, k: int) -> tuple[int, int]:
 @kernel
 def family_sizes(n_choices: Ints, layout: Ints) -> Ints:
     """For each table, in how many ways its variables can be filled from their choices."""
-    sizes = np.minimum(n_choices, 1)
+    sizes = np.empty(len(layout), np.int64)
     for node in range(len(layout)):
+        sizes[node] = min(n_choices[node], 1)
         for k in range(layout[node, N_MEMBERS]):
             sizes[node] *= n_choices[member(layout, node, k)[0]]
     return sizes
@@ -192,7 +194,9 @@ def count(
     left out; −1 is a state that is not here, and a Gaussian's choice is its value. A table with
     several ways to be filled takes the next numbers of `expected` as their shares.
     """
-    firsts, sizes, used = np.cumsum(n_choices) - n_choices, family_sizes(n_choices, layout), 0
+    firsts, sizes, used = np.empty(len(layout), np.int64), family_sizes(n_choices, layout), 0
+    for node in range(len(layout)):
+        firsts[node] = firsts[node - 1] + n_choices[node - 1] if node else 0
     for node, size in enumerate(sizes):
         for way in range(size):
             at, rest, share = layout[node, START], way, expected[used + way] if size > 1 else 1.0
