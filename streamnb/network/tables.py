@@ -65,7 +65,7 @@ class Tables:
     @cached_property
     def tilted(self) -> Floats:
         """The prior for EM alone: where no expert spoke, it breaks the symmetry."""
-        tilted = self.prior.copy()
+        tilted: Floats = self.prior.copy()
         for i, node in enumerate(self.nodes):
             if node.table is None:
                 random, own = np.random.default_rng([self.seed, i]), self.of(node.name, tilted)
