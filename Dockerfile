@@ -14,7 +14,7 @@ RUN pip install --no-cache-dir '/src[schemas]' \
 USER 10001
 RUN streamnb demo \
     && python -c "from streamnb.service.worker import serve; serve.compile_kernels()" \
-    && python -c "import streamnb; streamnb.SpamFilter(max_tokens=2).learn_one('evict some of these', True)" \
+    && python -c "import streamnb; streamnb.SpamFilter().warm_up()" \
     && python -c "import streamnb; streamnb.SpamFilter().debug_one('name the reasons')"
 
 ENTRYPOINT ["streamnb"]

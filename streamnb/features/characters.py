@@ -13,7 +13,7 @@ from streamnb.utils import checks
 from streamnb.utils.kernel import inner
 from streamnb.wording import brief
 
-SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, UNSEEN = range(7)
+SPACE, LETTER, DIGIT, IDEOGRAPH, SYMBOL, MARK, HIDDEN = range(7)
 
 MAX_CHARACTERS = 1_000_000
 
@@ -43,7 +43,7 @@ def _table() -> NDArray[np.uint8]:
     for start, end in _UNSPACED:
         block = roles[start:end]
         block[block == LETTER] = IDEOGRAPH
-    roles[list(_CONTROLS)] = UNSEEN
+    roles[list(_CONTROLS)] = HIDDEN
     roles[0x2800] = SPACE  # a Braille cell with no dots
     twins = np.zeros_like(roles)
     twins[list(map(ord, TWINS))] = list(map(ord, TWINS.values()))

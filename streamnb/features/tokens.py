@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 
 from streamnb.features.characters import (
     DIGIT,
+    HIDDEN,
     IDEOGRAPH,
     LETTER,
     MARK,
     SPACE,
     TABLE,
     TABLE_END,
-    UNSEEN,
     code_at,
     shown,
 )
@@ -70,12 +70,12 @@ def _word(
     Combining marks stay with the character before them. A space has a length of 0.
     """
     code, first, end = character(text, start)
-    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(SPACE < first < UNSEEN)
+    word, stem, length = fold(seed(WORD), code), np.uint64(0), int(SPACE < first < HIDDEN)
     spelled, digits = first <= DIGIT or first == MARK, int(first == DIGIT)
     while length and end < limit:
         code, role, after = character(text, end)
         if role != MARK and not (spelled and LETTER <= role <= DIGIT):
-            if role != UNSEEN:
+            if role != HIDDEN:
                 break
             end = after
             continue

@@ -90,14 +90,19 @@ def turn_of(era: float, stamp: float) -> float:
 
 
 @inlined
+def _era(turn: float) -> float:
+    return float(-np.floor(turn / _ERA))
+
+
+@inlined
 def era_of(row: Floats) -> float:
-    return float(-np.floor(row[_FIRST_TURN] / _ERA))
+    return _era(row[_FIRST_TURN])
 
 
 @inlined
 def is_settled(row: Floats) -> bool:
     """Whether the latest era has every seat."""
-    return bool(row[LIVE] == SIZE and -np.floor(row[_LAST_TURN] / _ERA) == era_of(row))
+    return bool(row[LIVE] == SIZE and _era(row[_LAST_TURN]) == era_of(row))
 
 
 @inlined

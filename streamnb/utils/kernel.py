@@ -89,10 +89,11 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     # Else Numba compiles it once more for each literal, such as 0, that another kernel passes.
     typed = compiled.get_call_template
     compiled.get_call_template = lambda types, named: typed([*map(unliteral, types)], named)
+    digest = _source_digest(function.__module__)
     with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
         compiled.enable_caching()
         # Numba watches the kernel's own file alone, but drops an index of another version unread.
-        compiled._cache._cache_file._version += _source_digest(function.__module__)
+        compiled._cache._cache_file._version += digest
     return cast(Callable[P, R], compiled)
 
 

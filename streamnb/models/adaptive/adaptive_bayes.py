@@ -8,9 +8,9 @@ import numpy as np
 from streamnb.features.batch import Batch
 from streamnb.features.cells import CELL
 from streamnb.models import loop, reasons
-from streamnb.models.adaptive import batch, explaining, grids
+from streamnb.models.adaptive import explaining, grids
 from streamnb.models.adaptive import layout as at
-from streamnb.models.adaptive.batch import IS_NEW, START, STEP
+from streamnb.models.adaptive.batch import IS_NEW, START, STEP, run
 from streamnb.models.adaptive.counts import AdaptiveCounts
 from streamnb.models.adaptive.lesson import AdaptiveLesson
 from streamnb.models.adaptive.scales import HALF_LIVES, MIDDLE
@@ -20,14 +20,16 @@ from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
 
-_SHORT, _SURE = HALF_LIVES.item(MIDDLE), 0.95
+_LONGEST_DRIFTING, _SURE = HALF_LIVES.item(MIDDLE), 0.95
 
 
 class AdaptiveBayes(Counting[AdaptiveCounts]):
     """A classifier for tables that follows drift, with no setting to tune.
 
     It counts values, bins and their pairs, and adds a correction learned from its own errors. It
-    does so on four time scales at once, and leans on whichever has lately predicted best.
+    does so on four time scales at once, with half-lives of 50, 600 and 4,000 lessons and one that
+    never forgets, and leans on whichever has lately predicted best.
+
     Features may be numbers, categories or missing, and new ones may come at any time.
 
     Parameters
@@ -73,8 +75,11 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     @property
     @locked
     def is_drifting(self) -> bool:
-        """Whether the two short scales have nearly all the trust: the past has been misleading."""
-        return sum(trust for scale, trust in self.time_scales.items() if scale <= _SHORT) > _SURE
+        """Whether the past has been misleading: the scales of 50 and 600 have 95% of the trust."""
+        return (
+            sum(trust for scale, trust in self.time_scales.items() if scale <= _LONGEST_DRIFTING)
+            > _SURE
+        )
 
     @locked
     def contents(self) -> dict[str, Any]:
@@ -90,7 +95,7 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
         _, _, _, words, bounds, steps, *_ = job
         longest = int(_lengths(words, bounds).max(initial=0))
         state = _notes_of(steps), *self._counts.arrays(longest)
-        return explaining.run(job, state, *why) if why else batch.run(*job[:7], *state)
+        return explaining.run(job, state, *why) if why else run(*job[:7], *state)
 
     def _drive(
         self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any],

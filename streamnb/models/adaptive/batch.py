@@ -13,10 +13,9 @@ from streamnb.utils.kernel import Floats, Hashes, Ints, lean, zero
 # has errors, and where its notes start. It keeps none if that is −1.
 IS_NEW, N_SLOTS, START, STEP = range(loop.NOTES, loop.NOTES + 4)
 
-# As the most lessons to count. With the first, the record is the one that was last scored, and its
-# scratch is as it was left. With the others, the lesson is only tallied, and its slot stands in
-# place of its class.
-AS_SCORED, ADD, SUBTRACT = 2**62, -1, -2
+# These may stand in place of `most`, the number of lessons that may be counted.
+AS_SCORED = 2**62  # the record is the one that was last scored, whose scratch is as it was left
+ADD, SUBTRACT = -1, -2  # the lesson is only tallied, and its slot stands in place of its class
 
 
 @lean
@@ -55,7 +54,7 @@ def run(
             step[STAMP], step[N_SLOTS] = clock[APPLIED], n_slots
             for k in range(at.n_notes(n, n_slots) if step[START] >= 0 else 0):
                 noted[k] = s.notes[k]
-        if most >= 0:
+        if most not in (ADD, SUBTRACT):
             fits = learning.fits(sums[at.CELLS], sums[at.SAMPLES], record, n, m, s)
             if not (most and fits and column < len(classes)) or ends_epoch(clock, step[STAMP]):
                 return i

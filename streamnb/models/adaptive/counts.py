@@ -203,7 +203,9 @@ class AdaptiveCounts(ClassCounts):
 
     def _count(self, lesson: AdaptiveLesson, w: float, how: int) -> None:
         slots, words = self.cells.slots, self.reader.one(lesson.features)
-        steps = np.array([[slots[class_key(lesson.label)], w, lesson.stamp, 0.0, 0.0, 0.0]])
+        steps = np.zeros((1, batch.STEP))
+        steps[0, CLASS], steps[0, WEIGHT] = slots[class_key(lesson.label)], w
+        steps[0, STAMP] = lesson.stamp
         work = words, WHOLE, steps, NO_ROWS, lesson.notes_for(slots).astype(np.float64)
         batch.run(0, how, NOTHING, *work, *self.arrays(len(words)))
         if steps[0, batch.IS_NEW] and how == batch.ADD:
@@ -229,7 +231,8 @@ class AdaptiveCounts(ClassCounts):
         """Free the slots that no lesson mentions, find each class's, and evict."""
         self._scored = None
         if not self.classes:
-            return self._start_afresh()
+            self._start_afresh()
+            return
         self._admit(keys := list(map(class_key, self.classes.by_column)))
         mentions = self._slots[at.MENTIONS].clip(0)
         if not mentions.all():
@@ -239,7 +242,7 @@ class AdaptiveCounts(ClassCounts):
             self.cells.keep(kept)
         self._slots[at.SLOT, : len(keys)] = [self.cells.slots[key] for key in keys]
         self.cells.evict()
-        return self.samples.trim()
+        self.samples.trim()
 
     def _start_afresh(self) -> None:
         max_bytes = self.settings["max_bytes"]

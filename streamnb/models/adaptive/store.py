@@ -46,7 +46,7 @@ class Cells(TokenTable):
         return self.dump(self._columns(classes))
 
     def absorb_of(self, classes: list[int], dump: Dump, sign: int) -> None:
-        self.admit(classes)
+        """The classes must have been admitted."""
         self.absorb(dump, self._columns(classes), sign)
 
     def _columns(self, classes: list[int]) -> list[int]:

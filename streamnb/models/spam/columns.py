@@ -17,6 +17,8 @@ from streamnb.utils.packed import ABSENT, BINARY, BOOLEAN, INTEGER, REAL, TEXT, 
 _MAX_EVIDENCE = 1e6  # |r| is below 710, the log of the largest float, and √n is below 100
 _NUMBER = 1 << INTEGER | 1 << REAL
 
+_ERROR, _EVIDENCE, _SURPRISE, _OWN_ERROR, _CREDIT, _DOUBT = range(UPDATE, STEP)
+
 # What a lesson's `wholes` hold: its place among the tokens, and the rest of its message.
 _END, _PATTERNS, _COPY, _FACT_BYTES = range(4)
 
@@ -27,12 +29,12 @@ _RULES = {
     "label": (1 << BOOLEAN, 0, 1, CLASS),
     "weight": (_NUMBER, 0, LARGEST, WEIGHT),
     "stamp": (1 << INTEGER, 0, 2**53 - 1, STAMP),
-    "error": (_NUMBER, -1, 1, UPDATE),
-    "evidence": (_NUMBER, -_MAX_EVIDENCE, _MAX_EVIDENCE, UPDATE + 1),
-    "surprise": (_NUMBER, 0, 1, UPDATE + 2),
-    "own_error": (_NUMBER, -1, 1, UPDATE + 3),
-    "credit": (_NUMBER, 0, 1, UPDATE + 4),
-    "doubt": (_NUMBER, 0, 1, UPDATE + 5),
+    "error": (_NUMBER, -1, 1, _ERROR),
+    "evidence": (_NUMBER, -_MAX_EVIDENCE, _MAX_EVIDENCE, _EVIDENCE),
+    "surprise": (_NUMBER, 0, 1, _SURPRISE),
+    "own_error": (_NUMBER, -1, 1, _OWN_ERROR),
+    "credit": (_NUMBER, 0, 1, _CREDIT),
+    "doubt": (_NUMBER, 0, 1, _DOUBT),
     "patterns": (1 << INTEGER, 0, MAX_TOKENS, STEP + _PATTERNS),
     "copy": (1 << INTEGER, -(2**63), 2**63, STEP + _COPY),
     "facts": (1 << BINARY, 0, 8 * MAX_CATEGORIES + 8, STEP + _FACT_BYTES),
@@ -108,6 +110,6 @@ def _parse(data: bytes, tokens: Hashes, wholes: Ints, steps: Floats) -> bool:
             return False
         if step[SOURCE] == SILENT and step[CLASS]:
             return False
-        step[UPDATE + 2] = max(step[UPDATE + 2], abs(step[UPDATE]))  # as in `SpamLesson.update`
+        step[_SURPRISE] = max(step[_SURPRISE], abs(step[_ERROR]))  # as in `SpamLesson.update`
         step[CLASS], whole[_END], start = step[CLASS] if step[WEIGHT] else UNLABELLED, end, end
     return True

@@ -25,7 +25,7 @@ from streamnb.utils.kernel import Floats
 
 _SIGNED = np.isin(range(s.FADE), [s.E, s.ES])
 _TOTALS = [*range(s.MESSAGES), s.LESSONS]
-_MORE_TOTALS = [s.MESSAGES, s.MESSAGES + 1, s.SILENT_LESSONS, s.PRINTED_LESSONS]
+_MORE_TOTALS = [s.MESSAGES, s.MESSAGES + 1, s.SILENT_LESSONS, s.FINGERPRINTED]
 
 
 class Stored(msgspec.Struct, omit_defaults=True):
@@ -50,7 +50,7 @@ class SpamCounts(Counts[SpamLesson]):
 
     @property
     def file_version(self) -> int:
-        return 2 if self.totals[s.PRINTED_LESSONS] or self.reporters else 1
+        return 2 if self.totals[s.FINGERPRINTED] or self.reporters else 1
 
     def rejoined(self, text: bytes) -> bytes:
         """A text with its spaced letters joined into the words that the table knows."""
@@ -63,8 +63,7 @@ class SpamCounts(Counts[SpamLesson]):
             self.table.reserve(needed)
         if lesson.reporter and lesson.source in JUDGED:
             self.reporters.add(lesson.reporter, w, w * lesson.doubt)
-            self.reporters.trim()
-        self.table.trim()
+        self._trim()
         self.totals[s.FADE] = self.clock.fade
 
     def subtract(self, lesson: SpamLesson, w: float) -> None:

@@ -153,7 +153,7 @@ def _count_totals(
         (s.ES2, believed * es**2),
         (s.LESSONS, one),
         (s.SILENT_LESSONS, one * (source == SILENT)),
-        (s.PRINTED_LESSONS, one * (message.copy != 0)),
+        (s.FINGERPRINTED, one * (message.copy != 0)),
     ):
         totals[total] = plus(totals[total], more)
 

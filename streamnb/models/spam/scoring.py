@@ -26,7 +26,7 @@ ROW = HAM, SPAM, U, H = range(4)
 # as they were given, and `MESSAGES` and `TOKENS` as far as they were believed, silence included.
 LABELS, TOKENS, E, E2, ES, ES2, MESSAGES = 0, 2, 4, 5, 6, 7, 8
 # These are not weights, and never fade: all lessons, the silent ones, and those with a fingerprint.
-LESSONS, SILENT_LESSONS, PRINTED_LESSONS = 10, 11, 12
+LESSONS, SILENT_LESSONS, FINGERPRINTED = 10, 11, 12
 # These are not sums: the factor that weights are read with, and the setting `label_noise`.
 FADE, NOISE = 13, 14
 

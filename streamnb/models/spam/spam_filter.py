@@ -63,11 +63,12 @@ class SpamFilter(Model[SpamLesson]):
     label_noise
         How often a label is wrong. At 0, every label teaches in full.
     categories
-        The fields that are facts and not prose, such as the sender.
+        The fields that are facts and not prose, such as the sender. A fact's whole value counts as
+        one token.
     tenant
         The field that names the customer or the mailbox. Each one's labels count most for itself.
     trusted
-        The reporters whose labels are always believed.
+        The reporters whose labels are always believed, named as in `learn_one(reporter=...)`.
 
     Examples
     --------
@@ -156,9 +157,9 @@ class SpamFilter(Model[SpamLesson]):
         return {"Tokens": self.n_tokens} | {name: fact for name, fact in more.items() if fact}
 
     def warm_up(self) -> None:
-        scratch = SpamFilter(half_life=self.half_life)
+        scratch = SpamFilter(2, self.half_life)  # so small that it evicts
         scratch.predict_learn_many(["", "s p a c e d"])
-        scratch.apply(lesson := scratch.lesson("", True))
+        scratch.apply(lesson := scratch.lesson("a b", True))
         scratch.predict_proba_one("s p a c e d")
         scratch.retract(lesson)
 
@@ -177,7 +178,19 @@ class SpamFilter(Model[SpamLesson]):
         return reporter in self._trusted
 
     def learn_one(self, x: Text, y: Any, w: float = 1.0, reporter: Any = None) -> None:
-        """The same as `apply(lesson(x, y, w, reporter))`. `reporter` names who gave the label."""
+        """Learn one labelled message.
+
+        Parameters
+        ----------
+        x
+            The message: a string, or a dict of text fields and facts.
+        y
+            Its label: `True` or `"spam"`, or else `False` or `"ham"`.
+        w
+            The label's weight. At 2 it counts as two labels.
+        reporter
+            The name of whoever gave the label. The filter learns how far to believe each one.
+        """
         spam, counts = y if type(y) is bool else self.as_class(y), self._counts
         w = w if type(w) is float and w == 1 else checks.weight(w)
         at_once = w and reporter is None and not (self.half_life or self._facts.names)
@@ -202,7 +215,7 @@ class SpamFilter(Model[SpamLesson]):
         self, xs: Iterable[Any], ys: Iterable[Any] | None = None,
         reporters: Iterable[Any] | None = None,
     ) -> tuple[Floats, Iterator[SpamLesson]]:  # fmt: skip
-        """To score a lone message takes a twentieth of the time that a batch of one does."""
+        # To score a lone message takes a twentieth of the time that a batch of one does.
         is_lone = type(xs) is list and len(xs) == 1 and type(ys) is list and ys == [None]
         if is_lone and reporters is None and (proba := self.predict_proba_one(*xs)):
             return np.array([[*proba.values()]]), iter(())
