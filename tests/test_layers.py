@@ -72,7 +72,8 @@ def test_no_modules_import_each_other_in_a_cycle():
 OF_NAMED_TUPLES = {"_asdict", "_fields", "_replace"}
 OF_RIVER = {"_multiclass", "_tags"}  # River's own protocol, which a wrapper must pass on
 OF_PYTHON = {"_exit"}  # public, though it looks private
-PATCHED = REPO / "streamnb" / "kafka"  # it guards against faults inside the Kafka clients
+# These mend what is amiss inside libraries: the Kafka clients, and Numba's cache.
+PATCHED = {REPO / "streamnb" / "kafka", REPO / "streamnb" / "utils" / "kernel.py"}
 
 
 def private_names_of_others(source):
@@ -91,7 +92,7 @@ def private_names_of_others(source):
 def test_no_object_reaches_into_the_private_names_of_another():
     sample = "from a import _b\nself._own, self.net._nodes, other._merge()"
     assert sorted(private_names_of_others(sample)) == ["_b", "_merge", "_nodes"]
-    paths = [path for path in (REPO / "streamnb").rglob("*.py") if PATCHED not in path.parents]
+    paths = [p for p in (REPO / "streamnb").rglob("*.py") if not PATCHED & {p, *p.parents}]
     found = [(p.name, n) for p in paths for n in private_names_of_others(p.read_text("utf-8"))]
     assert not found
 

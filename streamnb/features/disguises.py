@@ -5,6 +5,7 @@ The code points follow Unicode's default-ignorable property and its list of conf
 
 import re
 import unicodedata
+from functools import cache
 
 # Controls, format characters, fillers, variation selectors, tags, and strokes drawn over letters.
 _INVISIBLE_BMP = (
@@ -68,6 +69,8 @@ _ASTRAL = "\U00010000-\U0010ffff"
 _SUSPECT = re.compile(f"[{''.join(chr(code) for code in _LATIN if code <= 0xFFFF)}{_ASTRAL}]")
 _ODD = re.compile(f"[{_INVISIBLE_BMP}{_SUSPECT.pattern[1:]}")
 _WORD_WITH_LATIN = re.compile(r"\b(?=\w*?[A-Za-z])\w+")
+# A quick test that every mixed word passes: an ASCII letter or digit touches some other character.
+_ASCII_AT_A_SEAM = re.compile(r"[A-Za-z0-9_](?:(?=[^\0-\x7f])|(?<=[^\0-\x7f].))")
 
 _JOINING_LETTER = re.compile("[\u1160-\u11ff\U00016d67\U00016d68]")  # to the one before, in NFKC
 
@@ -86,15 +89,26 @@ def undisguised(text: str) -> str:
     return (normal if normal == text else _unmixed(normal)).casefold()
 
 
-def stands_alone(character: str) -> bool:
-    """Whether `undisguised` makes the same of it in any text, and of its neighbours too."""
-    first = unicodedata.normalize("NFKD", character)[0]
-    may_join = unicodedata.category(first)[0] == "M" or _JOINING_LETTER.match(first)
-    may_be_latin = _LATIN.keys() & map(ord, character + unicodedata.normalize("NFKC", character))
-    return not (may_join or may_be_latin or INVISIBLE.match(character))
+def may_join(character: str) -> bool:
+    """Whether NFKC may make one character of it and something before it."""
+    parts = unicodedata.normalize("NFKD", character)
+    is_mark = unicodedata.category(parts[0])[0] == "M"
+    return bool(_JOINING_LETTER.match(parts) or (is_mark and _joining_marks() & {*parts}))
+
+
+def may_be_latin(character: str) -> bool:
+    """Whether it is read as a Latin letter in a word that has any."""
+    return bool(_LATIN.keys() & map(ord, character + unicodedata.normalize("NFKC", character)))
+
+
+@cache
+def _joining_marks() -> set[str]:
+    """Whatever follows the first part of a character's canonical decomposition."""
+    wholes = (unicodedata.normalize("NFD", chr(code)) for code in range(0x20000))
+    return {part for whole in wholes for part in whole[1:]}
 
 
 def _unmixed(text: str) -> str:
-    if not _SUSPECT.search(text):
+    if not (_SUSPECT.search(text) and _ASCII_AT_A_SEAM.search(text)):
         return text
     return _WORD_WITH_LATIN.sub(lambda word: word[0].translate(_LATIN), text)

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import starmap
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,8 @@ class Facts:
         """Of a sequence or a frame: each record's `text_of`, and a row with its `packed` facts."""
         if isinstance(data, Strings):
             return data, np.zeros((len(data), len(self._columns)), np.uint64)
-        if columns := frames.columns(data):
+        xs = [] if (columns := frames.columns(data)) else frames.items(data)
+        if columns := columns or (_by_column(xs) if self.names else {}):
             n = len(next(iter(columns.values())))
             facts = np.zeros((n, len(self._columns)), np.uint64)
             for i, name in enumerate(self._columns):
@@ -55,7 +58,6 @@ class Facts:
                     facts[:, i] = _tokens(name, columns[name])
             prose = {name: column for name, column in columns.items() if name not in self.names}
             return joined_columns(prose, n), facts
-        xs = frames.items(data)
         packed = bytearray().join(map(self.packed, xs) if self.names else ())
         facts = np.frombuffer(packed, np.uint64).reshape(len(xs), len(self._columns))
         return list(map(self.text_of, xs)) if self.names else xs, facts
@@ -69,8 +71,18 @@ class Facts:
 NO_FACTS = Facts([], None)
 
 
+def _by_column(xs: list[Any]) -> dict[Any, list[Any]]:
+    """Nothing, unless all are dicts with the same fields."""
+    if {*map(type, xs)} == {dict} and {*map(len, xs)} == {len(xs[0])}:
+        with suppress(KeyError):
+            return {name: list(map(itemgetter(name), xs)) for name in xs[0]}
+    return {}
+
+
 def _tokens(name: str, column: list[Any]) -> Hashes:
-    return np.frombuffer(b"".join([_token(name, _spelled(name, v)) for v in column]), np.uint64)
+    values, places = frames.distinct(column)
+    tokens = b"".join([_token(name, _spelled(name, value)) for value in values])
+    return np.frombuffer(tokens, np.uint64)[places]
 
 
 def _spelled(name: str, value: object) -> str:

@@ -1,9 +1,11 @@
 """`plain` for a whole batch, by a table of what it makes of each character.
 
 The table is filled as characters come. A text goes through `plain` itself if it has one that is
-new, or whose form depends on its neighbours.
+new, or one whose neighbours could change it: a mark that joins a letter, marks out of their order,
+or a look-alike in a word with Latin letters.
 """
 
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,17 +13,22 @@ import numpy as np
 
 from streamnb.errors import InputError
 from streamnb.features.characters import MAX_CHARACTERS, TABLE_END, code_at, plain
-from streamnb.features.disguises import stands_alone
-from streamnb.utils.kernel import Bytes, Ints, inlined, lean
+from streamnb.features.disguises import INVISIBLE, may_be_latin, may_join, undisguised
+from streamnb.utils.kernel import Bytes, Ints, inner, lean
 from streamnb.utils.vectors import Strings
 
 _MAX_BATCH_BYTES = 500_000_000  # so that its tokens can be counted in 32 bits
 
-# For each character: the length of its form, or one of these two; and then the form's bytes.
-_UNSEEN, _NOT_ALONE = 0, 255
-_FORMS = np.zeros((TABLE_END + 1, 5), np.uint8)
-_FORMS[TABLE_END, 0] = _NOT_ALONE  # it stands for all later ones
-_GROWTH = 2  # a form has at most four bytes, and only ASCII has fewer than two
+# A character's row: what it is to the word around it, the combining classes at the start and the
+# end of its form, the form's length, and from there on the form's bytes.
+_ROLE, _OPENS, _CLOSES, _LENGTH, _FORM = range(5)
+_UNSEEN, _PLAIN, _LATIN, _LOOK_ALIKE = 0, 1, 2, 4
+_NOT_ALONE = _PLAIN | _LATIN | _LOOK_ALIKE  # as a word that mixes the two is
+_LONGEST_FORM = 8
+_GROWTH = 2  # a form has at most this many times the bytes of its character
+
+_FORMS = np.zeros((TABLE_END + 1, _FORM + _LONGEST_FORM), np.uint8)
+_FORMS[TABLE_END, _ROLE] = _NOT_ALONE  # it stands for all later ones
 
 
 def plain_many(xs: Sequence[Any]) -> tuple[bytes, Ints]:
@@ -53,11 +60,19 @@ def _folded(xs: Sequence[str], texts: Strings) -> tuple[list[Any], Ints]:
 
 
 def _learn(character: str) -> None:
-    """The length is written last, since another thread may be reading."""
-    if (code := ord(character)) < TABLE_END and _FORMS[code, 0] == _UNSEEN:
-        form = plain(character) if stands_alone(character) else b""
-        _FORMS[code, 1 : 1 + len(form[:4])] = list(form[:4])
-        _FORMS[code, 0] = len(form) if 0 < len(form) <= 4 else _NOT_ALONE
+    """The role is written last, since another thread may be reading."""
+    if (code := ord(character)) >= TABLE_END or (row := _FORMS[code])[_ROLE] != _UNSEEN:
+        return
+    form = undisguised(character).encode()
+    if len(form) > min(_GROWTH * len(character.encode()), _LONGEST_FORM) or may_join(character):
+        row[_ROLE] = _NOT_ALONE
+        return
+    if not INVISIBLE.match(character):
+        row[_OPENS] = unicodedata.combining(unicodedata.normalize("NFKD", character)[0])
+        row[_CLOSES] = unicodedata.combining(unicodedata.normalize("NFKC", character)[-1])
+    row[_LENGTH : _FORM + len(form)] = [len(form), *form]
+    has_latin = form.upper() != form
+    row[_ROLE] = _PLAIN | _LATIN * has_latin | _LOOK_ALIKE * may_be_latin(character)
 
 
 @lean
@@ -75,15 +90,16 @@ def _fold(data: Bytes, bounds: Ints, forms: Bytes, out: Bytes, lengths: Ints) ->
     return end
 
 
-@inlined
+@inner
 def _by_table(text: Any, forms: Bytes, out: Bytes) -> int:
-    at = n = 0
+    at = n = word = closed = 0
     while at < len(text):
         code, at = code_at(text, at)
-        row = min(code, TABLE_END)
-        if forms[row, 0] == _UNSEEN or forms[row, 0] == _NOT_ALONE:
+        row = forms[min(code, TABLE_END)]
+        word = row[_ROLE] | word * (code > ord(" ") or not row[_LENGTH])
+        if row[_ROLE] == _UNSEEN or word == _NOT_ALONE or 0 < row[_OPENS] < closed:
             return -1
-        for k in range(forms[row, 0]):
-            out[n + k] = forms[row, 1 + k]
-        n += forms[row, 0]
+        for k in range(row[_LENGTH]):
+            out[n + k] = row[_FORM + k]
+        n, closed = n + row[_LENGTH], row[_CLOSES] if row[_LENGTH] else closed
     return n

@@ -73,7 +73,7 @@ class TokenTable:
     def rows(self) -> tuple[Hashes, Floats]:
         """A copy of the tokens and their sums, in the order of the hashes."""
         order = np.argsort(self.keys)
-        return self.keys[order], self.sums[order]
+        return self.keys[order], self.sums.take(order, axis=0)
 
     def fill(self, keys: Hashes, sums: Floats, more: int = 0) -> None:
         """Replace the contents, and leave room. Rows that are not yet used take no memory."""
@@ -123,17 +123,17 @@ class TokenTable:
             raise InputError("the token table's hashes are not distinct and in order")
         if len(rows.keys) % 8 or (more[:, unsigned] < 0).any():
             raise InputError("it holds an impossible count")
-        keys, sums = more_keys, np.zeros((len(more), self.sums.shape[1]))
         if len(self) or sign < 0:
-            own_keys, own = self.rows()
-            both = np.sort(np.concatenate([own_keys, more_keys]))  # `union1d` is far slower
-            keys = both[np.diff(both, prepend=np.uint64(0)) != 0]
+            places = find(self.arrays, more_keys).astype(np.int64) - 1
+            keys = np.concatenate([self.keys, more_keys[is_new := places < 0]])
+            places[is_new] = np.arange(len(self), len(keys))
             sums = np.zeros((len(keys), self.sums.shape[1]))
-            sums[np.searchsorted(keys, own_keys)] = own
-            cells = np.ix_(np.searchsorted(keys, more_keys), np.array(columns))
-            more *= sign
-            sums[cells] = np.where(unsigned, absorbed(sums[cells], more), sums[cells] + more)
+            sums[: len(self)] = self.sums
+            cells, more = np.ix_(places, np.array(columns)), sign * more
+            held = sums[cells]
+            sums[cells] = np.where(unsigned, absorbed(held, more), held + more)
         else:  # as in loading, where there is nothing to merge
+            keys, sums = more_keys, np.zeros((len(more), self.sums.shape[1]))
             sums[:, columns] = more
         self.fill(keys, sums)
         self.sweep()

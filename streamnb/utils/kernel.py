@@ -34,7 +34,10 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def lean(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that makes no array. So it need not count references, which slows a tight loop."""
+    """A kernel that makes no array. So it need not count references, which slows a tight loop.
+
+    Only another such kernel may take an array that it returns: a `kernel` would free it twice.
+    """
     return _cached(function, _nrt=False)
 
 

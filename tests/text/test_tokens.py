@@ -1,11 +1,13 @@
 import hashlib
+import random
+import unicodedata
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamnb.features import spam_tokens, token_names, tokens
+from streamnb.features import folding, spam_tokens, token_names, tokens
 from streamnb.features.characters import TABLE_END, plain
 from streamnb.features.facts import Facts
 from streamnb.features.folding import plain_many
@@ -68,11 +70,33 @@ def test_a_long_message_has_a_bounded_number_of_tokens(word):
 def test_a_batch_folds_every_character_as_plain_does():
     characters = [chr(code) for code in range(TABLE_END + 9) if not 0xD800 <= code < 0xE000]
     for start in range(0, len(characters), 1000):
-        texts = [f"e{c}A{c}{c}é가{c} {c}" for c in characters[start : start + 1000]]
+        some = characters[start : start + 1000]
+        texts = [text for c in some for text in (f"e{c}A{c}{c}é가{c} {c}", f"ά{c}{c}ь")]
         expected = list(map(plain, texts))
         for _ in range(3):  # new characters, and then known ones
             data, lengths = plain_many(texts)
             assert (data, lengths.tolist()) == (b"".join(expected), list(map(len, expected)))
+
+
+def test_a_batch_folds_marks_and_look_alikes_as_plain_does():
+    draw, every = random.Random(0), list(map(chr, range(TABLE_END)))
+    marks = [c for c in every if unicodedata.category(c)[0] == "M"]
+    changed = [c for c in every if unicodedata.decomposition(c)]
+    kinds = [marks, changed, "aZ1_", " \n-", "гьσاו", "\x01\u200d\ufe0f\u034f", "é가กำेोक"]
+    for _ in range(30):
+        alphabet = [draw.choice(kind) for kind in kinds for _ in range(6)]
+        texts = ["".join(draw.choices(alphabet, k=draw.randint(1, 5))) for _ in range(1000)]
+        plain_many(texts)  # so that it knows the characters
+        assert plain_many(texts)[0] == b"".join(map(plain, texts))
+
+
+@pytest.mark.parametrize(
+    "text", ["Деньги у вас: go.example", "اربح الآن", "Κέρδισες", "नमस्ते", "ทำที่นี่", "Win ❤\ufe0f"]
+)
+def test_ordinary_text_in_any_script_is_folded_by_the_table(text, monkeypatch):
+    expected = plain_many([text])[0]
+    monkeypatch.delattr(folding, "plain")
+    assert plain_many([text])[0] == expected
 
 
 @given(st.lists(st.text(st.characters() | st.sampled_from("1a .\ud800\ufeff"), max_size=40)))
