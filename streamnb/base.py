@@ -118,7 +118,7 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @property
     def counts(self) -> Counts[L]:
-        """For the models that work with this one. Hold `lock` while using them."""
+        """The model's counts, for other models to work with. Hold `lock` while using them."""
         return self._counts
 
     @property
@@ -140,7 +140,7 @@ class Learner(Guarded, abc.ABC, Generic[L]):
     @property
     @abc.abstractmethod
     def recipe(self) -> modelfile.Recipe:
-        """How to make this model again, without its counts."""
+        """What it takes to make this model again, without its counts."""
 
     @property
     @abc.abstractmethod
@@ -149,7 +149,7 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @property
     def defaults(self) -> dict[str, Any]:
-        """Those of `settings` that have a default, with that value."""
+        """The default value of each of `settings` that has one."""
         return self.from_settings({}).settings
 
     @property
@@ -159,21 +159,22 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
+        """Return a model that has learned nothing, from a dict of `settings` by name."""
         return cls(**settings)
 
     def emptied(self, changes: Mapping[str, Any]) -> Self:
-        """A model that has learned nothing, with these changes to `settings`."""
+        """Return a model that has learned nothing, with a dict of `changes` to its settings."""
         return self.from_settings({**self.settings, **changes})
 
     @locked
     def apply(self, lesson: L) -> None:
-        """Add a lesson: the posterior becomes the next prior."""
+        """Learn a `lesson` that this model, or one with the same settings, has made."""
         self._check(lesson)
         self._counts.apply(lesson)
 
     @locked
     def apply_many(self, lessons: Iterable[L]) -> None:
-        """`apply` for each lesson, in order. If any is bad, none is applied."""
+        """Apply each of `lessons`, in order. If any is bad, none is applied."""
         lessons = list(lessons)
         if not self._apply_by_column(lessons):
             for lesson in lessons:
@@ -183,14 +184,25 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @locked
     def retract(self, lesson: L) -> None:
-        """Undo `apply`. Skips what a cap has evicted, and takes no count below zero."""
+        """Undo `apply` for this `lesson`.
+
+        Whatever a cap has evicted since is skipped, and no count goes below zero.
+        """
         self._check(lesson)
         counts = self._counts
         if lesson.weight and counts.n_lessons:
             counts.subtract(lesson, lesson.weight * counts.clock.gain(lesson.stamp))
 
     def merge(self, other: Self, base: Self | None = None) -> None:
-        """Add another model's counts. If both grew from one model, pass that one as `base`."""
+        """Add what another model has learned to this one.
+
+        Parameters
+        ----------
+        other
+            A model with the same settings. It does not change.
+        base
+            If both grew from one model, pass that one, so that its lessons count only once.
+        """
         with all_locked(self, other, base):
             self._check_mergeable(other, base)
             other = copy.deepcopy(self) if other is self else other
@@ -199,23 +211,27 @@ class Learner(Guarded, abc.ABC, Generic[L]):
 
     @locked
     def to_bytes(self) -> bytes:
-        """The bytes of the model's file. Equal counts give equal bytes."""
+        """Return the bytes of the model's file. Equal counts give equal bytes."""
         clock, counts = self._counts.clock, msgspec.msgpack.encode(self._counts.dump())
         contents = modelfile.Contents(self.recipe, clock.applied, clock.now, counts)
         return modelfile.pack(contents, self._counts.file_version)
 
     @locked
     def restore(self, contents: modelfile.Contents) -> None:
-        """Fill a model that has learned nothing from the contents of a file."""
+        """Fill a model that has learned nothing from the `contents` of a file."""
         self._counts.clock = Clock(self.half_life, contents.applied, contents.now)
         for lesson in self._counts.load(contents.counts):
             self._check(lesson)
 
     def digest(self) -> str:
+        """Return the SHA-256 of `to_bytes`, in hexadecimal."""
         return hashlib.sha256(self.to_bytes()).hexdigest()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file, atomically. `streamnb.load` reads it."""
+        """Write the model to the file at `path`, which `streamnb.load` can read.
+
+        A reader sees either the old file or the whole of the new one.
+        """
         with replacing(path) as file:
             file.write(self.to_bytes())
             warn_of_subclasses(self)

@@ -96,9 +96,16 @@ def adjusted(model: Any, settings: Mapping[str, Any]) -> Any:
 
 
 def load(path: str | os.PathLike[str], **settings: Any) -> Any:
-    """Read a model that `save` wrote, with new values for any of its `adjustable` settings.
+    """Read a model that `save` wrote.
 
-    Raises `ModelFileError` if the file is not sound, and `InputError` if a setting is not.
+    It raises `ModelFileError` if the file is not sound, and `InputError` if a setting is not.
+
+    Parameters
+    ----------
+    path
+        The model's file.
+    **settings
+        New values for any of the model's `adjustable` settings.
     """
     return adjusted(from_bytes(Path(path).read_bytes(), os.fspath(path)), settings)
 

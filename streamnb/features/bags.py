@@ -25,7 +25,7 @@ from streamnb.features.folding import plain_many
 from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import LARGEST
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean, zero
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean
 from streamnb.utils.vectors import Strings, bounds_of
 from streamnb.wording import brief
 
@@ -244,13 +244,13 @@ def _close(words: Hashes, start: int, end: int, amount: float) -> int:
 def _bag_of_text(text: bytes, amount: float) -> Hashes:
     bag = np.empty(2 * tokens.most_tokens(len(text)), np.uint64)
     seen, words = tokens.scratch(len(text))
-    end = tokens.scan(text, zero(), len(text), bag, zero(), seen, words, words[:0])[0] - 1
+    end = tokens.scan(text, 0, len(text), bag, 0, seen, words, words[:0])[0] - 1
     return bag[: _close(bag, 0, end, amount)]
 
 
 @kernel
 def _bags_of_texts(texts: bytes, lengths: Ints, amount: float) -> tuple[Hashes, Ints]:
-    room = longest = start = zero()
+    room = longest = start = 0
     for length in lengths:
         room, longest = room + 2 * tokens.most_tokens(length), max(longest, length)
     bags, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)

@@ -16,7 +16,7 @@ from streamnb.features.batch import Batch
 from streamnb.features.hashing import fold, seed
 from streamnb.utils import checks, frames, packed
 from streamnb.utils.checks import LARGEST, Fields
-from streamnb.utils.kernel import Hashes, Ints, inlined, lean
+from streamnb.utils.kernel import Hashes, Ints, inlined, inner, lean
 from streamnb.utils.packed import (
     ABSENT,
     BOOLEAN,
@@ -163,7 +163,7 @@ def number_key(x: float) -> np.uint64:
     return fold(seed(REAL), np.float64(x + 0.0).view(np.uint64))
 
 
-@inlined
+@inner
 def _scalar(data: bytes, at: int) -> tuple[int, np.uint64, float, int]:
     """The kind, the key and any number of the item at `at`, and where it ends."""
     kind, n, at = head(data, at)

@@ -13,7 +13,7 @@ from streamnb.features.batch import Batch
 from streamnb.features.characters import plain, shown
 from streamnb.features.facts import NO_FACTS
 from streamnb.features.folding import plain_many
-from streamnb.utils.kernel import Hashes, Ints, kernel, zero
+from streamnb.utils.kernel import Hashes, Ints, kernel
 from streamnb.wording import brief
 
 
@@ -75,7 +75,7 @@ def _spans(texts: bytes, bounds: Ints, stopped: Hashes, records: Ints, chosen: H
 
 @kernel
 def _bags(texts: bytes, lengths: Ints, stopped: Hashes) -> tuple[Hashes, Ints]:
-    room = longest = start = zero()
+    room = longest = start = 0
     for length in lengths:
         room, longest = room + 4 * min(length, tokens.MAX_WORDS), max(longest, length)
     bags, bounds = np.empty(room, np.uint64), np.zeros(len(lengths) + 1, np.int64)

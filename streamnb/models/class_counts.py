@@ -94,6 +94,10 @@ class ClassCounts(Counts[Any]):
         """
         return None
 
+    def admit(self, features: Any) -> bool:
+        """Make room for a record that is counted next, if that is quick. Returns whether it did."""
+        return False
+
     def check_change(self, before: Mapping[str, Any]) -> None:
         if "prior" in before:
             self.classes.check_prior(self.classes.sorted)

@@ -3,7 +3,6 @@
 import abc
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from streamnb.base import L, Learner
 from streamnb.errors import InputError
 from streamnb.models.explanation import Explanation, Reason
 from streamnb.models.labels import Labels
+from streamnb.models.read_ahead import ReadAhead
 from streamnb.persistence import modelfile
 from streamnb.utils import checks, frames
 from streamnb.utils.checks import Fields
@@ -21,20 +21,38 @@ from streamnb.utils.locking import locked
 
 
 class Model(Learner[L], base.Classifier):
+    """A classifier that learns one record at a time, and whose learning can be undone.
+
+    Its methods share these names for their parameters.
+
+    Parameters
+    ----------
+    x
+        One record: a text, or a dict of features by name, as the model's `reads` says.
+    xs, X
+        Many records. `X` is a data frame or a series, and `xs` may also be any sequence.
+    y, ys
+        A record's label, and a label for each of many records.
+    w
+        How much a record counts. A weight of 2 counts it twice, and one of 0 not at all.
+    reporter, reporters
+        Who gave a label, and who gave each. Only a model that `has_reporters` heeds them.
+    """
+
     reads: Literal["text", "fields", "either"]
-    """What a record is to this model: a message's text, or features by name."""
+    """What a record is to this model: a message's text, features by name, or either."""
 
     label_field = "label"
     """Where a stream's records keep the label, unless the user says otherwise."""
 
     has_reporters = False
-    """Whether it heeds who gave a label. A model that believes every label does not."""
+    """Whether the model heeds who gave a label. A model that believes every label does not."""
 
     is_in_river = False
-    """Whether River has a class of this name, whose ways it keeps."""
+    """Whether River has a class of this name, whose behaviour this one keeps."""
 
     explains_as_it_learns = False
-    """Whether `predict_learn_why` takes labels before the last record's."""
+    """Whether `predict_learn_why` may be given labels on records other than the last."""
 
     @property
     @abc.abstractmethod
@@ -53,16 +71,17 @@ class Model(Learner[L], base.Classifier):
 
     @property
     def can_predict(self) -> bool:
+        """Whether the model has learned enough to give probabilities."""
         return self.n_lessons > 0
 
     @property
     def variables(self) -> set[str] | None:
-        """The features' names, if the model reads no others."""
+        """The names of the only features that the model reads, or `None` if it reads any."""
         return None
 
     @property
     def features(self) -> dict[Any, list[Any] | None]:
-        """The features that it knows by name: each one's categories, or `None` if numeric."""
+        """The features that the model knows, each with its categories, or `None` if numeric."""
         return {}
 
     @property
@@ -71,7 +90,7 @@ class Model(Learner[L], base.Classifier):
         return 0
 
     def trusts(self, reporter: str | None) -> bool:
-        """Whether this reporter's labels outrank those of others."""
+        """Say whether the labels of `reporter` outrank those of others."""
         return False
 
     @property
@@ -80,15 +99,15 @@ class Model(Learner[L], base.Classifier):
         return ()
 
     def knows(self, x: Fields) -> bool:
-        """Whether the model has ever met any of these features."""
+        """Say whether the model has ever met any of the features of `x`."""
         return False
 
     def check_teachable(self, xs: Sequence[Any], ys: Sequence[Any]) -> None:
-        """For a stream: raise `InputError` for a labelled record that the model would pass over."""
+        """Raise `InputError` if the model would pass over one of these labelled records."""
 
     @property
     def largest_lesson(self) -> int:
-        """In bytes, for a record within a stream's limits."""
+        """The most bytes that a lesson takes, for a record within a stream's limits."""
         return 65_000
 
     @property
@@ -101,23 +120,24 @@ class Model(Learner[L], base.Classifier):
 
     @abc.abstractmethod
     def contents(self) -> dict[str, Any]:
-        """What the model holds besides its classes, as plain data under headings."""
+        """Return what the model holds besides its classes, as plain data under headings."""
 
     @abc.abstractmethod
     def warm_up(self) -> None:
-        """Compile or load the kernels now, which can take seconds. Changes nothing."""
+        """Compile or load the model's code now, which can take seconds. It learns nothing."""
 
     @abc.abstractmethod
     def as_class(self, y: object) -> Any:
-        """The class that the label `y` stands for. Raises `InputError` if there is none."""
+        """Return the class that the label `y` stands for, or raise `InputError`."""
 
     def class_name(self, y: Any) -> str:
-        """How a class is written in predictions."""
+        """Return the text that stands for the class `y` in predictions."""
         return checks.spelled(y)
 
     @property
     @locked
     def class_names(self) -> list[str]:
+        """The `class_name` of each of `classes`."""
         return list(map(self.class_name, self.classes))
 
     @property
@@ -128,51 +148,57 @@ class Model(Learner[L], base.Classifier):
 
     @locked
     def p_class(self, c: Any) -> float:
-        """The class's share of `class_counts`."""
+        """Return the share of the class `c` in `class_counts`."""
         counts = self.class_counts
         return counts.get(c, 0.0) / (sum(counts.values()) or 1)
 
     @locked
     def p_class_many(self) -> Any:
-        """A pandas frame of one row, with each class's `p_class`."""
+        """Return a pandas frame of one row, with each class's `p_class`."""
         from river.utils.pandas import import_pandas
 
         return import_pandas().DataFrame([{y: self.p_class(y) for y in self.class_counts}])
 
     def read_label(self, label: object) -> Any:
-        """The class for a label from a file or a topic, where 1 and "1" are one label."""
+        """Return the class for a `label` from a file or a topic, where 1 and "1" are alike."""
         return self.as_class(label)
 
     @locked
     def lesson(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> L:
-        """What this record would add to the counts. Changes nothing."""
+        """Return what this record would add to the counts, without learning it.
+
+        Pass the lesson to `apply` to learn it, and later to `retract` to undo that.
+        """
         return self._checked_lesson(x, y, w, reporter)
 
     @locked
     def relabel(self, lesson: L, y: Any, reporter: Any = None) -> L:
-        """A fresh lesson on the same record as `lesson`, with another label. Changes nothing."""
+        """Return a new lesson on the same record as `lesson`, with the label `y`.
+
+        The model does not change. To correct a label, retract the old lesson and apply this one.
+        """
         self._check(lesson)
         return self._lesson(self._features_in(lesson), self.as_class(y), lesson.weight, reporter)
 
     @abc.abstractmethod
     def learn_one(self, x: Any, y: Any, w: float = 1.0) -> None:
-        """The same as `apply(lesson(x, y, w))`."""
+        """Learn one record. This is the same as `apply(lesson(x, y, w))`."""
 
     @abc.abstractmethod
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
-        """Each class's probability, or `{}` while the model holds no lesson."""
+        """Return each class's probability, or `{}` while the model holds no lesson."""
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
-        """The most probable class, or `None` while the model holds no lesson."""
+        """Return the most probable class, or `None` while the model holds no lesson."""
         return super().predict_one(x, **kwargs)
 
     @abc.abstractmethod
     def joint_log_likelihood(self, x: Any) -> dict[Any, float]:
-        """Each class's score, of which the probabilities are the softmax."""
+        """Return each class's score. The probabilities are the softmax of these scores."""
 
     @abc.abstractmethod
     def debug_one(self, x: Any) -> Explanation:
-        """Why this record gets its probabilities: named parts that add up to the log-odds."""
+        """Explain a record's probabilities, as named parts that add up to the log-odds."""
 
     def predict_learn_many(
         self,
@@ -180,10 +206,11 @@ class Model(Learner[L], base.Classifier):
         ys: Iterable[Any] | None = None,
         reporters: Iterable[Any] | None = None,
     ) -> Floats:
-        """Score each record and then learn it, in order. A missing label only scores.
+        """Score each record and then learn it, in order. One with no label is only scored.
 
-        Returns a row of probabilities for each record, with a column for each of `classes`. A row
-        is uniform if the model held no lesson. If any record is bad, none is learned.
+        It returns an array with a row of probabilities for each record, and a column for each of
+        `classes`. A row is uniform if the model held no lesson. If any record is bad, none is
+        learned.
         """
         return self.predict_learn(xs, ys, reporters)[0]
 
@@ -194,7 +221,7 @@ class Model(Learner[L], base.Classifier):
         ys: Iterable[Any] | None = None,
         reporters: Iterable[Any] | None = None,
     ) -> tuple[Floats, Iterator[L]]:
-        """`predict_learn_many`, which also hands out the lessons that it applied."""
+        """Do as `predict_learn_many` does, and also return the lessons that were applied."""
         batch = self._batch(xs)
         return self._run(batch, Labels.of(batch.size, ys, self.as_class, reporters), scored=True)
 
@@ -202,12 +229,19 @@ class Model(Learner[L], base.Classifier):
     def predict_learn_why(
         self, xs: Sequence[Any], ys: list[Any] | None, reporters: list[Any] | None, n: int
     ) -> tuple[Floats, Iterator[L], list[list[Reason]]]:
-        """`predict_learn`, and each record's n strongest reasons as the model stood before it."""
+        """Do as `predict_learn` does, and also return each record's `n` strongest reasons.
+
+        The reasons are parts of what `debug_one` would have said just before the record was
+        learned.
+        """
         reasons = [self.debug_one(x).reasons(n) for x in xs]
         return *self.predict_learn(xs, ys, reporters), reasons
 
     def read_ahead(self, xs: Sequence[Any]) -> Sequence[Any]:
-        """The same records, readied for `predict_learn`. It reads no count, and needs no lock."""
+        """Return the same records, checked and made ready for `predict_learn`.
+
+        It reads no count, so one thread may call it while another learns.
+        """
         try:
             return ReadAhead(xs, self._batch(xs), self._reading)
         except InputError:  # `predict_learn` will raise it
@@ -215,16 +249,21 @@ class Model(Learner[L], base.Classifier):
 
     @locked
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """`learn_one` for each row of a frame. If any row is bad, none is learned."""
+        """Learn each row of `X`. If any row is bad, none is learned.
+
+        `y` has a label for each row, and `w` is one weight for all rows or a weight for each.
+        """
         batch = self._batch(X)
         self._run(batch, Labels.required(batch.size, y, self.as_class, w), scored=False)
 
     @locked
     def predict_proba_many(self, X: Any) -> Any:
+        """Return a frame with each row's probabilities, in the same library as `X`."""
         return self._frame(self.predict_learn_many(X), X)
 
     @locked
     def predict_many(self, X: Any) -> Any:
+        """Return a series with each row's most probable class, in the same library as `X`."""
         rows = self.predict_learn_many(X)
         if not self.can_predict and self.is_in_river:
             return self._frame(rows, X)
@@ -234,14 +273,22 @@ class Model(Learner[L], base.Classifier):
 
     @locked
     def joint_log_likelihood_many(self, X: Any) -> Any:
-        rows = [list(self.joint_log_likelihood(x).values()) for x in frames.items(X)]
-        return self._frame(np.array(rows), X)
+        """Return a frame with each row's `joint_log_likelihood`."""
+        return self._frame(self._joint_log_likelihoods(X), X)
 
     @locked
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        """A model with the same settings. With `include_attributes`, River copies the counts."""
+        """Return a model that has the same settings, and has learned nothing.
+
+        Parameters
+        ----------
+        new_params
+            Settings to change, by name.
+        include_attributes
+            Whether to copy what this model has learned as well.
+        """
         return super().clone(new_params, include_attributes)
 
     def _checked_lesson(self, x: Any, y: Any, w: float, reporter: Any = None) -> L:
@@ -256,6 +303,9 @@ class Model(Learner[L], base.Classifier):
     def _reading(self) -> object:
         """Equal for models that make the same batch of the same records."""
         return self.kind
+
+    def _joint_log_likelihoods(self, X: Any) -> Floats:
+        return np.array([[*self.joint_log_likelihood(x).values()] for x in frames.items(X)])
 
     def _frame(self, rows: Floats, like: Any) -> Any:
         classes = self.classes if self.can_predict else []
@@ -286,27 +336,7 @@ class Model(Learner[L], base.Classifier):
         return tags.get(self.reads, set())
 
 
-@dataclass(frozen=True)
-class ReadAhead(Sequence[Any]):
-    """Records, with the batch that a model has made of them."""
-
-    xs: Sequence[Any]
-    batch: Any
-    reading: object
-
-    def __len__(self) -> int:
-        return int(self.batch.size)
-
-    def __getitem__(self, place: Any) -> Any:
-        return self.xs[place]
-
-
 AnyModel = Model[Any]
-
-
-def unread(xs: Sequence[Any]) -> Sequence[Any]:
-    """The records as they were given to `read_ahead`, if they were."""
-    return xs.xs if isinstance(xs, ReadAhead) else xs
 
 
 def label_named(label: object, classes: Iterable[Any]) -> Any:

@@ -17,10 +17,11 @@ from streamnb.errors import InputError
 from streamnb.features.batch import WHOLE, Batch
 from streamnb.models import loop, reasons
 from streamnb.models.class_counts import ClassCounts
-from streamnb.models.classifier import Model, label_named, unread
+from streamnb.models.classifier import Model, label_named
 from streamnb.models.explanation import PRIOR, Explanation, Reason
 from streamnb.models.labels import Labels
 from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE, PROBABILITIES, Job
+from streamnb.models.read_ahead import unread
 from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
@@ -116,7 +117,7 @@ class Counting(Model[Any], Generic[C]):
 
     @locked
     def debug_one(self, x: Any) -> Explanation:
-        """Each feature's share of the log-odds of the likeliest class against the next."""
+        """Return each feature's share of the log-odds of the likeliest class against the next."""
         if not (proba := self.predict_proba_one(x)):
             return Explanation()
         n = len(self._counts.reader.one(x)) + len(self._other_terms) + 1
@@ -199,16 +200,22 @@ class Counting(Model[Any], Generic[C]):
         listed: list[float] = p.tolist()
         return listed
 
-    def _scores(self, words: Hashes, wanted: int) -> Floats:
+    def _scores(self, words: Hashes, wanted: int, bounds: Ints = WHOLE) -> Floats:
         rows, clock = self._counts.classes.rows, self._counts.clock.cells
-        out = np.zeros((1, len(rows)))
-        self._loop((0, 0, wanted, words, WHOLE, ONLY_SCORE, out, rows, clock))
+        steps = ONLY_SCORE if bounds is WHOLE else ONLY_SCORE.repeat(len(bounds) - 1, axis=0)
+        out = np.zeros((len(steps), len(rows)))
+        self._loop((0, 0, wanted, words, bounds, steps, out, rows, clock))
         return out
 
     def _log_likelihoods(self, words: Hashes) -> Floats:
         """By class, in sorted order."""
         scores = self._scores(words, loop.LOG_LIKELIHOODS)
         return scores.take(self._counts.classes.order)
+
+    def _joint_log_likelihoods(self, X: Any) -> Floats:
+        batch, order = self._batch(X), self._counts.classes.order
+        scores = self._scores(batch.words, loop.LOG_LIKELIHOODS, batch.bounds)
+        return scores.take(order, axis=1) + self._log_prior()
 
     def _log_prior(self) -> Floats:
         return self._counts.classes.log_prior(self._counts.clock.fade)
@@ -286,16 +293,20 @@ class Counting(Model[Any], Generic[C]):
     ) -> None:  # fmt: skip
         """Run the loop over a whole batch, and apply each lesson that it stops at."""
         counts, start, wanted = self._counts, 0, NOTHING if out is NO_ROWS else PROBABILITIES
+        work, admitted = (batch.words, batch.bounds, steps, out), None
         while start < len(steps):
-            work = batch.words, batch.bounds, steps, out
             state = counts.classes.rows, counts.clock.cells
             why = [] if notes is None else [(notes, np.array(counts.classes.order, np.int64))]
             stop = self._loop((start, counts.first.room, wanted, *work, *state), *why)
             if counts.first.kept is not None:
                 counts.first.kept += map(lesson_at, loop.labelled(steps[:stop], start))
-            if stop < len(steps):
+            if stop == len(steps):
+                break
+            if stop != admitted and counts.admit(batch.features(stop)):
+                start = admitted = stop
+            else:
                 counts.apply(lesson_at(stop))
-            start = stop + 1
+                start = stop + 1
 
     @property
     def _multiclass(self) -> bool:

@@ -7,7 +7,8 @@ One record is a batch of one. A model gives the loop its kernels:
     tally(arrays, found, column, w, sign)                       count the record
 
 The loop makes no room. It stops at a lesson that needs a new class, value or bin, an eviction, a
-refit or the clock's next epoch. Python applies that one lesson, and calls the loop again.
+refit or the clock's next epoch. Python applies that one lesson, or only gives its new categories
+their codes, and calls the loop again. A record that has its stamp is not scored a second time.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +20,7 @@ import numpy as np
 from streamnb.models.labels import Labels
 from streamnb.stats import classes as cl
 from streamnb.stats.clock import APPLIED, FADE, ends_epoch, tick
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, zero
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined
 
 # A record's step: its class's column, and its lesson's weight and stamp. From `NOTES` on, it has
 # whatever the lesson takes from the model.
@@ -37,7 +38,7 @@ steps, `out`, the classes' rows and the clock's cells."""
 Loop = Callable[[Job], int]
 
 NO_ROWS: Floats = np.zeros((0, 0))
-ONLY_SCORE: Floats = np.array([[UNLABELLED, 0.0, 0.0]])
+ONLY_SCORE: Floats = np.array([[UNLABELLED, 0.0, FRESH]])
 
 
 def steps_of(labels: Labels, columns: Mapping[Any, Any], stamps: Any, width: int = NOTES) -> Floats:
@@ -69,24 +70,25 @@ def run_with_notes(
     start, most, wanted, words, bounds, steps, out, classes, clock = job
     for i in range(start, len(steps)):
         found, fits = look_up(arrays, words[bounds[i] : bounds[i + 1]])
-        if wanted and len(classes):
+        is_fresh = steps[i, STAMP] == FRESH
+        if wanted and is_fresh and len(classes):
             scores = out[i, : len(classes)]
             score(arrays, settings, found, classes, clock[FADE], scores)
             if wanted == PROBABILITIES:
                 cl.to_posterior(scores, classes, clock[FADE])
-        elif wanted:
+        elif wanted and is_fresh:
             out[i] = 1 / max(out.shape[1], 1)
         column = int(steps[i, CLASS])
         if column == UNLABELLED:
             continue
-        if steps[i, STAMP] == FRESH:
+        if is_fresh:
             steps[i, STAMP] = clock[APPLIED]
             judge(arrays, settings, found, classes, clock[FADE], column, steps[i, NOTES:])
         if not (fits and most and column < len(classes)) or ends_epoch(clock, steps[i, STAMP]):
             return i
         w, most = steps[i, WEIGHT] * tick(clock, steps[i, STAMP])[0], most - 1
         cl.count_class(classes, column, w)
-        tally(arrays, found, column, w, zero() + 1)
+        tally(arrays, found, column, w, 1)
         credit(arrays, found, w, steps[i, NOTES:])
     return len(steps)
 

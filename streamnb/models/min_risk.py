@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from types import MethodType
 from typing import Any, Self
 
+import numpy as np
 from river import base
 
 from streamnb.base import warn_of_subclasses
@@ -16,6 +17,7 @@ from streamnb.persistence import modelfile
 from streamnb.persistence.atomic import replacing
 from streamnb.utils import frames
 from streamnb.utils.locking import Guarded, all_locked, locked
+from streamnb.utils.vectors import Coded
 
 _PASSED_ON = {
     *("lesson", "relabel", "apply", "apply_many", "retract"),
@@ -78,49 +80,63 @@ class MinRisk(Guarded, base.Classifier):
 
     @locked
     def learn_one(self, x: Any, y: Any, w: float = 1.0, reporter: Any = None) -> None:
+        """Teach the wrapped model that the record `x` has the label `y`.
+
+        The weight `w` and the `reporter` are passed on only if they are given.
+        """
         given = ({} if w == 1 else {"w": w}) | ({} if reporter is None else {"reporter": reporter})
         self.model.learn_one(x, y, **given)
 
     @locked
     def learn_many(self, X: Any, y: Any, **kwargs: Any) -> None:
+        """Teach the wrapped model each row of `X`, with the labels `y`."""
         self.model.learn_many(X, y, **kwargs)
 
     @locked
     def predict_proba_one(self, x: Any, **kwargs: Any) -> Any:
+        """Return the wrapped model's probabilities for the record `x`."""
         return self.model.predict_proba_one(x, **kwargs)
 
     @locked
     def predict_proba_many(self, X: Any) -> Any:
+        """Return the wrapped model's probabilities for each row of `X`."""
         return self.model.predict_proba_many(X)
 
     def risks(self, x: Any) -> dict[Any, float]:
-        """Each action's expected loss, or `{}` while the model gives no probabilities."""
+        """Return each action's expected loss for `x`, or `{}` while there are no probabilities."""
         proba = self.predict_proba_one(x)
         self._warn_of_slips(proba)
         return self.costs.risks(proba) if proba else {}
 
     def predict_one(self, x: Any, **kwargs: Any) -> Any:
+        """Return the action of least expected loss for `x`, or `None` before any lesson."""
         proba = self.predict_proba_one(x, **kwargs)
         self._warn_of_slips(proba)
         return self.costs.decide(proba) if proba else None
 
     def predict_many(self, X: Any) -> Any:
-        rows = frames.items(self.predict_proba_many(X))
-        self._warn_of_slips(rows[0] if rows else ())
-        return frames.series([self.costs.decide(row) if row else None for row in rows], like=X)
+        """Return a series with the action of least expected loss for each row of `X`."""
+        proba = frames.columns(self.predict_proba_many(X))
+        self._warn_of_slips(proba)
+        if not proba:
+            return frames.series([None] * len(X), like=X)
+        least = self.costs.least({y: np.array(column, float) for y, column in proba.items()})
+        return frames.series(Coded([*self.loss], np.broadcast_to(least, len(X))).items(), like=X)
 
     def merge(self, other: Self, base: Self | None = None) -> None:
+        """Merge the model that `other` wraps into this one's, less any common `base`."""
         with all_locked(self, other, base):
             self.model.merge(without_costs(other), without_costs(base))
 
     def to_bytes(self) -> bytes:
-        """A model file whose counts are the wrapped model's whole file."""
+        """Return the bytes of a model file that holds the costs and the wrapped model."""
         if not _is_ours(self.model):
             raise InputError("only a MinRisk around one of streamnb's own models can be saved")
         recipe = modelfile.Recipe(self.kind, {"loss": self.loss}, "")
         return modelfile.pack(modelfile.Contents(recipe, 0, 0, self.model.to_bytes()))
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the costs and the wrapped model to `path`, which `streamnb.load` can read."""
         with replacing(path) as file:
             file.write(self.to_bytes())
             warn_of_subclasses(self, self.model)

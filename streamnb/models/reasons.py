@@ -17,9 +17,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamnb.features.cells import CELL, KIND
-from streamnb.models.loop import CLASS, UNLABELLED, Job
+from streamnb.models.loop import CLASS, FRESH, STAMP, UNLABELLED, Job
 from streamnb.stats.clock import FADE
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel, zero
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel
 from streamnb.utils.packed import ABSENT
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ def run(
     start, most, wanted, words, bounds, steps, out, classes, clock = job
     for i in range(start, len(steps)):
         record, terms = words[bounds[i] : bounds[i + 1]], out[:0]
-        if len(classes) > 1:
+        if len(classes) > 1 and steps[i, STAMP] == FRESH:
             terms = terms_of(look_up, score, arrays, settings, record, classes, clock[FADE])
         alone = i, most, wanted, words, bounds, steps[: i + 1], out, classes, clock
         stop = loop(alone, arrays, settings)
@@ -130,7 +130,7 @@ def by_value(
     fade: float,
 ) -> Floats:  # fmt: skip
     """Each value's term is its score as a record of its own."""
-    terms, n = blank(len(record) // CELL, len(classes)), zero()
+    terms, n = blank(len(record) // CELL, len(classes)), 0
     for at in range(0, len(record), CELL):
         if record[at + KIND] != ABSENT:
             alone = look_up(arrays, record[at : at + CELL])[0]

@@ -24,20 +24,25 @@ class Costs:
             else _cost(row)
             for action, row in loss.items()
         }
-        rows = (row for row in self.loss.values() if isinstance(row, dict))
+        rows = [row for row in self.loss.values() if isinstance(row, dict)]
+        self._classes = frozenset().union(*rows)
         self._costed = {checks.loosely(y): y for row in rows for y in row}
 
     def risks(self, proba: Mapping[Any, float]) -> dict[Any, float]:
         """Each action's expected loss. A class may be spelled as text, in any letter case."""
-        by_name = {checks.loosely(y): p for y, p in proba.items()}
+        if not self._classes.issubset(proba):
+            by_name = {checks.loosely(y): p for y, p in proba.items()}
+            proba = {y: proba.get(y, by_name.get(checks.loosely(y), 0)) for y in self._classes}
 
         def risk(row: dict[Any, float]) -> float:
-            return sum(c * proba.get(y, by_name.get(checks.loosely(y), 0)) for y, c in row.items())
+            return sum([cost * proba[y] for y, cost in row.items()])
 
         return {a: risk(row) if isinstance(row, dict) else row for a, row in self.loss.items()}
 
     def check(self, classes: Collection[Any]) -> None:
         """Refuse a cost for any other class: if it is misspelt, the real one would cost nothing."""
+        if self._classes.issubset(classes):
+            return
         known = set(map(checks.loosely, classes))
         if unknown := [y for name, y in self._costed.items() if name not in known]:
             raise InputError(

@@ -93,6 +93,9 @@ class Table(ClassCounts):
             store.tally(found, column, w, 1)  # type: ignore[arg-type]
         return found is not None
 
+    def admit(self, features: Fields) -> bool:
+        return self.values.admit(features)
+
     def _use_bins(self, chosen: bins.Bins) -> None:
         self.bins, self._bin_index = chosen, BinIndex(chosen, apart=self._has_numbers)
 

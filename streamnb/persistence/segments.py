@@ -58,12 +58,8 @@ class SegmentLog:
     def __init__(
         self, stem: Path, extent: Extent, max_bytes: int, max_time: int, *fields: tuple[Any, ...]
     ) -> None:
-        self.extent, self._stem, self._max_bytes, self._max_time = (
-            extent,
-            str(stem),
-            max_bytes,
-            max_time,
-        )
+        self.extent, self._stem = extent, str(stem)
+        self._max_bytes, self._max_time = max_bytes, max_time
         self._header = np.dtype([*_PLACE_FIELDS, *fields])
         self._width = self._header.itemsize
         self.sweep()

@@ -8,7 +8,7 @@ mean square s of the distances from x have s = h·d, and a share d/h of the valu
 import numpy as np
 
 from streamnb.stats.moments import LESSONS, MEAN, MEAN_LOW, NO_WEIGHT, VARIANCE, W
-from streamnb.utils.kernel import Floats, inlined, lean
+from streamnb.utils.kernel import Floats, inlined, inner
 
 _ROUNDING = 1e-9
 _FEWEST = 20  # records. In fewer, a number may have taken just two values by chance.
@@ -40,7 +40,7 @@ def step(cells: Floats, x: float) -> float:
     return all_s / all_d if all_d else 0.0
 
 
-@lean
+@inner
 def shares(cells: Floats, x: float, h: float, fade: float, out: Floats) -> bool:
     """Write each class's P(x) to the first column of `out`, unless it is no flag after all.
 

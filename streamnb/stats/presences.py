@@ -13,7 +13,7 @@ from streamnb.features.hashing import fold, seed
 from streamnb.stats import bag_counts, token_table
 from streamnb.stats.bag_counts import FIRST, LESSONS, BagCounts, Bags, Found
 from streamnb.stats.token_table import SUMS, TokenTable, admitted, has_room, remove
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel, lean
 
 # A row of the histogram: so many tokens have, in this class's column, this count.
 TOKENS, CLASS, COUNT = range(3)
@@ -51,7 +51,7 @@ class Presences(BagCounts):
         self._histogram.reserve(n + 1)
 
 
-@lean
+@inner
 def _note(histogram: token_table.Arrays, column: int, count: float, n_tokens: float) -> None:
     if count > 0:
         key = fold(fold(seed(0), column), np.float64(count).view(np.uint64)) or np.uint64(1)

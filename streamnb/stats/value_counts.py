@@ -26,7 +26,7 @@ from streamnb.stats.sums import (
 from streamnb.stats.token_table import Index
 from streamnb.utils import checks
 from streamnb.utils.checks import Fields
-from streamnb.utils.kernel import Floats, Ints, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, Ints, inlined, inner, kernel, lean
 
 # A code's row in `about`: its feature's code, how many lessons hold it (for a feature, how many
 # values it has), a hash that is the same in every model, and what evictions have charged it.
@@ -84,6 +84,18 @@ class ValueCounts:
 
     def values_of(self, name: Any) -> list[Any]:
         return sorted((value for each, value in self.codes if each == name), key=checks.order)
+
+    def admit(self, x: Fields) -> bool:
+        """Give codes to the new texts of known features, unless that might call for an eviction."""
+        codes, features = self.codes, self.features
+        new = [i for i in x.items() if type(i[1]) is str and i not in codes and i[0] in features]
+        if self._pairs:
+            fits = all(self.about.item(features[name], HELD) < self.cap for name, _ in new)
+        else:
+            fits = len(codes) + len(new) <= self.cap
+        for item in new if fits else ():
+            self._code(item)
+        return fits and bool(new)
 
     def count(self, x: Fields, column: int, w: float, sign: int) -> None:
         known, size = list(map(self.codes.get, x.items())), len(self.codes)
@@ -286,7 +298,7 @@ def tally(values: Values, codes: Index, column: int, w: float, sign: int) -> Non
     _tally(values, with_features(codes, values[0]), np.uint32(column), sign * w, sign)
 
 
-@lean
+@inner
 def _tally(values: Values, cells: Index, c: np.uint32, w: float, sign: int) -> None:
     about, counts = values
     for b in cells:

@@ -76,9 +76,8 @@ def _factorised(column: Any) -> tuple[list[Any], Any]:
         array = column.to_arrow() if column.dtype != nw.Object else None
         if isinstance(array, pa.Array):
             coded = array.dictionary_encode()
-            return coded.dictionary.to_pylist(), coded.indices.cast("int32").fill_null(
-                -1
-            ).to_numpy()
+            places = coded.indices.cast("int32").fill_null(-1)
+            return coded.dictionary.to_pylist(), places.to_numpy()
     return distinct(column.to_list())
 
 

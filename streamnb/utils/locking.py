@@ -24,11 +24,14 @@ class Guarded:
 
     @property
     def lock(self) -> threading.RLock:
-        """Hold it to keep other threads out for several calls."""
+        """The model's lock. Hold it to keep other threads out for several calls."""
         return self._lock
 
     def share_lock(self, wrapper: "Guarded") -> None:
-        """For a new model that no other thread has yet: take the lock of one that will wrap it."""
+        """Take the lock of a `wrapper` that will hold this model.
+
+        No other thread may have the model yet.
+        """
         self._lock = wrapper.lock
 
     def _set_lock(self) -> None:

@@ -2,11 +2,13 @@
 
 import string
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import streamnb
 from streamnb import InputError, MultinomialNB, SpamFilter
-from tests.models.zoo import ZOO, every_model
+from tests.models.zoo import MIXED, ZOO, every_model
 
 
 @every_model
@@ -65,3 +67,28 @@ def test_texts_with_more_tokens_than_bytes_fit_in_a_batch(make):
     ys = [i % 2 == 0 for i in range(len(texts))]
     lessons = make().predict_learn(texts, ys)[1]
     assert [e.features for e in lessons] == [make().lesson(text, True).features for text in texts]
+
+
+@pytest.mark.parametrize("cap", [5, 100])
+@pytest.mark.parametrize("kind", ["CategoricalNB", "MixedNB", "AODE", "SPODE", "TAN", "KDB"])
+def test_a_new_category_in_each_record_counts_as_it_does_one_at_a_time(kind, cap):
+    batch, single = (getattr(streamnb, kind)(max_values=cap, half_life=9) for _ in range(2))
+    xs = [x | {"id": f"id{i - i // 7}"} for i, x in enumerate(MIXED)]
+    ys = ["pq"[i % 3 == 1] if i != 20 else "late" for i in range(len(xs))]
+    for x, y, row in zip(xs, ys, batch.predict_learn_many(xs, ys), strict=True):
+        if proba := single.predict_proba_one(x):
+            assert row.tolist() == pytest.approx([proba.get(c, 0) for c in batch.classes])
+        single.learn_one(x, y)
+    assert batch.to_bytes() == single.to_bytes()
+
+
+@every_model
+def test_a_series_gets_the_scores_and_decisions_of_each_record(case):
+    first, second, *_ = case.labels
+    loss = {"one": {first: 1}, "other": {second: 2}, "neither": 0.4}
+    xs = pd.Series(case.records[:12])
+    for model in case.make(), case.trained():
+        scores = [[*model.joint_log_likelihood(x).values()] for x in xs]
+        np.testing.assert_allclose(model.joint_log_likelihood_many(xs).to_numpy(), scores)
+        costed = streamnb.MinRisk(model, loss)
+        assert list(costed.predict_many(xs)) == list(map(costed.predict_one, xs))

@@ -8,7 +8,7 @@ from streamnb.features.cells import CELL
 from streamnb.models import loop, reasons
 from streamnb.models.adaptive import batch, scoring
 from streamnb.models.adaptive.layout import Space, Sums
-from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, zero
+from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 
 State = tuple[Floats, Sums, Space]
 """The lessons' notes, the sums and the scratch space."""
@@ -30,7 +30,7 @@ def _terms(
     n = scoring.add_shares(record, terms, state[1], state[2])
     bounds, steps = np.zeros(2, np.int64), np.zeros((1, loop.NOTES))
     bounds[1], steps[0, loop.CLASS] = len(record), loop.UNLABELLED
-    job = zero(), zero(), zero() + loop.LOG_LIKELIHOODS, record, bounds, steps, scores
+    job = 0, 0, loop.LOG_LIKELIHOODS, record, bounds, steps, scores
     _loop(job, state, None)
     for c in range(n_classes):
         shared = 0.0

@@ -16,7 +16,7 @@ from streamnb.stats import presences
 from streamnb.stats.bag_counts import FIRST
 from streamnb.stats.classes import WEIGHT, Classes, Prior
 from streamnb.stats.presences import CLASS, COUNT, TOKENS, Presences
-from streamnb.stats.sums import plus, times
+from streamnb.stats.sums import plus, times, times_power
 from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
@@ -31,11 +31,11 @@ class BernoulliNB(Counting[Vocabulary]):
     Parameters
     ----------
     alpha
-        Added to the counts of both presence and absence. 0 is maximum likelihood.
+        This is added to the counts of both presence and absence. 0 is maximum likelihood.
     true_threshold
         A token is present if its amount is above this. An amount may be negative.
     prior, prior_alpha, max_tokens, half_life
-        As for `MultinomialNB`.
+        These mean the same as in `MultinomialNB`.
 
     Examples
     --------
@@ -70,7 +70,7 @@ class BernoulliNB(Counting[Vocabulary]):
 
     @locked
     def p_feature_given_class(self, f: Any, c: Any) -> float:
-        """The probability that the token f is present in a record of the class c."""
+        """Return the probability that the token `f` is present in a record of the class `c`."""
         return _plain_p(self.feature_counts[f][c], self.class_counts.get(c, 0), self.alpha)
 
     def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
@@ -91,13 +91,16 @@ def _sum_absent(arrays: presences.Arrays, alpha: float, classes: Floats) -> None
     """Each class's Σ log(1 − p) over all known tokens: a term for each distinct count."""
     (table, _), histogram, absent = arrays
     never_seen, absent[:] = np.full(len(classes), float(table[META][SIZE])), 0.0
+    products = np.ones(len(classes))
     for row in range(1, histogram[META][SIZE] + 1):
         c, n = int(histogram[SUMS][row, CLASS]), histogram[SUMS][row, TOKENS]
         others = plus(classes[c, WEIGHT], -histogram[SUMS][row, COUNT])
-        absent[c] += n * math.log(_p(others, classes[c, WEIGHT], alpha))
+        p = _p(others, classes[c, WEIGHT], alpha)
+        products[c], absent[c] = times_power(products[c], absent[c], p, n)
         never_seen[c] -= n
     for c in range(len(classes)):
-        absent[c] += never_seen[c] * math.log(_p(classes[c, WEIGHT], classes[c, WEIGHT], alpha))
+        p = _p(classes[c, WEIGHT], classes[c, WEIGHT], alpha)
+        absent[c] += math.log(products[c]) + never_seen[c] * math.log(p)
 
 
 @kernel

@@ -59,14 +59,15 @@ class CategoricalNB(Counting[Table]):
     Parameters
     ----------
     alpha
-        Added to each value's count in each class: 1 is Laplace's rule, 0 maximum likelihood.
+        This is added to each value's count in each class. 1 gives Laplace's rule, and 0 gives
+        maximum likelihood.
     m, p
         The m-estimate (count + m·p)/(total + m), in place of `alpha`. `p` is a number or a dict by
         class, and by default one over the feature's number of values.
     prior
         The classes' prior: `"learned"`, `"uniform"`, or a dict by class.
     prior_alpha
-        Added to each class's count in a learned prior.
+        This is added to each class's count in a learned prior.
     max_values
         The most values to keep, of all features together. Past it, the rarest are evicted.
     half_life
@@ -113,7 +114,7 @@ class CategoricalNB(Counting[Table]):
 
     @locked
     def p_feature_given_class(self, f: Any, v: Any, c: Any) -> float:
-        """The smoothed probability that the feature f has the value v in the class c."""
+        """Return the smoothed probability that feature `f` has the value `v` in class `c`."""
         values = self._counts.values
         if f not in values.features:
             return 1.0

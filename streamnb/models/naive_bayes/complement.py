@@ -25,7 +25,7 @@ class ComplementNB(Counting[Vocabulary]):
     Parameters
     ----------
     alpha, max_tokens, half_life
-        As for `MultinomialNB`.
+        These mean the same as in `MultinomialNB`.
 
     Examples
     --------

@@ -36,7 +36,7 @@ class GaussianNB(Counting[Table]):
     ddof
         0 for the population variance, as in River and scikit-learn; 1 for the sample variance.
     prior, prior_alpha, half_life
-        As for `CategoricalNB`.
+        These mean the same as in `CategoricalNB`.
     max_features
         The most features to keep. Past it, the rarest are evicted.
 
@@ -69,7 +69,7 @@ class GaussianNB(Counting[Table]):
     @property
     @locked
     def gaussians(self) -> dict[Any, dict[Any, Normal]]:
-        """By class and feature, the values' weight, mean and standard deviation."""
+        """The weight, mean and standard deviation of each feature in each class, by class."""
         store, columns = self._counts.moments, self._counts.classes.columns
         found: dict[Any, dict[Any, Normal]] = {y: {} for y in self.classes}
         for name, row in store.features.items():

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from streamnb.features.cells import CELL, KIND
 from streamnb.models import loop, reasons, tabular
 from streamnb.models.counting import Counting
 from streamnb.models.naive_bayes import categorical, gaussian
@@ -13,6 +14,7 @@ from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import ValueCounts
 from streamnb.utils import checks
 from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
+from streamnb.utils.packed import ABSENT
 
 _Found = tuple[Index, moments.Found]
 
@@ -23,9 +25,9 @@ class MixedNB(Counting[BinnedTable]):
     Parameters
     ----------
     alpha, m, p, prior, prior_alpha, max_values, half_life
-        As for `CategoricalNB`.
+        These mean the same as in `CategoricalNB`.
     ddof, max_features
-        As for `GaussianNB`.
+        These mean the same as in `GaussianNB`.
     bins
         By default numbers are Gaussian. A whole number puts each numeric feature in about that many
         bins. A dict does so for the features that it names, each with a number or with cut points.
@@ -101,6 +103,25 @@ def _loop(job: loop.Job, arrays: Any, settings: Any) -> int:
     return loop.run(_look_up, _score, _tally, job, arrays, settings)
 
 
+@inlined
+def _terms(
+    look_up: Any, _: Any, arrays: Any, settings: Any, record: Hashes, classes: Floats, fade: float
+) -> Floats:
+    """As `reasons.by_value`, but a category is not looked up again."""
+    codes, values, cells, index = look_up(arrays, record)[0][0], arrays[0], arrays[2], arrays[3]
+    terms, i = reasons.blank(len(codes), len(classes)), 0
+    for at in range(0, len(record), CELL):
+        if record[at + KIND] != ABSENT:
+            term = terms[i, : len(classes)]
+            if codes[i]:
+                categorical.score(values, settings[0], codes[i : i + 1], classes, fade, term)
+            else:
+                number = moments.look_up(index, record[at : at + CELL], False)[0]
+                gaussian.score(cells, settings[1], number, classes, fade, term)
+            i += 1
+    return terms
+
+
 @kernel
 def _explain(job: loop.Job, arrays: Any, settings: Any, why: reasons.Why) -> int:
-    return reasons.run(_loop, reasons.by_value, _look_up, _score, job, arrays, settings, why)
+    return reasons.run(_loop, _terms, _look_up, _score, job, arrays, settings, why)

@@ -13,7 +13,7 @@ from streamnb.stats.classes import Classes, Prior
 from streamnb.stats.sums import plain_share, share, times_power
 from streamnb.stats.token_table import META, SIZE, SUMS
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, kernel, lean
+from streamnb.utils.kernel import Floats, inner, kernel
 from streamnb.utils.locking import locked
 
 
@@ -23,9 +23,9 @@ class MultinomialNB(Counting[Vocabulary]):
     Parameters
     ----------
     alpha
-        Added to each token's count in each class. 0 is maximum likelihood.
+        This is added to each token's count in each class. 0 is maximum likelihood.
     prior, prior_alpha, half_life
-        As for `CategoricalNB`.
+        These mean the same as in `CategoricalNB`.
     max_tokens
         The most tokens to keep. Past it, the rarest are evicted.
 
@@ -61,7 +61,7 @@ class MultinomialNB(Counting[Vocabulary]):
 
     @locked
     def p_feature_given_class(self, f: Any, c: Any) -> float:
-        """The token f's smoothed share of all tokens in the class c."""
+        """Return the smoothed share that the token `f` has of all tokens in the class `c`."""
         n, total, v = self.feature_counts[f][c], self.class_totals[c], max(self.n_tokens, 1)
         return plain_share(n, total, self.alpha, self.alpha * v, v)
 
@@ -69,7 +69,7 @@ class MultinomialNB(Counting[Vocabulary]):
         return (_explain if why else _loop)(job, self._counts.bags.arrays, self.alpha, *why)
 
 
-@lean
+@inner
 def _score(bags: Bags, alpha: float, found: Found, _: Floats, fade: float, scores: Floats) -> None:
     """Σ x·log((count + α)/(the class's total + α·V)), over V known tokens."""
     (table, totals), (_tokens, x, rows) = bags, found

@@ -37,19 +37,20 @@ class _Pairs(Pairs):
 class AODE(Counting[Pairs]):
     """The average of the models in which each feature in turn is the parent of all the others.
 
-    It has no structure to choose, which makes it the steadiest of the four.
+    It has no structure to choose, which makes it steadier than `SPODE`, `TAN` and `KDB`.
 
     Parameters
     ----------
     min_support
         A value is a parent only if it was seen this often. With none, the model is naive Bayes.
     alpha
-        Added to each value's count in each class, in the rows that have no parent.
+        This is added to each value's count in each class, where the value has no parent.
     shrinkage
-        The virtual records that pull each row towards the row with one parent fewer.
+        A value's probability given its parents is drawn towards its probability given one parent
+        fewer, as if by this many records.
     bins
-        About how many bins each numeric feature gets; or by name, a number or cut points. With
-        `None`, each number is a category.
+        About how many bins each numeric feature gets. A dict gives a number or a list of cut points
+        for each feature that it names. With `None`, each number is a category.
     settle_after
         Bins are fitted to this many first lessons, which the model holds whole until then.
     max_values

@@ -16,7 +16,7 @@ from streamnb.stats.sums import grown
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import FEATURE, RankedCounts
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, lean
+from streamnb.utils.kernel import Floats, inner, lean
 
 WORST = -14.0  # the least log-probability that one record counts for: about one in a million
 
@@ -124,7 +124,7 @@ def best(gains: Floats, ranked: Index, total: float) -> int:
     return int(chosen)
 
 
-@lean
+@inner
 def credit(table: Any, codes: Index, w: float, notes: Floats) -> None:
     for i, code in enumerate(codes):
         if not np.isnan(notes[i]):

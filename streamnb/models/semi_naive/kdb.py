@@ -29,7 +29,7 @@ class KDB(Counting[DeepPairs]):
         The structure and the bins are fitted to this many first lessons, which the model holds
         whole until then. A feature that first comes later has no parents.
     alpha, shrinkage, bins, max_values, max_bytes, half_life
-        As for `AODE`.
+        These mean the same as in `AODE`.
 
     Examples
     --------

@@ -14,7 +14,7 @@ from streamnb.stats.bag_counts import LESSONS
 from streamnb.stats.sums import plus
 from streamnb.stats.token_table import SUMS, Arrays, TokenTable, remove, row_of
 from streamnb.stats.value_counts import WatchedCounts, hash_of
-from streamnb.utils.kernel import Ints, kernel, lean
+from streamnb.utils.kernel import Ints, inner, kernel
 from streamnb.utils.vectors import bounds_of
 
 
@@ -48,7 +48,7 @@ def _drop(deep: Arrays, values: Ints, bounds: Ints, feature: int, gone: int) -> 
                 _take_out(deep, row, own, feature, gone == n_parents)
 
 
-@lean
+@inner
 def _take_out(deep: Arrays, row: np.uint64, values: Ints, feature: int, keeps_rest: bool) -> None:
     """Remove these values' counts n from a row and from its total N."""
     sums, total = deep[SUMS], fold(row, feature)

@@ -1,4 +1,4 @@
-"""What the four share: counts of pairs of values, and rows shrunk towards fewer parents.
+"""Counts of pairs of values, and probabilities shrunk towards those with fewer parents.
 
     P(v | c)          = (n + α)/(N + α·k)                  for a feature of k values
     P(v | c, parents) = (n + m·P(v | c, one parent fewer))/(N + m)

@@ -37,7 +37,7 @@ class SPODE(Counting[CreditedPairs]):
         The super-parent's name. By default it is the feature with the least test-then-train log
         loss so far, which `super_parent` shows.
     alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life
-        As for `AODE`.
+        These mean the same as in `AODE`.
 
     Examples
     --------
@@ -73,6 +73,7 @@ class SPODE(Counting[CreditedPairs]):
     @property
     @locked
     def super_parent(self) -> Any:
+        """The name of the feature that is now the parent of all the others."""
         return self._counts.best_feature if self.parent is None else self.parent
 
     @locked

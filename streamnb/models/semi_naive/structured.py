@@ -17,7 +17,7 @@ from streamnb.stats.sums import times
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import FEATURE, Values
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Ints, kernel, lean
+from streamnb.utils.kernel import Floats, Ints, inner, kernel
 
 if TYPE_CHECKING:
     from streamnb.network.net import BayesNet
@@ -110,7 +110,7 @@ def by_feature(codes: Index, about: Ints) -> Index:
     return value_of
 
 
-@lean
+@inner
 def _probability(
     values: Values, deep: Deep, alpha: float, m: float, family: Index, i: int, c: int
 ) -> float:
@@ -126,7 +126,7 @@ def _probability(
     return p
 
 
-@lean
+@inner
 def add_log_likelihoods(
     values: Values, deep: Deep, smoothing: Smoothing, family: Index, fade: float, scores: Floats
 ) -> None:

@@ -9,7 +9,7 @@ from streamnb.models import reasons
 from streamnb.models.semi_naive.pairs import Smoothing, naive, shrunk
 from streamnb.stats.token_table import Index
 from streamnb.stats.value_counts import FEATURE, Values, with_features
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel, lean
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, kernel
 
 _LEAST = -1e9  # of a score, since −∞ cannot be subtracted
 
@@ -69,7 +69,7 @@ def by_parent(
     return products, logs
 
 
-@lean
+@inner
 def _multiply(
     products: Floats, logs: Floats, values: Values, alpha: float, m: float,
     cells: Index, parents: Index, n: Floats, totals: Floats,

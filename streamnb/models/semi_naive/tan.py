@@ -48,7 +48,7 @@ class TAN(Counting[_Tree]):
     Parameters
     ----------
     alpha, shrinkage, bins, settle_after, max_values, max_bytes, half_life
-        As for `AODE`.
+        These mean the same as in `AODE`.
 
     Examples
     --------

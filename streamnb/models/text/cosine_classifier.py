@@ -19,7 +19,7 @@ from streamnb.stats.bag_counts import FIRST, WEIGHT, BagCounts, Bags, Found
 from streamnb.stats.sums import with_classes
 from streamnb.stats.token_table import SUMS, Index
 from streamnb.utils import checks
-from streamnb.utils.kernel import Floats, Hashes, inlined, kernel, lean
+from streamnb.utils.kernel import Floats, Hashes, inlined, inner, kernel
 from streamnb.utils.locking import locked
 
 STOP_WORDS = "a an and are as at be by for in is it of on or that the this to was with 的 了 是 和"
@@ -65,7 +65,7 @@ class CosineClassifier(Counting[Vocabulary]):
     sharpness
         The probabilities are the softmax of this times the cosines.
     max_tokens, half_life
-        As for `TextClassifier`.
+        These mean the same as in `TextClassifier`.
 
     Examples
     --------
@@ -97,7 +97,7 @@ class CosineClassifier(Counting[Vocabulary]):
 
     @locked
     def weights(self, text: Any) -> dict[str, float]:
-        """Each word's TF-IDF. A stop word's is 0, and so is that of a word never learned."""
+        """Return the TF-IDF of each word of `text`. A stop word or an unknown word has 0."""
         counts = self._counts
         terms, _, rows = bag_counts.look_up(counts.bags.arrays[0], counts.reader.one(text))[0]
         idf = _idf(counts.bags.table.arrays[SUMS], rows, counts.classes.total)
@@ -111,7 +111,7 @@ class CosineClassifier(Counting[Vocabulary]):
 
     @locked
     def cosines(self, text: Any) -> dict[Any, float]:
-        """The text's cosine to each class's centroid."""
+        """Return the cosine between `text` and each class's centroid."""
         cosines = self._log_likelihoods(self._counts.reader.one(text)) / self.sharpness
         return dict(zip(self.classes, cosines.tolist(), strict=True))
 
@@ -130,24 +130,40 @@ def _idf(sums: Floats, rows: Index, documents: float) -> Floats:
 
 
 @kernel
-def _score(
-    arrays: _Arrays, sharpness: float, found: Found, classes: Floats, _: float, scores: Floats
-) -> None:
-    """Σ (x·idf)·(m·idf), over both lengths. A centroid of terms in every document has none."""
+def _factors(
+    arrays: _Arrays, sharpness: float, found: Found, classes: Floats
+) -> tuple[Floats, Floats]:
+    """Each term's x·idf², and for each class the sharpness over both vectors' lengths.
+
+    A centroid of terms that are in every document has no length.
+    """
     ((table, _totals), moments), (_tokens, x, rows) = arrays, found
     documents, query = classes[:, cl.WEIGHT].sum() or 1.0, 0.0
     idf, big_d = _idf(table[SUMS], rows, documents), math.log(documents)
-    for i, row in enumerate(rows):
+    for i in range(len(rows)):
         query += (x[i] * idf[i]) ** 2
-        for c in range(len(scores)):
-            scores[c] += x[i] * idf[i] ** 2 * table[SUMS][row, FIRST + c]
-    for c in range(len(scores)):
+        idf[i] = x[i] * idf[i] ** 2
+    scales = np.zeros(len(classes))
+    for c in range(len(classes)):
         squares = big_d**2 * moments[0, c] - 2 * big_d * moments[1, c] + moments[2, c]
-        has_length = query > 0 and squares > 1e-12 * (1 + big_d**2) * abs(moments[0, c])
-        scores[c] *= sharpness / math.sqrt(query) / math.sqrt(squares) if has_length else 0.0
+        if query > 0 and squares > 1e-12 * (1 + big_d**2) * abs(moments[0, c]):
+            scales[c] = sharpness / math.sqrt(query) / math.sqrt(squares)
+    return idf, scales
 
 
-@lean
+@inlined
+def _score(
+    arrays: _Arrays, sharpness: float, found: Found, classes: Floats, _: float, scores: Floats
+) -> None:
+    """Σ (x·idf)·(m·idf), over both lengths."""
+    (weights, scales), sums = _factors(arrays, sharpness, found, classes), arrays[0][0][SUMS]
+    for c in range(len(scores)):
+        for i, row in enumerate(found[2]):
+            scores[c] += weights[i] * sums[row, FIRST + c]
+        scores[c] *= scales[c]
+
+
+@inner
 def _add_moments(sums: Floats, rows: Index, sign: float, moments: Floats) -> None:
     for row in rows:
         if sums[row, WEIGHT] > 0:
@@ -159,7 +175,7 @@ def _add_moments(sums: Floats, rows: Index, sign: float, moments: Floats) -> Non
                 moments[2, c] += square * d * d
 
 
-@lean
+@inner
 def _tally(arrays: _Arrays, found: Found, column: int, w: float, sign: int) -> None:
     bags, moments = arrays
     _add_moments(bags[0][SUMS], found[2], -1.0, moments)
@@ -184,17 +200,13 @@ def _loop(job: loop.Job, arrays: _Arrays, sharpness: float) -> int:
 
 @inlined
 def _terms(
-    look_up: Any, score: Any, arrays: Any, sharpness: Any, bag: Hashes, classes: Floats, fade: float
+    look_up: Any, _: Any, arrays: Any, sharpness: Any, bag: Hashes, classes: Floats, fade: float
 ) -> Floats:
-    """A term alone is a vector of length 1. In the text, it has its share of that."""
-    terms = reasons.by_token(look_up, score, arrays, sharpness, bag, classes, fade)
-    (_, x, rows), squares = look_up(arrays, bag)[0], 0.0
-    idf = _idf(arrays[0][0][SUMS], rows, classes[:, cl.WEIGHT].sum() or 1.0)
-    for i in range(len(rows)):
-        squares += (x[i] * idf[i]) ** 2
-    for i in range(len(rows)):
+    found, terms = look_up(arrays, bag)[0], reasons.blank(len(bag) // 2, len(classes))
+    (weights, scales), sums = _factors(arrays, sharpness, found, classes), arrays[0][0][SUMS]
+    for i, row in enumerate(found[2]):
         for c in range(len(classes)):
-            terms[i, c] *= x[i] * idf[i] / (math.sqrt(squares) or 1.0)
+            terms[i, c] = weights[i] * sums[row, FIRST + c] * scales[c]
     return terms
 
 

@@ -13,7 +13,7 @@ from streamnb.models.vocabulary import Vocabulary
 from streamnb.stats.bag_counts import FIRST, Bags, Found, look_up, tally
 from streamnb.stats.classes import Classes, Prior
 from streamnb.stats.sums import plain_log
-from streamnb.stats.token_table import SUMS
+from streamnb.stats.token_table import SUMS, Index
 from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
 
 
@@ -27,7 +27,7 @@ class TextClassifier(Counting[Vocabulary]):
     Parameters
     ----------
     prior, prior_alpha, half_life
-        As for `CategoricalNB`.
+        These mean the same as in `CategoricalNB`.
     max_tokens
         The most tokens to keep. Past it, the rarest are evicted.
 
@@ -59,17 +59,14 @@ class TextClassifier(Counting[Vocabulary]):
 
 
 @kernel
-def _score(bags: Bags, _: None, found: Found, _rows: Floats, fade: float, scores: Floats) -> None:
-    """2/√n · Σ (1 − H(p)/log classes)·log r[c] over the tokens, where H is entropy and p ∝ r.
+def _evidence(bags: Bags, rows: Index, n_classes: int, fade: float) -> Floats:
+    """For the known tokens: a row of log r[c] for each class, and last one of 1 − H(p)/log classes.
 
-    r[c] = count[c]/π[c] + 1, and π[c] is the class's share of all tokens.
+    r[c] = count[c]/π[c] + 1, where π[c] is the class's share of all tokens. H is entropy; p ∝ r.
     """
-    (table, totals), rows, n_classes, n = bags, found[2], len(scores), 0
-    known = np.empty(len(rows), np.uint32)
+    (table, totals), known, n = bags, np.empty(len(rows), np.uint32), 0
     for row in rows:
         known[n], n = row, n + (row != 0)
-    if n == 0 or n_classes == 1:
-        return
     work, everything = np.zeros((n_classes + 2, n)), fade * totals.sum() + n_classes
     sum_r, focus = work[-2], work[-1]
     for c in range(n_classes):  # gathered first, so that the arithmetic is vectorised
@@ -82,11 +79,19 @@ def _score(bags: Bags, _: None, found: Found, _rows: Floats, fade: float, scores
     most = math.log(n_classes)
     for i in range(n):
         focus[i] = 1 - (plain_log(sum_r[i]) - focus[i] / sum_r[i]) / most
-    for c in range(n_classes):
-        evidence = 0.0
-        for i in range(n):
-            evidence += focus[i] * work[c, i]
-        scores[c] += 2 / math.sqrt(len(rows)) * evidence
+    return work
+
+
+@inlined
+def _score(bags: Bags, _: None, found: Found, _rows: Floats, fade: float, scores: Floats) -> None:
+    """2/√n · Σ (1 − H(p)/log classes)·log r[c], over the n tokens."""
+    if len(found[2]) and len(scores) > 1:
+        work = _evidence(bags, found[2], len(scores), fade)
+        for c in range(len(scores)):
+            total = 0.0
+            for i in range(work.shape[1]):
+                total += work[-1, i] * work[c, i]
+            scores[c] += 2 / math.sqrt(len(found[2])) * total
 
 
 @kernel
@@ -96,13 +101,14 @@ def _loop(job: loop.Job, bags: Bags, settings: None) -> int:
 
 @inlined
 def _terms(
-    look_up: Any, score: Any, arrays: Any, settings: Any, bag: Hashes, classes: Floats, fade: float
+    look_up: Any, _: Any, bags: Bags, settings: None, bag: Hashes, classes: Floats, fade: float
 ) -> Floats:
-    """Among n tokens, each has 1/√n of the evidence that it has alone."""
-    terms = reasons.by_token(look_up, score, arrays, settings, bag, classes, fade)
-    for i in range(len(terms)):
-        for c in range(len(classes)):
-            terms[i, c] /= math.sqrt(len(terms))
+    rows, known = look_up(bags, bag)[0][2], 0
+    terms, work = reasons.blank(len(rows), len(classes)), _evidence(bags, rows, len(classes), fade)
+    for i, row in enumerate(rows):
+        for c in range(len(classes) if row else 0):
+            terms[i, c] = 2 / math.sqrt(len(rows)) * work[-1, known] * work[c, known]
+        known += row != 0
     return terms
 
 
