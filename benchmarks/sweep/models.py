@@ -5,6 +5,7 @@ has already learned as many others.
 """
 
 import copy
+import gc
 import pickle
 import random
 from functools import cache, partial
@@ -19,10 +20,25 @@ from benchmarks.models import in_batches, one_at_a_time
 from benchmarks.rounds import timed
 from benchmarks.sweep.table import Way, run, sweep
 from streamnb import catalog
+from streamnb.models.min_risk import without_costs
 
 USUAL = 2000
 LATIN, CYRILLIC = "abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшыэюя"
 CHINESE = "".join(map(chr, range(0x4E00, 0x5A00)))
+
+CALLS = "Each of Python's calls takes some µs, which a batch shares among its records"
+CHECKS = "Python checks the lesson and looks up its values, for each call"
+REASONS = "Each token or value is scored apart, and each reason needs a name and an object"
+EVERY_PART = "It names every token or value, by a batch's steps for one record"
+SORTED = "A file's counts are sorted and checked, and a copy's are not"
+COPIED = "The counts are copied under the lock, and then written and read"
+PAIRS = "It counts each pair of values"
+CLASSES = "Each class is scored"
+IDS = "Python gives each new value its code, and evicts; ids are best left out"
+MEMORY = "A larger table of tokens needs fresh memory, and outgrows the processor's cache"
+LOG_ODDS = "The spam filter's loop keeps no log-odds, so each message is scored alone"
+ABSENCES = "BernoulliNB sums over the tokens' distinct counts, and forgetting makes most distinct"
+EVICTIONS = "Each eviction goes through the whole table, to free an eighth of it"
 
 
 @cache
@@ -82,9 +98,12 @@ def way(make, records, name, work, reason="", given=None, n=USUAL, items=1):
         (xs, ys), size, model = records(2 * n * scale), n * scale, make()
         model.learn_many(xs[size:], ys[size:])
         xs, ys = xs[:size], ys[:size]
-        return timed(work, model, given(model, xs, ys) if given else xs, ys) / size / items
+        xs = given(model, xs, ys) if given else xs
+        gc.freeze()  # or the collector would visit the inputs of every row so far
+        return timed(work, model, xs, ys) / size / items
 
-    return Way(name, cost, reason)
+    has_tokens = without_costs(make()).reads != "fields"
+    return Way(name, cost, reason or (MEMORY if has_tokens else ""))
 
 
 def at_once(model, xs, ys):
@@ -123,6 +142,14 @@ def as_applied(model, xs, ys):
     return list(model.predict_learn(xs, ys)[1])
 
 
+def as_bytes(model, xs, ys):
+    return model.to_bytes()
+
+
+def opened(_, data, ys):
+    catalog.from_bytes(data, "the model")
+
+
 def deciding(make):
     return lambda: streamnb.MinRisk(make(), {"pass": {1: 1}, "block": {0: 10}, "review": 0.2})
 
@@ -135,34 +162,35 @@ def learning(make, records):
         timing("pandas", at_once, given=in_pandas),
         timing("polars", at_once, given=in_polars),
         timing("handing out the lessons", as_applied),
-        timing("3 reasons each", with_reasons),
-        timing("lists of 10", partial(in_batches, size=10)),
-        timing("one at a time", one_at_a_time),
-        timing("River's evaluate", evaluated),
+        timing("3 reasons each", with_reasons, reason=REASONS),
+        timing("lists of 10", partial(in_batches, size=10), reason=CALLS),
+        timing("one at a time", one_at_a_time, reason=CALLS),
+        timing("River's evaluate", evaluated, reason=CALLS),
     )
     sweep(
         f"{title}, learn",
         timing("learn_many", lambda m, xs, ys: m.learn_many(xs, ys)),
         timing("with weights", lambda m, xs, ys: m.learn_many(xs, ys, [0.5 + y for y in ys])),
         timing("apply_many", whole("apply_many"), given=as_lessons),
-        timing("learn_one", lambda m, xs, ys: list(map(m.learn_one, xs, ys))),
-        timing("apply", each("apply"), given=as_lessons),
-        timing("retract", each("retract"), given=as_applied),
+        timing("learn_one", lambda m, xs, ys: list(map(m.learn_one, xs, ys)), reason=CALLS),
+        timing("apply", each("apply"), given=as_lessons, reason=CHECKS),
+        timing("retract", each("retract"), given=as_applied, reason=CHECKS),
     )
 
 
 def predicting(make, records):
     timing, costed = partial(way, make, records), partial(way, deciding(make), records)
+    scores = "joint_log_likelihood_many"
     sweep(
         f"{make.__name__}, predict",
         timing("a list", whole("predict_learn_many")),
         timing("predict_proba_many", whole("predict_proba_many"), given=in_pandas),
         timing("predict_many", whole("predict_many"), given=in_pandas),
-        timing("joint_log_likelihood_many", whole("joint_log_likelihood_many"), given=in_pandas),
+        timing(scores, whole(scores), LOG_ODDS if make is streamnb.SpamFilter else "", in_pandas),
         costed("MinRisk.predict_many", whole("predict_many"), given=in_pandas),
-        timing("predict_one", each("predict_one")),
-        costed("MinRisk.predict_one", each("predict_one")),
-        timing("debug_one", each("debug_one"), n=200),
+        timing("predict_one", each("predict_one"), reason=CALLS),
+        costed("MinRisk.predict_one", each("predict_one"), reason=CALLS),
+        timing("debug_one", each("debug_one"), n=200, reason=EVERY_PART),
     )
 
 
@@ -170,39 +198,36 @@ def keeping(make, records):
     timing = partial(way, make, records)
     sweep(
         f"{make.__name__}, keep",
-        timing("to_bytes", lambda m, *_: m.to_bytes()),
-        timing(
-            "from_bytes",
-            lambda _, data, ys: catalog.from_bytes(data, ""),
-            given=lambda m, *_: m.to_bytes(),
-        ),
+        timing("to_bytes", lambda m, *_: m.to_bytes(), reason=SORTED),
+        timing("from_bytes", opened, given=as_bytes, reason=SORTED),
         timing("deepcopy", lambda m, *_: copy.deepcopy(m)),
-        timing("pickle", lambda m, *_: pickle.loads(pickle.dumps(m))),
-        timing("merge", whole("merge"), given=lambda m, *_: copy.deepcopy(m)),
+        timing("pickle", lambda m, *_: pickle.loads(pickle.dumps(m)), reason=COPIED),
+        timing("merge", whole("merge"), given=lambda m, *_: copy.deepcopy(m), reason=SORTED),
     )
 
 
 def briefly(make, records):
-    timing = partial(way, make, records)
+    timing, fading = partial(way, make, records), partial(make, half_life=500)
+    reason = ABSENCES if make is streamnb.BernoulliNB else ""
     sweep(
         f"{make.__name__}, score and learn",
-        timing("a list", at_once),
-        way(partial(make, half_life=500), records, "half_life=500", at_once),
-        timing("3 reasons each", with_reasons),
-        timing("one at a time", one_at_a_time),
+        timing("a list", at_once, reason),
+        way(fading, records, "half_life=500", at_once, reason),
+        timing("3 reasons each", with_reasons, reason=REASONS),
+        timing("one at a time", one_at_a_time, reason=CALLS),
     )
 
 
 def shapes_of_text(make):
-    timing = partial(way, make, work=at_once)
+    timing = partial(way, work=at_once, items=0.15)
     sweep(
         f"{make.__name__}, 100 words",
-        timing(texts, "15 to a text", items=0.15),
-        timing(partial(texts, words=600), "600 to a text", n=50, items=6),
-        timing(partial(texts, letters=CYRILLIC), "Cyrillic", items=0.15),
-        timing(partial(texts, letters=CHINESE), "Chinese", items=0.15),
-        way(partial(make, half_life=500), texts, "half_life=500", at_once, items=0.15),
-        way(partial(make, max_tokens=5000), texts, "a full table", at_once, items=0.15),
+        timing(make, texts, "15 to a text"),
+        timing(make, partial(texts, words=600), "600 to a text", n=50, items=6),
+        timing(make, partial(texts, letters=CYRILLIC), "Cyrillic"),
+        timing(make, partial(texts, letters=CHINESE), "Chinese"),
+        timing(partial(make, half_life=500), texts, "half_life=500"),
+        timing(partial(make, max_tokens=5000), texts, "a full table", reason=EVICTIONS),
     )
 
 
@@ -211,9 +236,9 @@ def shapes_of_table(make):
     sweep(
         f"{make.__name__}, 12 values",
         timing(rows, "12 to a record"),
-        timing(partial(rows, width=120), "120 to a record", n=200, items=10),
-        timing(partial(rows, classes=50), "50 classes", n=1000),
-        timing(with_field(rows, "id", 10**9), "and an id", n=1000),
+        timing(partial(rows, width=120), "120 to a record", n=200, items=10, reason=PAIRS),
+        timing(partial(rows, classes=50), "50 classes", n=1000, reason=CLASSES),
+        timing(with_field(rows, "id", 10**9), "and an id", n=1000, reason=IDS),
     )
 
 
