@@ -15,6 +15,7 @@ def parents(self: Any) -> Structure:
     return {name: own.copy() for name, own in self.counts.parents.items()}
 
 
+@locked
 def net(self: Any) -> "BayesNet":
     """The model as it stands, as a network in which the class is the variable `class`."""
     return to_net(self)
