@@ -5,13 +5,10 @@ the whole connection is discarded: a client that has failed once can skip record
 offsets from an aborted transaction) or hang (a consumer). Only a question is asked again first.
 """
 
-import threading
 import time
-import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 from functools import partial
-from queue import SimpleQueue
 from typing import Any, Self, TypeVar, cast
 
 from kafka import OffsetSpec, TopicPartition
@@ -25,9 +22,9 @@ from streamnb.kafka.kafka_python import CONNECT_SECONDS, translated
 from streamnb.kafka.oauth.keeper import Keeper, keeper_for
 from streamnb.kafka.seams import Admin
 from streamnb.kafka.stop import Stop
+from streamnb.utils.caller import Caller
 
 T = TypeVar("T")
-_Call = tuple[Callable[[], Any], Future[Any]]
 
 _LEAST_VERSION = (2, 8)  # for topic ids; 2.5 brought stable offsets and fencing by generation
 _CALL_SECONDS = 10
@@ -56,7 +53,7 @@ class Cluster:
             self._keeper = self.settings["sasl_oauth_token_provider"] = keeper_for(given)
         self._library = _library(app.client)
         self._closers: list[Callable[[], None]] = []
-        self._idle: list[_Caller] = []
+        self._idle: list[Caller] = []
         self.admin: Admin = self._connect(partial(kafka_python.connect, Admin))
         if self.admin.version < _LEAST_VERSION:
             self.__exit__()
@@ -140,10 +137,10 @@ class Cluster:
         """Begin a `call`, and return a function that waits for its result."""
         if self._keeper:
             self._keeper.require(self.stop)
-        caller = self._idle.pop() if self._idle else _Caller()
+        caller = self._idle.pop() if self._idle else Caller()
         return partial(self._result, doing, caller, caller.submit(function), seconds)
 
-    def _result(self, doing: str, caller: "_Caller", result: Future[T], seconds: float) -> T:
+    def _result(self, doing: str, caller: Caller, result: Future[T], seconds: float) -> T:
         deadline = time.monotonic() + seconds
         while not wait([result], timeout=0.1).done:
             if time.monotonic() > deadline or self.stop.overdue:
@@ -156,7 +153,7 @@ class Cluster:
         return self
 
     def __exit__(self, *error: object) -> None:
-        wait([_Caller().submit(close) for close in self._closers], timeout=_CLOSE_SECONDS)
+        wait([Caller().submit(close) for close in self._closers], timeout=_CLOSE_SECONDS)
 
     def _offsets(
         self, partitions: Iterable[TopicPartition], which: Any, isolation: str
@@ -192,29 +189,3 @@ def _library(name: str) -> Any:
     except ImportError:
         raise SetupError("the confluent client needs: pip install confluent-kafka") from None
     return confluent
-
-
-class _Caller:
-    """A thread that lives as long as this object. To start one for each call would add latency.
-
-    It is a daemon, as an executor's are not, so a call that hangs does not keep the process alive.
-    """
-
-    def __init__(self) -> None:
-        self._calls: SimpleQueue[_Call | None] = SimpleQueue()
-        threading.Thread(target=self._serve, args=[self._calls], daemon=True).start()
-        weakref.finalize(self, self._calls.put, None)
-
-    def submit(self, function: Callable[[], T]) -> Future[T]:
-        result: Future[T] = Future()
-        self._calls.put((function, result))
-        return result
-
-    @staticmethod
-    def _serve(calls: SimpleQueue[_Call | None]) -> None:
-        for function, result in iter(calls.get, None):
-            try:
-                result.set_result(function())
-            except BaseException as error:
-                result.set_exception(error)
-            del function, result  # which may refer to this object

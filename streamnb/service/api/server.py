@@ -8,9 +8,7 @@ import re
 import signal
 import socket
 import sys
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from aiohttp import web
 from streamnb.errors import InputError, SetupError
 from streamnb.service.api.routes import Routes
 from streamnb.service.api.sources import Source
+from streamnb.utils.caller import Caller
 
 log = logging.getLogger("streamnb")
 
@@ -44,7 +43,8 @@ async def _serve(load: Callable[[], Source], host: str, port: int, token: str | 
     await runner.setup()
     try:
         await _listen(runner, host, port, token)
-        loading, stopping = _in_background(load), asyncio.ensure_future(stopped.wait())
+        loading = asyncio.wrap_future(Caller().submit(load))  # a stop need not wait for it
+        stopping = asyncio.ensure_future(stopped.wait())
         both: list[asyncio.Future[Any]] = [loading, stopping]
         await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
         if loading.done():
@@ -71,20 +71,6 @@ async def _listen(runner: web.AppRunner, host: str, port: int, token: str | None
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", error)
         raise SetupError(f"cannot listen on {host} port {port}: {cause}") from None
-
-
-def _in_background(load: Callable[[], Source]) -> asyncio.Future[Source]:
-    """In a daemon thread, so that a stop need not wait for it."""
-    result: Future[Source] = Future()
-
-    def run() -> None:
-        try:
-            result.set_result(load())
-        except BaseException as error:
-            result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return asyncio.wrap_future(result)
 
 
 def _token_in(path: str) -> str:
