@@ -19,12 +19,12 @@ from itertools import compress, count, repeat
 from operator import is_not, itemgetter
 from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from streamnb.engine.batch import Batch
-from streamnb.engine.entries import Entry, LabelState, Name, Undo
+from streamnb.engine.bookkeeper import Bookkeeper
+from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.inline_labels import refusal
 from streamnb.engine.output import Output, Tally
 from streamnb.engine.records import Label, Reject, position
@@ -59,7 +59,7 @@ DELETED = (
 )
 
 
-class Join:
+class Join(Bookkeeper):
     """`clock` is the partition's record time. No record counts as older than the clock.
 
     Given a `silence`, a spam filter learns from that too.
@@ -69,17 +69,13 @@ class Join:
         self, model: AnyModel, extras: Extras, store: JoinStore,
         window: int, clock: int, tally: Tally, silence: Silence | None = None,
     ) -> None:  # fmt: skip
-        self.store, self.window, self.clock, self.tally = store, window, clock, tally
-        self.model, self._extras = model, extras
+        super().__init__(model, store, clock, tally, silence)
+        self.window, self._extras = window, extras
         self.lost_until = 0
         """Until then, a label's message may be one that its topic deleted before a rebuild."""
         self.has_rivals = False
         """Whether other partitions may hold its messages. They must then hear of every label."""
-        self._decode = msgspec.msgpack.Decoder(model.lesson_type).decode
-        self._silence = silence if isinstance(model, SpamFilter) else None
-        self._messages, self._states = store.messages, store.states
         self._may_refuse = model.reads != "text"  # any text can be scored
-        self._output = Output()
         self._arrivals = self._messages.arrive(Batch.of([]), [])  # these two: of the batch in hand
         self._queue = Queue(model, extras, self._arrivals)
 
@@ -124,62 +120,6 @@ class Join:
                 self.record(name, state, state)
         return self.flush()
 
-    def flush(self) -> Output:
-        """All that was recorded since the last time."""
-        self._states.flush(max(self.clock, self._messages.latest))
-        output, self._output = self._output, Output()
-        return output
-
-    def record(self, name: Name, old: LabelState | None, new: LabelState) -> None:
-        """Note a change of a label state. The model must hold the new one's lesson."""
-        self._states.put(name, new)
-        self._output.entries.append(Entry(name.id, new, old.taught if old else None, name.key))
-        if old:
-            self.tally.count(old, self.model, -1)
-        self.tally.count(new, self.model, 1)
-
-    def relabel(self, name: Name, old: LabelState, new: LabelState, message: Found = None) -> None:
-        """Retract the old label's lesson, and teach the new label on the same features."""
-        assert old.lesson
-        lesson = self._decode(old.lesson)
-        if new.label is not None:
-            self.model.relabel(lesson, new.label)  # if the model refuses, let that come first
-        self._retract(old)
-        if new.label is not None:
-            lesson = self.model.relabel(lesson, new.label, new.reporter)
-            self.model.apply(lesson)
-        if isinstance(message, Cached) and message.key == name.key:
-            self._hear(new.label, message.offset)
-        kept = replace(new, lesson=encode(lesson), verdict=old.verdict, alone=old.alone)
-        self.record(name, old, kept)
-        if old.silent and kept.taught:
-            self._output.first_labels.judge(kept, self.model)
-            self._output.first_labels.weigh(lesson)
-
-    def teach(self, message: Cached, old: LabelState | None, new: LabelState) -> None:
-        """Between batches, give a cached message a label in place of any that it had."""
-        if new.label is not None:
-            lesson = self.model.lesson(message.x, new.label, reporter=new.reporter)
-            self.model.apply(lesson)
-            self._hear(new.label, message.offset)
-            new = replace(new, lesson=encode(lesson), verdict=message.verdict)
-            # It is not weighed, since it may have taught in the partition that it comes from.
-            self._output.first_labels.judge(new, self.model)
-        if old:
-            self._retract(old)
-        self.record(message.name, old, new)
-
-    def forget(self, name: Name, old: LabelState) -> None:
-        """Make it as if the message never had a label."""
-        self._retract(old)
-        self.record(name, old, LabelState(old.time))
-
-    def note(self, undo: Undo, time: int) -> None:
-        """Journal an undo. Its blank state keeps it there for as long as its messages last."""
-        blank = LabelState(max(self.clock, self._messages.latest), given=time)
-        self._states.put(Name("", b""), blank)
-        self._output.entries.append(Entry("", blank, None, undo=undo))
-
     def _with_labels(self, batch: Batch, labels: Sequence[Placed]) -> list[int]:
         """The messages that hold a label, or that one may wait for. No other is looked at."""
         places = set(compress(count(), map(is_not, batch.labels, repeat(None))))
@@ -222,11 +162,6 @@ class Join:
         for (name, message), lesson in zip(quiet.items(), map(encode, lessons), strict=True):
             new = LabelState(message.time, False, False, lesson, message.verdict, silent=True)
             self.record(name, None, new)
-
-    def _hear(self, label: Any, about: int) -> None:
-        """Tell the silence of a new label, on the message at that offset."""
-        if self._silence and label is not None:
-            self._silence.hear(label, max(self._silence.place, about), about)
 
     def _on_message(self, i: int) -> None:
         arrivals, batch = self._arrivals, self._arrivals.batch
@@ -375,11 +310,6 @@ class Join:
             # Fields that the model has never met are notes on the label, such as who gave it.
             x = x if model.knows(x) or not (message or model.n_lessons) else None
         return in_time.x if x is None and in_time else x
-
-    def _retract(self, old: LabelState) -> None:
-        if old.taught:
-            self.model.retract(self._decode(old.taught))
-        self._output.silent_retracted += old.silent
 
     def _score_queue(self) -> None:
         while self._queue:
