@@ -1,13 +1,11 @@
 """A model that follows the journal."""
 
-from collections import deque
 from collections.abc import Container, Iterator, Mapping
 from itertools import chain
 
 from kafka import TopicPartition
 
 from streamnb.engine.entries import follow
-from streamnb.engine.records import Record, Records
 from streamnb.errors import SetupError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.reader import Reader
@@ -37,10 +35,6 @@ def stored_header(cluster: Cluster, reader: Reader, topic: Topic) -> journal.Hea
     return None
 
 
-def unread(reader: Reader, ends: Mapping[TopicPartition, int]) -> int:
-    return sum(max(end - reader.position(partition), 0) for partition, end in ends.items())
-
-
 class JournalFollower:
     """`model` holds exactly the pages before `offsets`, which has one offset for each partition."""
 
@@ -52,8 +46,7 @@ class JournalFollower:
         model: AnyModel,
         offsets: Mapping[int, int],
     ) -> None:
-        self._reader, self._topic, self._fingerprint = reader, topic, header.fingerprint
-        self._unread: deque[Record] = deque()  # kept here, as a caller may leave `catch_up` early
+        self._pages, self._topic = journal.PageReader(reader, header), topic
         self.start_from(model, offsets)
 
     def start_from(self, model: AnyModel, offsets: Mapping[int, int]) -> None:
@@ -68,14 +61,11 @@ class JournalFollower:
         partitions = [each for each in self._topic.partitions if each.partition not in owned]
         if partitions != self.partitions:
             self.partitions = partitions
-            self._unread.clear()
-            self._reader.start({each: self.offsets[each.partition] for each in partitions})
+            self._pages.start({each: self.offsets[each.partition] for each in partitions})
 
     def poll(self, seconds: float = 0) -> bool:
         """Apply some of the pages that have arrived, and return whether there were any."""
-        if self.partitions and not self._unread:
-            self._unread += self._reader.poll(seconds)
-        return self._apply_some()
+        return bool(self.partitions) and self._apply(self._pages.poll(seconds))
 
     def check(self, high_watermarks: Mapping[TopicPartition, int]) -> None:
         """Refuse a journal that is shorter than what was read of it.
@@ -88,19 +78,16 @@ class JournalFollower:
 
     def catch_up(self, ends: Mapping[TopicPartition, int]) -> Iterator[None]:
         """Apply every page before `ends`, yielding often, so that the caller can stay alive."""
-        for records in chain([Records.of([])], self._reader.until(ends)):
-            self._unread += records
-            while self._apply_some():
-                yield
+        for pages in self._pages.until(ends):
+            self._apply(pages)
             yield
 
     def lag(self, ends: Mapping[TopicPartition, int]) -> int:
-        return unread(self._reader, {tp: ends[tp] for tp in self.partitions}) + len(self._unread)
+        return self._pages.lag({tp: ends[tp] for tp in self.partitions})
 
-    def _apply_some(self) -> bool:
-        if not self._unread:
+    def _apply(self, pages: list[journal.Page]) -> bool:
+        if not pages:
             return False
-        pages = journal.next_pages(self._unread, self._fingerprint)
         with self.model.lock:  # so that no other thread sees half of a correction
             follow(self.model, chain.from_iterable(page.entries for page in pages))
         self.offsets |= {page.partition: page.offset + 1 for page in pages}

@@ -7,14 +7,17 @@ header's fingerprint.
 import hashlib
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from kafka import TopicPartition
 
 from streamnb.engine.entries import Entry
 from streamnb.engine.records import Record
 from streamnb.errors import SetupError
+from streamnb.kafka.reader import Reader
 from streamnb.models.classifier import AnyModel
 from streamnb.persistence.modelfile import Recipe
 
@@ -98,14 +101,48 @@ def entries_in(record: Record, fingerprint: bytes) -> list[Entry]:
     return page.entries
 
 
-def next_pages(unread: deque[Record], fingerprint: bytes) -> list[Page]:
-    """Take the first pages: so few that a worker can show the group that it is alive in between."""
-    taken, n_entries, deadline = list[Page](), 0, time.monotonic() + _BATCH_SECONDS
-    while unread and n_entries < _BATCH_ENTRIES and (time.monotonic() < deadline or not taken):
-        record = unread.popleft()
-        taken.append(Page(record.partition, record.offset, entries_in(record, fingerprint)))
-        n_entries += len(taken[-1].entries)
-    return taken
+class PageReader:
+    """It gives a few pages at a time, so that a worker can show that it is alive in between."""
+
+    def __init__(self, reader: Reader, header: Header) -> None:
+        self._reader, self._fingerprint = reader, header.fingerprint
+        self._unread: deque[Record] = deque()  # kept here, as a caller may leave `until` early
+
+    def start(self, offsets: Mapping[TopicPartition, int]) -> None:
+        self._unread.clear()
+        self._reader.start(offsets)
+
+    def poll(self, seconds: float = 0) -> list[Page]:
+        if not self._unread:
+            self._unread += self._reader.poll(seconds)
+        return self._next()
+
+    def until(self, ends: Mapping[TopicPartition, int]) -> Iterator[list[Page]]:
+        """As `Reader.until`: a list may be empty, or reach past the ends."""
+        return self._pages_in(chain([()], self._reader.until(ends)))
+
+    def between(self, partition: TopicPartition, start: int, end: int) -> Iterator[list[Page]]:
+        return self._pages_in(self._reader.between(partition, start, end))
+
+    def lag(self, ends: Mapping[TopicPartition, int]) -> int:
+        unfetched = (max(end - self._reader.position(tp), 0) for tp, end in ends.items())
+        return sum(unfetched) + len(self._unread)
+
+    def _pages_in(self, fetches: Iterable[Iterable[Record]]) -> Iterator[list[Page]]:
+        for records in fetches:
+            self._unread += records
+            while self._unread:
+                yield self._next()
+            yield []
+
+    def _next(self) -> list[Page]:
+        unread, taken, n_entries = self._unread, list[Page](), 0
+        deadline = time.monotonic() + _BATCH_SECONDS
+        while unread and n_entries < _BATCH_ENTRIES and (time.monotonic() < deadline or not taken):
+            entries = entries_in(record := unread.popleft(), self._fingerprint)
+            taken.append(Page(record.partition, record.offset, entries))
+            n_entries += len(entries)
+        return taken
 
 
 T = TypeVar("T")

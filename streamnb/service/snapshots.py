@@ -82,6 +82,12 @@ class Snapshots:
     def latest(self) -> Snapshot | None:
         return next(reversed(self.heads.values()), None)
 
+    def dissent(self, model: AnyModel, compared: Snapshot | None) -> Snapshot | None:
+        """The latest, if it is new since `compared` and has other decisions than the model."""
+        latest = self.latest
+        is_new = latest != compared
+        return latest if latest and is_new and latest.decisions != model.decisions else None
+
     def config_or_header(self) -> Config | None:
         """A journal from before there were snapshots says what the model is, and no more."""
         topic = self._found.get("journal")

@@ -56,10 +56,10 @@ class Replica:
     @property
     def has_strayed(self) -> bool:
         """Whether a new snapshot has chosen other bins, or another structure, than the model."""
-        latest = self._snapshots.latest
-        if latest and latest != self._compared and latest.decisions == self.model.decisions:
-            self._compared = latest
-        return bool(latest and latest != self._compared)
+        if self._snapshots.dissent(self.model, self._compared):
+            return True
+        self._compared = self._snapshots.latest
+        return False
 
     def keep_up(self) -> None:
         """Until a stop is requested, or the app has changed so that another must take over."""

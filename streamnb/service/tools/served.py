@@ -26,7 +26,7 @@ class ServedApp:
         if not config:
             raise SetupError(f"no worker of this release has served {app.name} yet: start one")
         config.check_owner(app)
-        cluster.app, self.fingerprint = config.app_on(app), config.header.fingerprint
+        cluster.app = config.app_on(app)
         self.config, self.labels = config, topics.require(cluster, "labels")
         self.settings, self.empty_model = config.settings_on(Settings()), config.empty_model()
 

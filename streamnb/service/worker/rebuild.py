@@ -1,6 +1,5 @@
 """Bringing a partition's join store up to what is committed, from the topics."""
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 
@@ -97,13 +96,10 @@ def _states(context: Context, partition: int, place: Place, join: Join) -> Itera
             for e in page.entries
         ]
 
-    for records in context.reader.between(pages, store.progress.journal, place.metadata.journal):
-        unread = deque(records)
-        while unread:
-            some = journal.next_pages(unread, context.config.header.fingerprint)
-            store.restore(
-                [(page.offset, entries_of(page)) for page in some], join.clock - join.window
-            )
+    reader = journal.PageReader(context.reader, context.config.header)
+    for some in reader.between(pages, store.progress.journal, place.metadata.journal):
+        if some:
+            horizon = join.clock - join.window
+            store.restore([(page.offset, entries_of(page)) for page in some], horizon)
             store.progress = store.progress._replace(journal=some[-1].offset + 1)
-            yield
         yield

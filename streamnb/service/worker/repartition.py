@@ -1,7 +1,6 @@
 """The time after partitions were added, in which each join reads the whole journal."""
 
 import time
-from collections import deque
 from collections.abc import Mapping
 from itertools import chain
 
@@ -9,10 +8,8 @@ from kafka import TopicPartition
 
 from streamnb.engine.output import Output
 from streamnb.engine.reconcile import Reconciler
-from streamnb.engine.records import Record
 from streamnb.kafka.reader import Reader
-from streamnb.service import journal
-from streamnb.service.follower import unread
+from streamnb.service.journal import PageReader
 from streamnb.service.worker.context import Context
 from streamnb.service.worker.task import Task
 
@@ -33,24 +30,21 @@ class Repartition:
     """The tasks' join stores must be whole."""
 
     def __init__(self, context: Context, reader: Reader, tasks: Mapping[int, Task]) -> None:
-        self._context, self._reader = context, reader
+        self._context, self._pages = context, PageReader(reader, context.config.header)
         self._reconciler = Reconciler({partition: task.join for partition, task in tasks.items()})
         partitions = context.topics["journal"].partitions
         self._history = context.cluster.high_watermarks(partitions)  # which later states replace
-        self._unread: deque[Record] = deque()
-        reader.start(context.cluster.starts(partitions))
+        self._pages.start(context.cluster.starts(partitions))
 
     def poll(self) -> bool:
         """Hear some of the journal, and return whether there was any."""
-        if not self._unread:
-            self._unread += self._reader.poll(0)
-        had_any, deadline = bool(self._unread), time.monotonic() + _POLL_SECONDS
-        while self._unread and time.monotonic() < deadline:
-            pages = journal.next_pages(self._unread, self._context.config.header.fingerprint)
+        had_any, deadline = False, time.monotonic() + _POLL_SECONDS
+        while time.monotonic() < deadline and (pages := self._pages.poll()):
+            had_any = True
             for partition in {page.partition for page in pages}:
                 entries = (page.entries for page in pages if page.partition == partition)
                 self._reconciler.hear(partition, list(chain.from_iterable(entries)))
-        if self._history and not self._unheard(self._history):
+        if self._history and not self._pages.lag(self._history):
             self._history = {}
         return had_any
 
@@ -68,8 +62,5 @@ class Repartition:
     def lag(self, ends: Mapping[TopicPartition, int]) -> int:
         """The stable end moves only a moment after a commit, so what was written counts too."""
         topic, known = self._context.topics["journal"], self._context.follower.offsets
-        unheard = self._unheard({tp: max(ends[tp], known[tp.partition]) for tp in topic.partitions})
-        return unheard + self._reconciler.n_due
-
-    def _unheard(self, ends: Mapping[TopicPartition, int]) -> int:
-        return unread(self._reader, ends) + len(self._unread)
+        written = {tp: max(ends[tp], known[tp.partition]) for tp in topic.partitions}
+        return self._pages.lag(written) + self._reconciler.n_due

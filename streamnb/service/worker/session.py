@@ -181,9 +181,9 @@ class Session:
     def _adopt_decisions(self) -> bool:
         """Go on from a new snapshot whose model has chosen other bins or another structure."""
         context, before = self._context, self._compared
-        self._compared = latest = context.snapshots.latest
-        is_new = latest and latest != before and not (before and latest.writer == context.writer_id)
-        if not latest or not is_new or latest.decisions == context.follower.model.decisions:
+        self._compared = context.snapshots.latest
+        latest = context.snapshots.dissent(context.follower.model, before)
+        if not latest or (before and latest.writer == context.writer_id):
             return False
         try:
             model = context.config.fitted(context.snapshots.load(latest))
