@@ -67,10 +67,7 @@ class Producer(Protocol):
         self, partition: TopicPartition, values: Sequence[bytes | None],
         keys: Sequence[bytes | None], headers: Sequence[Headers] | None = None,
     ) -> None:  # fmt: skip
-        """Partition −1 is chosen by key, as Java's producer would.
-
-        In a transaction, the records may stay in the client until `confirm`.
-        """
+        """In a transaction, the records may stay in the client until `confirm`."""
 
     def confirm(self) -> dict[TopicPartition, int]:
         """Wait until the broker has every record sent. Returns the offset after each last one."""

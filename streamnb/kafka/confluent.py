@@ -143,9 +143,8 @@ class Group:
 
 class Producer:
     def __init__(self, settings: Mapping[str, Any], name: str | None, batch_bytes: int) -> None:
-        own = {
+        own: dict[str, Any] = {
             "enable.idempotence": True,
-            "partitioner": "murmur2_random",
             "batch.size": batch_bytes,
             "linger.ms": 5,
             "message.max.bytes": 2 << 20,

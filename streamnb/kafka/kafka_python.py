@@ -211,14 +211,10 @@ class Producer:
         if not values:
             return
         with translated("writing records"):
-            if number < 0:  # the client's own batches gather these, each for its partition
-                rows = zip(values, keys, headers or [[]] * len(values), strict=True)
-                sends = [producer.send(topic, *row, timestamp_ms=now) for row in rows]
-            elif number in producer.partitions_for(topic):
-                batches = wire.pack(values, keys, headers, self._room)
-                sends = [producer.send_batch(partition, *batch, now) for batch in batches]
-            else:
+            if number not in producer.partitions_for(topic):
                 raise BrokerError(f"{topic} has no partition {number}")
+            batches = wire.pack(values, keys, headers, self._room)
+            sends = [producer.send_batch(partition, *batch, now) for batch in batches]
         self._sends += [(partition, send) for send in sends]
 
     def confirm(self) -> dict[TopicPartition, int]:

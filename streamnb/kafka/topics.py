@@ -9,6 +9,7 @@ from typing import Any
 from kafka import TopicPartition
 from kafka import errors as kafka_errors
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.partitioner import murmur2
 
 from streamnb.errors import BrokerError, SetupError
 from streamnb.kafka.app import ROLES
@@ -39,6 +40,10 @@ class Topic:
     @property
     def partitions(self) -> list[TopicPartition]:
         return [self[partition] for partition in range(self.n_partitions)]
+
+    def partition_of(self, key: bytes) -> int:
+        """Where Java's producer would send a record with this key."""
+        return int(murmur2(key) & 0x7FFFFFFF) % self.n_partitions if self.n_partitions > 1 else 0
 
 
 def existing(cluster: Cluster, roles: Sequence[str]) -> dict[str, Topic]:

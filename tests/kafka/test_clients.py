@@ -22,6 +22,7 @@ from streamnb.kafka.app import CLIENTS
 from streamnb.kafka.client import Committed
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.member import Member
+from streamnb.kafka.topics import Topic
 from tests.kafka.job import eventually, on_both_clients
 
 
@@ -101,10 +102,11 @@ def test_an_aborted_transaction_is_passed(job, partition):
 
 
 @on_both_clients
-def test_records_without_a_partition_go_by_key_and_need_no_confirm(job, partition):
+def test_records_go_where_javas_producer_sends_their_keys_and_need_no_confirm(job, partition):
     producer, keys = connect(job).producer(None, 50_000), [b"%d" % i for i in range(30)]
+    topic = Topic(partition.topic, "", 3)
     for key in keys:
-        producer.send(TopicPartition(partition.topic, -1), [b"value"], [key])
+        producer.send(topic[topic.partition_of(key)], [b"value"], [key])
     producer.send(partition, [b"value"], [b"placed"])
     eventually(lambda: sum(job.ends("messages").values()) == 31, 30)
     wanted = {key: (murmur2(key) & 0x7FFFFFFF) % 3 for key in keys} | {b"placed": 0}

@@ -97,6 +97,15 @@ def test_delayed_labels_join_their_messages_on_every_partition(job):
     assert streamnb.export(job.app).class_counts == trained().class_counts
 
 
+@pytest.mark.parametrize("flags", [(), ("--rate", 2000)])
+def test_replay_keeps_the_order_and_no_label_is_older_than_its_message(job, flags):
+    cli("replay", SAMPLE, *job.flags, "--label-delay", 0, *flags)
+    messages, labels = job.read("messages"), job.read("labels")
+    assert [json.loads(each.value)["text"] for each in messages] == [row["text"] for row in ROWS]
+    for message, label in zip(messages, labels, strict=True):
+        assert (message.key, message.timestamp <= label.timestamp) == (label.key, True)
+
+
 def test_the_window_runs_on_record_time_so_a_backlog_loses_nothing(job):
     def send(role, days_ago, **value):
         job.send(role, value, timestamp_ms=int((time.time() - days_ago * 86400) * 1000))

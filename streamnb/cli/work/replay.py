@@ -17,7 +17,7 @@ from streamnb.engine.records import MAX_RECORD_BYTES, Message, Reject
 from streamnb.io.sources import Sources
 from streamnb.kafka.app import App
 from streamnb.models.classifier import AnyModel
-from streamnb.models.min_risk import model_and_costs
+from streamnb.models.min_risk import without_costs
 from streamnb.service.tools import export, replay
 from streamnb.wording import counted, printable
 
@@ -62,10 +62,13 @@ def send(paths: list[str], app: App, given: Given) -> None:
 
 def _model_for(opened: Sources, app: App, given: Given) -> AnyModel:
     if given["model"] or given["load"] or given["target"] or given["settings"]:
-        return model_and_costs(model_for(opened, given))[0]
-    if config := export.stored_config(app):
-        return model_and_costs(with_facts(config.empty_model(), given))[0]
-    return likeliest_model(opened, given)
+        found = model_for(opened, given)
+    elif config := export.stored_config(app):
+        found = with_facts(config.empty_model(), given)
+    else:
+        found = likeliest_model(opened, given)
+    model: AnyModel = without_costs(found)
+    return model
 
 
 def _read_through(inputs: Inputs, model: AnyModel, rejects: Rejects, bad_labels: BadLabels) -> None:

@@ -4,8 +4,6 @@ import enum
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from kafka.partitioner import murmur2
-
 from streamnb.engine.entries import LabelState, Name
 from streamnb.engine.label_values import label_value
 from streamnb.engine.records import Message, Record, Records
@@ -60,9 +58,8 @@ class Labeller:
         return despite_trims(lambda: Inbox(self.app, self._decoder).with_id(id_, key))
 
     def address_for(self, name: Name) -> Address:
-        """For a message that is in no topic: where Java's producer would send its key."""
-        hashed = murmur2(name.key or name.id.encode()) & 0x7FFFFFFF
-        return Address(hashed % self.app.labels.n_partitions, name)
+        """For a message that is in no topic."""
+        return Address(self.app.labels.partition_of(name.key or name.id.encode()), name)
 
     def send(
         self, to: Address, label: str | None, seconds: float, text: str | None = None
