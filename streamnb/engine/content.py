@@ -25,6 +25,8 @@ MAX_FEATURES = 2000
 MAX_FEATURE_BYTES = 20_000
 MAX_VALUE_LENGTH = 1000
 
+_NUMBERS = {float, int, bool}
+
 # A quick test that all mail passes, and little other text: its first line is a header or an mbox's.
 _OPENS_AS_MAIL = re.compile(r"[\s\ufeff\xef\xbb\xbf]*+(?:From |[!-9;-~]++[ \t]*+:)")
 
@@ -44,6 +46,7 @@ class Content:
     ) -> None:  # fmt: skip
         self._reads, self._variables, self._journalled = model.reads, model.variables, journalled
         self._text_fields, self._label_field, self._typed = text_fields, label_field, typed
+        self._texts_read = () if model.reads == "fields" else text_fields
         self._text_only = model.reads == "text" or columns is not None
         self._not_features = {label_field, *ignored}
         self._facts = columns or {name: name for name in model.facts}
@@ -65,6 +68,14 @@ class Content:
         if self._text_only or None not in xs or not isinstance(parsed, Objects):
             return xs
         return parsed.each(self._text_or_features, xs, parsed.documents)
+
+    def of_one(self, document: Document) -> str | Fields | None:
+        """`of`, for one JSON object, which has no use for columns. It raises `InputError`."""
+        text = _as_lines(*[self._text(name, field(document, name)) for name in self._texts_read])
+        if self._facts:
+            facts = [field(document, name) for name in self._facts.values()]
+            return _with_facts(self._facts, text, *facts)
+        return text if self._text_only else self._text_or_features(text, document)
 
     def required(self, parsed: Parsed, xs: Sequence[Any]) -> Sequence[Any]:
         """A model of text needs some. To any other, a record may be empty."""
@@ -89,7 +100,7 @@ class Content:
         return {} if x is None else x
 
     def _texts(self, parsed: Parsed) -> Sequence[Any]:
-        names = () if self._reads == "fields" else self._text_fields
+        names = self._texts_read
         columns = [self._texts_in(parsed, name) for name in names] or [parsed.column(None)]
         return columns[0] if len(columns) == 1 else list(map(_as_lines, *columns))
 
@@ -112,24 +123,40 @@ class Content:
         if text is not None:
             return text
         items, skipped, only = self._fields(document), self._not_features, self._variables
-        wanted = {n: v for n, v in items if n not in skipped and (only is None or n in only)}
-        x = checks.fields(wanted)
-        if (size := len(msgspec.msgpack.encode(x))) > MAX_VALUE_LENGTH:
-            self._check_size(x, size)
+        x = {
+            name: value
+            for name, value in items
+            if value is not None and name not in skipped and (only is None or name in only)
+        }
+        x = x if (is_plain := _is_plain(x)) else checks.fields(x)
+        if self._journalled:
+            _check_size(x)
+        for name, value in () if is_plain else x.items():
+            check_length(name, value)
         return x or None
 
     def _fields(self, document: Document) -> Iterable[tuple[str, Any]]:
         is_nested = dict in map(type, document.values())
         return flattened(without(document, self._label_field)) if is_nested else document.items()
 
-    def _check_size(self, x: Fields, size: int) -> None:
-        if self._journalled and (len(x) > MAX_FEATURES or size > MAX_FEATURE_BYTES):
-            raise InputError(
-                f"too large: {len(x):,} features in {size:,} bytes, and the limits are "
-                f"{MAX_FEATURES:,} and {MAX_FEATURE_BYTES:,}"
-            )
-        for name, value in x.items():
-            check_length(name, value)
+
+def _is_plain(x: Document) -> bool:
+    """A quick test that all is short text or modest numbers. The parser has checked the texts."""
+    for value in x.values():
+        if (kind := type(value)) is str:
+            if len(value) > MAX_VALUE_LENGTH:
+                return False
+        elif not (kind in _NUMBERS and -1e18 < value < 1e18):
+            return False
+    return max(map(len, x), default=0) <= MAX_VALUE_LENGTH and "".join(x).isprintable()
+
+
+def _check_size(x: Fields) -> None:
+    if (size := len(msgspec.msgpack.encode(x))) > MAX_FEATURE_BYTES or len(x) > MAX_FEATURES:
+        raise InputError(
+            f"too large: {len(x):,} features in {size:,} bytes, and the limits are "
+            f"{MAX_FEATURES:,} and {MAX_FEATURE_BYTES:,}"
+        )
 
 
 def check_length(name: object, value: object) -> None:

@@ -18,6 +18,7 @@ from streamnb.engine.records import (
     Record,
     Records,
     Reject,
+    id_text,
     position,
 )
 from streamnb.errors import InputError
@@ -70,6 +71,14 @@ class Decoder:
         keys = self._plain_keys(records)
         batch = Batch(self._ids(parsed, keys), xs, labels, records, faults, reporters, keys)
         return batch.without(parsed.causes), parsed.rejects()
+
+    def lone_message(self, value: bytes) -> tuple[str, Any]:
+        """The id, which may be empty, and the content of a message in JSON that has no key.
+
+        The content is `None` if it has none. For anything else that is odd, it raises `InputError`.
+        """
+        document = parse_object(_checked(None, value, MAX_RECORD_BYTES))
+        return id_text(field(document, self._layout.id_field)), self._content.of_one(document)
 
     def labels(self, records: Records) -> tuple[list[Label], list[Reject]]:
         parsed, _ = self._parsed(records, self._label_value)

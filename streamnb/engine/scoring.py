@@ -1,6 +1,7 @@
 """Test-then-train on a run of records: the one path from a model's inputs to predictions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, compress, repeat
 from operator import is_not
@@ -97,12 +98,31 @@ def score(model: AnyModel, extras: Extras, batch: Batch) -> Iterator[Scored | Re
             yield Scored(with_refusal(batch[run.places], run.refusal), run, extras.costs)
 
 
-def warm_up(model: AnyModel, extras: Extras) -> None:
-    """Compile or load all that scoring needs, which can take seconds."""
+def lone_prediction(
+    model: AnyModel, costs: Costs | None, id_: str, x: Any, source: Source
+) -> Prediction | None:
+    """What `score` gives one message without a label, unless the model has no verdict yet."""
+    with model.lock:
+        proba, held = model.predict_proba_one(x), model.n_lessons
+    if not proba:
+        return None
+    named = dict(zip(map(model.class_name, proba), proba.values(), strict=True))
+    decision = spelled(costs.decide(proba)) if costs else None
+    return Prediction(id_, max(named, key=named.__getitem__), named, held, source, decision)
+
+
+def warm_up(model: AnyModel, extras: Extras, lone: bool = False) -> None:
+    """Compile or load all that scoring needs, which can take seconds.
+
+    With `lone`, that includes `lone_prediction`.
+    """
     model.warm_up()
     templates.compile_kernels()
     blank = {} if model.reads == "fields" else "a"
     list(runs(model, [blank], [None], [None], extras.reasons))
+    if lone and not extras.reasons:
+        with suppress(InputError):
+            model.predict_proba_one(blank)
 
 
 def most_at_once(model: AnyModel, extras: Extras) -> int:

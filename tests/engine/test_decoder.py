@@ -112,3 +112,21 @@ def test_no_record_raises_or_depends_on_its_neighbours(values, make, role):
     alone = [decoded(decoder, role, *[None] * i, value)[-1] for i, value in enumerate(values)]
     assert decoded(decoder, role, *values) == alone
     assert all(isinstance(each, Message | Label | Reject) for each in alone)
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"a": None, "b": "绿", "c": 2e18, "d": True}, {"b": "绿", "c": 2e18, "d": True}),
+        ({"a\n": 2**63, "b": 0}, {"a\n": float(2**63), "b": 0}),
+        ({"a": 1e99}, "is beyond"),
+        ({"a": [1]}, "must be text, a number or a boolean"),
+        ({"a": "x" * 1001}, "over 1,000 characters"),
+        ({"x" * 1001: 1}, "over 1,000 characters"),
+        (dict.fromkeys(map(str, range(2001)), 1), "too large: 2,001 features"),
+    ],
+    ids=range(7),
+)
+def test_features_are_checked_however_plain_they_look(fields, expected):
+    [found] = decoded(Decoder(Layout(), MixedNB()), "message", json.dumps(fields).encode())
+    assert expected in found.cause if isinstance(expected, str) else found.x == expected

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,14 +11,16 @@ from streamnb.engine.decoder import Decoder
 from streamnb.engine.documents import array_items
 from streamnb.engine.framing import Schemas
 from streamnb.engine.layout import Layout, Values
-from streamnb.engine.records import Records, Reject
-from streamnb.engine.scoring import Extras, Scored, most_at_once, score
+from streamnb.engine.records import Prediction, Record, Records, Reject, Source, position
+from streamnb.engine.scoring import Extras, Scored, lone_prediction, most_at_once, score
+from streamnb.errors import InputError
 from streamnb.models.classifier import AnyModel
 
 TOPIC = "api"  # in a prediction's source, whose offset is the message's place in its request
 MAX_MESSAGES = 10_000
 
 _PART_SECONDS = 0.002
+_ALONE, _NO_ID = Source(TOPIC, 0, 0), position(Record(TOPIC, 0, 0, 0, None, None))
 
 
 @dataclass
@@ -52,6 +55,19 @@ class Judge:
     def values(self) -> Values:
         """What a message is, where its request does not say."""
         return self._layout.values
+
+    def lone(self, message: bytes) -> Prediction | None:
+        """The short way for a plain message in JSON, since a batch of one costs five times as much.
+
+        It gives `None` for any other, and if reasons are asked for.
+        """
+        if self._extras.reasons:
+            return None
+        with suppress(InputError):
+            id_, x = self._decoder("json").lone_message(message)
+            if x is not None:
+                return lone_prediction(self.model, self._extras.costs, id_ or _NO_ID, x, _ALONE)
+        return None
 
     def read_each(self, messages: list[bytes], kind: Values) -> tuple[Batch, Answers]:
         """Messages that each came in a request of their own."""

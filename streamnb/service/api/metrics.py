@@ -33,8 +33,10 @@ class Metrics(Collector):
         self._seconds.observe(seconds)
 
     def on_verdicts(self, verdicts: list[str | None]) -> None:
-        self._verdicts.update(counts := Counter(verdicts))
-        self._recent.add(counts.items())
+        counts = [(verdicts[0], 1)] if len(verdicts) == 1 else Counter(verdicts).items()
+        for verdict, n in counts:
+            self._verdicts[verdict] += n
+        self._recent.add(counts)
 
     def text(self, source: Source | None) -> bytes:
         self._source = source

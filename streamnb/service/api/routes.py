@@ -125,6 +125,9 @@ class Routes:
         elif len(body) > _SMALL:
             read = await self._read(partial(judge.read_each, [body], kind), len(body))
             answer = await self._lines(judge, read)
+        elif kind == "json" and (prediction := judge.lone(body)):
+            self._metrics.on_verdicts([prediction.prediction])
+            answer = msgspec.json.encode(prediction) + b"\n"
         else:
             answer = await self._gatherer(kind).prediction(body)
         headers = {"Content-Type": _JSON, AGE_HEADER: f"{source.age:.1f}"}

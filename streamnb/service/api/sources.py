@@ -32,7 +32,7 @@ class Source(Protocol):
 class Saved:
     def __init__(self, model: AnyModel, layout: Layout, extras: Extras, saved_at: float) -> None:
         self.judge, self._saved_at = Judge(model, layout, extras), saved_at
-        warm_up(model, extras)
+        warm_up(model, extras, lone=True)
 
     @property
     def age(self) -> float:
@@ -43,9 +43,9 @@ class Followed:
     """The fields' names, the costs and the schema registry are the app's, as they now stand."""
 
     def __init__(self, app: App, reasons: int) -> None:
-        self._app, self._following, self._reasons = app, _following(app), reasons
+        self._app, self._following, self._reasons = app, _following(app, reasons), reasons
         self._replica: Replica | None = None
-        warm_up(self.judge.model, Extras(None, reasons))
+        _ = self.judge  # so that settings which cannot be used end the start
 
     @property
     def judge(self) -> Judge:
@@ -63,12 +63,12 @@ class Followed:
         return self._following.age
 
 
-def _following(app: App) -> Following:
+def _following(app: App, reasons: int) -> Following:
     """The app's first worker may have been started at the same time."""
     deadline = None
     while True:
         try:
-            return Following(app)
+            return Following(app, partial(warm_up, extras=Extras(None, reasons), lone=True))
         except NoAppError:
             if not deadline:
                 log.info("waiting %d s for the first worker of %s", FIRST_WORKER_SECONDS, app.name)

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import partial
@@ -19,6 +20,7 @@ from streamnb.kafka.client import OutOfRangeError
 from streamnb.kafka.cluster import Cluster
 from streamnb.kafka.reader import despite_trims
 from streamnb.kafka.stop import Stop
+from streamnb.models.classifier import AnyModel
 from streamnb.service.tools.replica import Replica
 from streamnb.utils.locking import all_locked
 
@@ -35,9 +37,21 @@ _METHODS = {
 def follow(app: App) -> "FollowedModel":
     """The app's model, read-only, which goes on to take each lesson as the workers commit it.
 
-    It starts with all that was committed before the call. It joins no group, so there can be many.
-    Raises `BrokerError` if the cluster cannot be reached now, and `SetupError` if no worker has
-    served the app. Later faults are only logged and retried, while the model's `age` grows.
+    It starts with every lesson that was committed before the call. It joins no consumer group, so
+    any number of programs can follow one app. Faults after the start are only logged and retried,
+    while the model's `age` grows.
+
+    Parameters
+    ----------
+    app
+        The app's name and cluster.
+
+    Raises
+    ------
+    BrokerError
+        If the cluster cannot be reached at the start.
+    SetupError
+        If no worker has served the app.
     """
     return FollowedModel(app)
 
@@ -45,8 +59,10 @@ def follow(app: App) -> "FollowedModel":
 class Following:
     """The thread, and its latest `replica`. Each serves until the next has caught up."""
 
-    def __init__(self, app: App) -> None:
-        self._app, self.stop, self._pause = app, Stop(), _FIRST_PAUSE
+    def __init__(
+        self, app: App, warm_up: Callable[[AnyModel], None] = lambda model: model.warm_up()
+    ) -> None:
+        self._app, self._warm_up, self.stop, self._pause = app, warm_up, Stop(), _FIRST_PAUSE
         self._started: Future[None] = Future()
         self._has_started = False
         self.replica: Replica
@@ -99,7 +115,7 @@ class Following:
             replica = Replica(cluster, earlier=earlier)
             if self.stop.requested:
                 return
-            replica.model.warm_up()
+            self._warm_up(replica.model)
             self.replica, self._pause = replica, _FIRST_PAUSE
             if not self._has_started:
                 self._has_started = True
@@ -149,6 +165,11 @@ class FollowedModel(base.Classifier):
     """What `follow` gives: a model's methods for predicting, explaining and saving.
 
     Threads may share it. A forked process begins to follow for itself when it first uses it.
+
+    Parameters
+    ----------
+    app
+        The app's name and cluster.
     """
 
     def __init__(self, app: App) -> None:
@@ -157,7 +178,7 @@ class FollowedModel(base.Classifier):
 
     @property
     def age(self) -> float:
-        """It holds every lesson that was committed over this many seconds ago: as a rule, 1."""
+        """The model lacks no lesson that is older than this many seconds. As a rule it is 1."""
         return self._following.resume().age
 
     @property
@@ -166,15 +187,23 @@ class FollowedModel(base.Classifier):
         return self._following.resume().replica.config.options.get("loss")
 
     def predict_proba_one(self, x: Any, **kwargs: Any) -> dict[Any, float]:
+        """Each class's probability, or `{}` while the model holds no lesson.
+
+        Parameters
+        ----------
+        x
+            A record, as the app's model takes it.
+        """
         return self._following.resume().replica.model.predict_proba_one(x)
 
     def learn_one(self, x: Any, y: Any, **kwargs: Any) -> NoReturn:
+        """This always raises `InputError`, because only the app's workers learn."""
         raise InputError(
             f"a followed model is read-only: send the label to the labels topic of {self.app.name}"
         )
 
     def close(self) -> None:
-        """Stop following. It still answers, as it now stands."""
+        """Stop following the app. The model still answers, as it now stands."""
         self._following.close()
 
     def __enter__(self) -> Self:
