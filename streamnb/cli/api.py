@@ -24,11 +24,12 @@ _FOR_A_FILE = {
 
 @click.command()
 @options.app_options("journal", required=False)
-@option("--load", metavar="FILE", help="In place of --app: answer with this saved model.")
-@option("--port", metavar="PORT", type=click.IntRange(1, 65535), default=8080, show_default=True)
+@option("--load", metavar="FILE", help="Answer with this saved model, and follow no app.")
+@option("--port", metavar="PORT", type=click.IntRange(1, 65535), default=8080, show_default=True,
+        help="Listen on this port.")  # fmt: skip
 @option("--host", metavar="HOST", default="127.0.0.1", show_default=True,
-        help="Any that other machines can reach needs --token-file.")  # fmt: skip
-@option("--token-file", metavar="FILE", help="It holds the bearer token that requests must show.")
+        help="Listen here. An address that others can reach needs --token-file.")  # fmt: skip
+@option("--token-file", metavar="FILE", help="Require the bearer token that this file holds.")
 @options.reasons_option
 @options.set_option
 @options.target_option
@@ -39,8 +40,9 @@ _FOR_A_FILE = {
 def api(**given: Any) -> None:
     """Give verdicts over HTTP: POST a message, an array of them, or a raw e-mail to /predict.
 
-    It follows an app's lessons, or uses a saved model, and never learns by itself. The options from
-    --set on go with --load, since an app keeps its own.
+    With --app, it uses that app's model, and keeps up with what the workers learn. With --load, it
+    uses a saved model. It never learns from a request. The options from --set on apply only with
+    --load, because an app keeps its own settings.
     """
     if bool(given["app"]) == bool(given["load"]):
         raise click.UsageError("give either --app or --load")

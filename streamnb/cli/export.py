@@ -13,13 +13,13 @@ from streamnb.wording import counted
 @click.command()
 @click.argument("out")
 @options.app_options("journal")
-@option(
-    "--load", metavar="FILE", help="Only for an app with no snapshot yet: the model it began with."
-)
+@option("--load", metavar="FILE",
+        help="Give the model file that the app began with. This is needed only if the app has no "
+             "snapshot yet.")  # fmt: skip
 @option("--from-checkpoint", metavar="DIR",
-        help="If the journal is lost: take the last checkpoint in this --state-dir.")  # fmt: skip
+        help="Take the latest checkpoint in this --state-dir, if the journal is lost.")  # fmt: skip
 def export(out: str, **given: Any) -> None:
-    """Write an app's current model to OUT, from its broker."""
+    """Read an app's current model from its broker, and save it as the file OUT."""
     app = options.app_from(given)
 
     from streamnb import catalog

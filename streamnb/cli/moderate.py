@@ -11,7 +11,7 @@ from streamnb.cli.options import option
 RECENT = 2000
 
 _reporter_option = option(
-    "--reporter", metavar="NAME", help="Who gives the labels.  [default: your login name]"
+    "--reporter", metavar="NAME", help="Give labels under this name.  [default: your login name]"
 )
 
 
@@ -23,7 +23,8 @@ _reporter_option = option(
 def review(**given: Any) -> None:
     """Label the recent messages that the model is least sure of, one key for each.
 
-    Near-copies are shown once. Space skips, u takes back, and q quits.
+    Messages that are nearly the same are shown once. Space skips a message, u takes back the last
+    step, and q quits.
     """
     app = options.app_from(given)
 
@@ -37,10 +38,12 @@ def review(**given: Any) -> None:
 @click.argument("id")
 @click.argument("label", required=False)
 @_reporter_option
-@option("--key", metavar="KEY", help="The message's key, if several have this id. '' is no key.")
-@option("--withdraw", is_flag=True, help="In place of LABEL: withdraw the message's label.")
-@option("--text", metavar="TEXT", help="Teach on this, for a message that is not in the topic.")
-@option("--new-class", is_flag=True, help="LABEL may be a class that the model does not have yet.")
+@option("--key", metavar="KEY",
+        help="Choose the message with this key, if several have the id. Give '' for a message "
+             "that has no key.")  # fmt: skip
+@option("--withdraw", is_flag=True, help="Withdraw the message's label. Give no LABEL with this.")
+@option("--text", metavar="TEXT", help="Learn this text, if the message is not in the topic.")
+@option("--new-class", is_flag=True, help="Allow a LABEL that is not yet a class of the model.")
 def label(**given: Any) -> None:
     """Give the message with this ID a label, correct its label, or withdraw it."""
     if given["withdraw"] == (given["label"] is not None):

@@ -17,9 +17,13 @@ _OUTCOMES = {
 
 @click.command()
 @options.app_options(*OUTPUTS)
-@options.option("--yes", is_flag=True, help="Write the markers. Without it, nothing is changed.")
+@options.option("--yes", is_flag=True, help="Repair them. Otherwise they are only shown.")
 def repair(**given: Any) -> None:
-    """End an app's hanging transactions as they ended on their other partitions."""
+    """End an app's hanging transactions as they ended on their other partitions.
+
+    A broker's crash can leave a transaction open in one partition, which hides all later records
+    there from readers. Stop the app's workers before you give --yes.
+    """
     app = options.app_from(given)
 
     from streamnb.kafka import repair

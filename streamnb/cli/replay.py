@@ -14,15 +14,17 @@ from streamnb.cli.run import SAMPLE
 @options.app_options("messages", "labels")
 @options.partitions_option
 @option("--sample", is_flag=True, help="Send the demo's model-written sample.")
-@option("--rate", metavar="R", type=click.FloatRange(min=0.001), help="Messages a second, at most.")
+@option("--rate", metavar="R", type=click.FloatRange(min=0.001),
+        help="Send at most R messages a second.")  # fmt: skip
 @option("--keep-ids", is_flag=True, help="Send the rows' own ids, where they have them.")
 @options.model_options
 @options.file_options
 def replay(files: tuple[str, ...], **given: Any) -> None:
     """Send the rows of FILES to an app's topics.
 
-    A row's id is a digest of its file and its line, so a file sent twice teaches once. The files
-    are read for --model; without it, for the app's own model, if a worker has run.
+    A row's id is made from its file's contents and its line, so a file that is sent twice teaches
+    only once. The columns are read as --model needs them. Without --model, they are read for the
+    app's own model, if a worker has served the app.
     """
     paths = [*files, *([str(SAMPLE)] if given["sample"] else [])]
     if not (paths or given["ham"] or given["spam"]):

@@ -27,31 +27,35 @@ _OPTIONS = {  # by the names of the settings that they give, where those differ
 @options.model_options
 @options.cost_option
 @options.reasons_option
-@option("--state-dir", metavar="DIR", help="For the disk cache.  [default: ~/.cache/streamnb]")
-@option("--exit-at-end", is_flag=True, help="Stop once the inputs are read to their end.")
+@option("--state-dir", metavar="DIR",
+        help="Keep checkpoints and the message cache here.  "
+             "[default: ~/.cache/streamnb]")  # fmt: skip
+@option("--exit-at-end", is_flag=True, help="Stop once the input topics are read to their end.")
 @option("--label-window", type=DURATION, default="7d", show_default=True,
-        help="How long a message and its label wait for each other.")  # fmt: skip
+        help="Let a message and its label wait this long for each other.")  # fmt: skip
 @option("--cache-size", type=SIZE, default="1GB", show_default=True,
-        help="The cap on messages kept for their labels.")  # fmt: skip
+        help="Use at most this much disk for messages that await labels.")  # fmt: skip
 @options.field_options
 @options.category_option
 @options.silence_option
 @options.values_option
 @option("--schema-registry", metavar="URL",
-        help="Also read Avro, Protobuf and JSON Schema. It needs the schemas extra.")  # fmt: skip
-@option("--id-from-key", is_flag=True, help="Take ids from the records' keys.")
+        help="Also read Avro, Protobuf and JSON Schema, with the schemas of this registry. "
+             "This needs the schemas extra.")  # fmt: skip
+@option("--id-from-key", is_flag=True, help="Take each message's id from its record's key.")
 @option("--no-inline-labels", is_flag=True, help="Ignore labels inside messages.")
-@option("--keep-journal", is_flag=True, help="Never trim the journal.")
+@option("--keep-journal", is_flag=True, help="Never delete old lessons from the journal topic.")
 @option("--reset-settings", is_flag=True,
-        help="Undo earlier workers' options and --set, but for those given here.")  # fmt: skip
+        help="Put the app's settings back to their defaults, except those given here.")  # fmt: skip
 @option("--metrics-port", metavar="PORT", type=click.IntRange(1, 65535),
-        help="Serve /metrics, /healthz and /readyz.")  # fmt: skip
-@option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True)
+        help="Serve /metrics, /healthz and /readyz on this port.")  # fmt: skip
+@option("--metrics-host", metavar="HOST", default=Settings.metrics_host, show_default=True,
+        help="Serve them on this address.")  # fmt: skip
 def serve(**given: Any) -> None:
     """Score a Kafka topic and learn from its labels. Start more workers to scale.
 
-    The app keeps its model and its settings. A later worker takes those that it is not given, and
-    changes those that it is.
+    The app keeps its model and its settings on the broker, so a later worker needs only --app. Any
+    setting that a later worker is given changes that setting for the whole app.
     """
     from streamnb.cli.models import model_from, refuse_spam_options, settings_from
 

@@ -30,14 +30,20 @@ class _Time(click.ParamType[datetime]):
 
 @click.command()
 @options.app_options("journal")
-@option("--reporter", metavar="NAME", help="The labels that this reporter gave.")
-@option("--key", metavar="KEY", help="The messages with this key. They are erased too.")
-@option("--id", metavar="ID", help="The messages with this id. They are erased too.")
-@option("--since", type=_Time(), help="The labels given from then on: 2027-01-31T14:00Z, or 90m.")
-@option("--until", type=_Time(), help="With --since: and before then.")
-@option("--yes", is_flag=True, help="Withdraw them. Without this, they are only shown.")
+@option("--reporter", metavar="NAME", help="Choose the labels that this reporter gave.")
+@option("--key", metavar="KEY", help="Choose the messages with this key, and erase them too.")
+@option("--id", metavar="ID", help="Choose the messages with this id, and erase them too.")
+@option("--since", type=_Time(),
+        help="Choose the labels given from this time on: a time such as 2027-01-31T14:00Z, or how "
+             "long ago, as in 90m.")  # fmt: skip
+@option("--until", type=_Time(), help="With --since, choose only the labels before this time.")
+@option("--yes", is_flag=True, help="Withdraw the labels. Otherwise they are only shown.")
 def undo(**given: Any) -> None:
-    """Withdraw an app's labels in bulk, inside the label window."""
+    """Withdraw an app's labels in bulk, inside the label window.
+
+    The workers take the lessons of those labels out of the model. Choose the labels by reporter, by
+    key or id, or by time.
+    """
     chosen = {name for name in ("reporter", "key", "id", "since") if given[name] is not None}
     since, until = given["since"], given["until"]
     if (len(chosen) != 1 and chosen != {"key", "id"}) or (until and not since):

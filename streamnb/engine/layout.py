@@ -14,23 +14,26 @@ class Layout:
 
     Parameters
     ----------
-    id_field, label_field
-        Where messages and labels keep the id and the label. The label is by default in `label`, or
-        in a network's target.
+    id_field
+        The field in which a message, or a label, has the message's id.
     text_fields
         The fields whose text is scored, joined in this order. A text model needs at least one.
+    label_field
+        The field that holds the label. The default is `label`, or a network's target.
     ignored
-        Fields that are not features. For other models, all the rest are.
+        The fields that are not features. A model of tables takes every other field as a feature,
+        except the id and the label.
     values
-        `"text"` if a message's whole value is its text, or `"mail"` if it is a raw e-mail. By
-        default it is JSON, or else recognisably an e-mail.
+        What a message's value is. Give `"text"` if the whole value is the text, or `"mail"` if it
+        is a raw e-mail. The default, `"json"`, also takes a value that is recognisably an e-mail.
     id_from_key
-        Take the id from the record's key. Off by default, as many topics are keyed by sender.
+        Whether to take the id from the record's key. It is off by default, because many topics are
+        keyed by sender.
     inline_labels
         Whether a label inside a message is learned. Turn it off if the messages' producers
         must not train the model.
     reporter_field
-        Where a label says who gave it. Only the spam filter heeds that.
+        The field in which a label says who gave it. Only the spam filter uses that.
     """
 
     id_field: str = "id"
@@ -43,6 +46,12 @@ class Layout:
     reporter_field: str = "reporter"
 
     def heeded_reporter_field(self, has_reporters: bool) -> str | None:
-        """`reporter_field`, unless it is ignored or the model has no use for it."""
+        """The `reporter_field`, or `None` if it is ignored or the model has no use for it.
+
+        Parameters
+        ----------
+        has_reporters
+            Whether the model heeds who gave a label.
+        """
         is_heeded = has_reporters and self.reporter_field not in self.ignored
         return self.reporter_field if is_heeded else None

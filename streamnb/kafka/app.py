@@ -14,23 +14,27 @@ CLIENTS = ("kafka-python", "confluent")
 
 @dataclass(frozen=True)
 class App:
-    """One model, its topics and its cluster. The name is also the consumer group's.
+    """One model, its Kafka topics and its cluster. Workers with the same app share the work.
 
     Parameters
     ----------
     name
-        Topics are called `NAME.messages`, `NAME.labels`, and so on.
+        The name of the app and of its consumer group. Its topics are called `NAME.messages`,
+        `NAME.labels`, `NAME.predictions`, `NAME.rejected` and `NAME.journal`.
     brokers
-        `host:port`, or several with commas between them.
+        A broker's address as `host:port`, or several with commas between them.
     topics
-        Other names for any of the topics, by role: `{"messages": "sms-inbound"}`.
+        Other names for any of those five topics, as in `{"messages": "sms-inbound"}`.
     partitions
-        For topics that have to be made. The default is that of the messages topic, or else 1.
+        How many partitions to give the topics that have to be made. The default is as many as the
+        messages topic has, or else 1.
     options
-        Client settings, by kcat's names or kafka-python's. For OAUTHBEARER they may hold code that
-        gives tokens: confluent-kafka's `oauth_cb`, or kafka-python's `sasl_oauth_token_provider`.
+        Settings for the Kafka client, by kcat's names or kafka-python's. For OAUTHBEARER they may
+        hold code that gives tokens: confluent-kafka's `oauth_cb`, or kafka-python's
+        `sasl_oauth_token_provider`.
     client
-        `"confluent"` moves the records with confluent-kafka, from the `fast` extra.
+        The library that moves the records: `"kafka-python"`, or `"confluent"` for confluent-kafka,
+        which comes with the `fast` extra.
     """
 
     name: str
@@ -61,7 +65,14 @@ class App:
                 raise InputError(f"a broker's address is host:port, got {brief(broker)}")
 
     def topic(self, role: str) -> str:
-        """Besides the five, there is the topic of the journal's `snapshots`."""
+        """The name of one of the app's topics.
+
+        Parameters
+        ----------
+        role
+            One of `"messages"`, `"labels"`, `"predictions"`, `"rejected"`, `"journal"` and
+            `"snapshots"`.
+        """
         if role == "snapshots":
             return f"{self.topic('journal')}.snapshots"
         return self.topics.get(role, f"{self.name}.{role}")

@@ -24,19 +24,22 @@ class Settings:
     label_window
         How long a message and its label wait for each other, and a label can be corrected.
     cache_bytes
-        The cap on messages kept for their labels, shared evenly among the app's partitions.
+        The most disk to use for messages that await labels. The app's partitions share it evenly.
     state_dir
         Where to keep checkpoints and the message cache. The default is `~/.cache/streamnb`.
     exit_at_end
-        Stop once the inputs are read to their end.
-    metrics_port, metrics_host
-        Where to serve `/metrics`, `/healthz` and `/readyz`. Without a port, they are off.
+        Whether to stop once the input topics are read to their end.
+    metrics_port
+        The port on which to serve `/metrics`, `/healthz` and `/readyz`. Without one, they are off.
+    metrics_host
+        The address on which to serve those.
     silence
         Whether a spam filter learns unreported messages as ham, while its labels are all spam.
     keep_journal
-        Never trim the journal.
+        Whether to keep old lessons in the journal topic, even after a snapshot holds them.
     reset
-        Give the app these settings and this model's just as they are, defaults included.
+        Whether to give the app these settings, and the model's, just as they are. Defaults then
+        replace what earlier workers have set.
     reasons
         How many of its strongest pieces of evidence each prediction names. They quote the message.
     schema_registry
@@ -65,6 +68,7 @@ class Settings:
 
     @property
     def window_ms(self) -> int:
+        """`label_window` in milliseconds."""
         return self.label_window // timedelta(milliseconds=1)
 
 

@@ -19,8 +19,13 @@ def stored_config(app: App) -> Config | None:
 def export(app: App, base: AnyModel | MinRisk | None = None) -> AnyModel:
     """The app's model, with every lesson that is committed so far.
 
-    `base` is the model that the app began with. It is needed only if the app has no snapshot yet,
-    because the last release ran it.
+    Parameters
+    ----------
+    app
+        The app's name and cluster.
+    base
+        The model that the app began with. It is needed only if the app began with a trained model
+        and has no snapshot yet, which is so if only an earlier release has served it.
     """
     given = model_and_costs(base)[0] if base else None
     return despite_trims(lambda: _export(app, given))

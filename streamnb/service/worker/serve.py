@@ -45,10 +45,25 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 15.0  # seconds between sessions
 def serve(model: AnyModel | MinRisk | None, app: App, settings: Settings | None = None) -> None:
     """Score an app's messages and learn from its labels, exactly once, until SIGTERM or Ctrl-C.
 
-    `model` is a new app's starting point, and stays as it is. The app keeps its model and its
-    settings, so later workers may give `None`. Any setting that is given, other than a default,
-    changes the app's. A `MinRisk` adds its decision to each prediction. Raises `BrokerError` if
-    the cluster cannot be reached at the start, and `SetupError` if an operator must act.
+    The app keeps its model and its settings on the broker. Any setting that is given here, other
+    than a default, changes that setting for the whole app.
+
+    Parameters
+    ----------
+    model
+        The model that a new app starts from. This object itself learns nothing. Later workers may
+        give `None`. A `MinRisk` adds its decision to each prediction.
+    app
+        The app's name, topics and cluster.
+    settings
+        The worker's settings. The default is `Settings()`.
+
+    Raises
+    ------
+    BrokerError
+        If the cluster cannot be reached at the start. Later faults are logged and retried.
+    SetupError
+        If an operator must act before the worker can go on.
     """
     Worker(model, app, settings or Settings()).run()
 
