@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks import data
 from benchmarks.rounds import compare, report
-from benchmarks.traffic import Load, broker, messages, seconds_each
+from benchmarks.traffic import Load, broker, messages, seconds_each, stop
 from streamnb import SpamFilter
 from tests.broker import free_port
 
@@ -64,21 +64,23 @@ def requests(size=None, path="/predict"):
 
 @contextmanager
 def running(*command):
-    """The port of a server, once it answers. The command's last argument is to be that port."""
+    """A server's process, once it answers. The command's last argument is to be its `port`."""
     process = subprocess.Popen([*command, str(port := free_port())])
+    process.port = port
     try:
         while process.poll() is None:
             with suppress(ConnectionError, AssertionError), Connection(port) as connection:
                 connection.ask(next(requests()))
                 break
             time.sleep(0.2)
-        yield port
+        yield process
     finally:
         process.terminate()
         process.wait()
 
 
-def seconds_a_request(port, sent, n_connections, seconds=2.0):
+def keep_asking(port, sent, n_connections, seconds):
+    """Returns how many requests were answered, and in how many seconds."""
     with ExitStack() as stack:
         selector = stack.enter_context(selectors.DefaultSelector())
         for _ in range(n_connections):
@@ -94,7 +96,12 @@ def seconds_a_request(port, sent, n_connections, seconds=2.0):
                     key.fileobj.sendall(next(sent))
                 else:
                     selector.unregister(key.fileobj)
-        return (time.perf_counter() - started) / n
+        return n, time.perf_counter() - started
+
+
+def seconds_a_request(server, sent, n_connections):
+    n, seconds = keep_asking(server.port, sent, n_connections, seconds=1.0)
+    return seconds / n
 
 
 def rates(place):
@@ -107,9 +114,9 @@ def rates(place):
         running(*API, "--load", saved, "--reasons", "3", "--port") as reasoned,
     ):
 
-        def cost(port, size, n_connections, paths=("/predict",)):
+        def cost(server, size, n_connections, paths=("/predict",)):
             ways = [requests(size, path) for path in paths]
-            return lambda: min(seconds_a_request(port, sent, n_connections) for sent in ways)
+            return lambda: min(seconds_a_request(server, sent, n_connections) for sent in ways)
 
         for title, *work in (("One message", None, 32), ("The same", None, 1), ("100", 100, 4)):
             paths = ("/predict", "/predict?frames") if work[0] else ("/predict",)
@@ -123,10 +130,10 @@ def latency(place, n=20_000):
     load = Load(*place).send(200_000)
     worker, sent, delays = load.serve("kafka-python"), requests(), []
     load.times(200_000)
-    with running(*API, "-b", load.address, "--app", load.name, "--port") as port:
+    with running(*API, "-b", load.address, "--app", load.name, "--port") as server:
         traffic = subprocess.Popen([sys.executable, "-c", FEED, load.address, load.name])
         time.sleep(5)
-        with Connection(port) as connection:
+        with Connection(server.port) as connection:
             before, started = lessons(connection), time.perf_counter()
             for i in range(n):
                 if (early := started + i / 1000 - time.perf_counter()) > 0:
@@ -137,8 +144,7 @@ def latency(place, n=20_000):
             rate = (lessons(connection) - before) * 1000 / n
             traffic.wait()
             effects = [1000 * effect(load, connection) for _ in range(30)]
-    worker.terminate()
-    worker.communicate()
+    stop(worker)
     median, tail = np.percentile(delays, [50, 99])
     print(f"With {rate:.0f} labels a second: median {median:.2f} ms, 99th percentile {tail:.2f} ms")
     print(f"From a label to its effect: {np.median(effects):.0f} ms, {max(effects):.0f} at most")
@@ -158,10 +164,10 @@ def effect(load, connection):
 
 
 def reasons(place, n=400_000):
+    filled = Load(*place).send(n)
+
     def cost(*flags):
-        load = Load(*place).send(n)
-        load.serve("kafka-python", "--exit-at-end", *flags).communicate()
-        return seconds_each(load.times(n))
+        return seconds_each(filled.again().run("kafka-python", *flags).times(n))
 
     rounds = [(cost(), cost("--reasons", "3")) for _ in range(3)]
     report("Kafka to Kafka, --reasons 3 (none)", rounds)

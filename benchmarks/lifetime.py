@@ -13,8 +13,7 @@ from pathlib import Path
 import confluent_kafka as rd
 import numpy as np
 
-from benchmarks.service import cpu_seconds, started, stop
-from benchmarks.traffic import Load, broker
+from benchmarks.traffic import Load, broker, cpu_seconds, stop, warm_up
 from streamnb.kafka.app import CLIENTS
 
 
@@ -50,7 +49,7 @@ def soak(place, n=20_400_000, windows=12, rate=40_000):
     """
     seconds, load, rows = n / windows / rate, Load(*place, partitions=2), []
     flags = "--label-window", f"{seconds:.0f}s", "--set", "max_tokens=500000"
-    worker = started(load, "kafka-python", *flags)
+    worker = load.started("kafka-python", *flags)
     for window in range(1, windows + 1):
         sender = threading.Thread(target=load.send, args=(n // windows, 10, rate, True))
         samples, cpu = [], cpu_seconds(worker)
@@ -66,7 +65,7 @@ def soak(place, n=20_400_000, windows=12, rate=40_000):
         )
         if window in (3, windows):
             begun, fresh = time.monotonic(), place[1] / f"fresh-{window}"
-            other = started(load, "kafka-python", "--state-dir", fresh)
+            other = load.started("kafka-python", "--state-dir", fresh)
             rows[-1].append(time.monotonic() - begun)
             print(f"A new worker served after {rows[-1][-1]:.1f} s", flush=True)
             stop(other)
@@ -91,12 +90,11 @@ def answers(load, seconds):
 def handover(place, cached=1_000_000):
     """The longest gap in each partition's answers, as a worker with no state joins and leaves."""
     for client in CLIENTS:
-        load = Load(*place, partitions=4).send(cached)
-        load.serve(client, "--exit-at-end").communicate()
-        first = started(load, client)
+        load = Load(*place, partitions=4).send(cached).run(client)
+        first = load.started(client)
         (sender := threading.Thread(target=load.send, args=(50_000, 10, 1000))).start()
         seen = answers(load, 20)
-        second = started(load, client, "--state-dir", place[1] / f"joiner-{client}")
+        second = load.started(client, "--state-dir", place[1] / f"joiner-{client}")
         gaps = {"joins": seen()}
         seen = answers(load, 20)
         time.sleep(1)
@@ -112,7 +110,7 @@ def handover(place, cached=1_000_000):
 def wide(place):
     for partitions in (1, 128):
         load, begun = Load(*place, partitions=partitions).send(2000), time.monotonic()
-        worker = started(load, "kafka-python")
+        worker = load.started("kafka-python")
         start, reader, delays = time.monotonic() - begun, load.reader(), []
         reader.consume(2000, 30)
         time.sleep(5)
@@ -135,7 +133,7 @@ def wide(place):
 def orphans(place, n=500_000):
     """Labels with no message, as fast as a producer sends them, among 100 messages a second."""
     load = Load(*place)
-    worker = started(load, "kafka-python", "--cache-size", "20MB")
+    worker = load.started("kafka-python", "--cache-size", "20MB")
     begun = time.monotonic()
     (sender := threading.Thread(target=load.send, args=(2300, 10, 100))).start()
     time.sleep(1)
@@ -158,7 +156,7 @@ def orphans(place, n=500_000):
 
 def main(wanted=()):
     with broker() as place:
-        Load(*place).send(50_000, late=True).serve("kafka-python", "--exit-at-end").communicate()
+        warm_up(place)
         for measure in (wide, orphans, handover, soak):
             if measure.__name__ in wanted or not wanted:
                 measure(place)

@@ -4,16 +4,15 @@ import resource
 
 from benchmarks.rounds import report
 from benchmarks.streams import OURS, ROUNDS
-from benchmarks.traffic import Load, broker, seconds_each
+from benchmarks.traffic import Load, broker, seconds_each, warm_up
 from tests.registry import LocalRegistry
 from tests.serializers import FORMATS, Serializers
 
 
-def cost(place, encode=None, url=None, n=OURS):
+def cost(filled, n, *flags):
     """Seconds a message: by the broker's clock, and of the worker's CPU with its start."""
-    load = Load(*place, encode=encode).send(n)
-    flags, before = ["--schema-registry", url] if url else [], cpu_of_children()
-    load.serve("kafka-python", "--exit-at-end", *flags).communicate()
+    before = cpu_of_children()
+    load = filled.again().run("kafka-python", *flags)
     return seconds_each(load.times(n)), (cpu_of_children() - before) / n
 
 
@@ -26,10 +25,11 @@ def main(n=OURS, n_rounds=ROUNDS):
     with broker() as place, LocalRegistry() as registry:
         write = Serializers(registry.url)
         encoders = {form: write.flat(form, id=str, text=str, label=str) for form in FORMATS}
-        cost(place, n=n)  # this warms the broker up
+        framed = {form: Load(*place, encode=each).send(n) for form, each in encoders.items()}
+        plain, flag = Load(*place).send(n), f"--schema-registry={registry.url}"
+        warm_up(place)
         rounds = [
-            {"JSON": cost(place, n=n)}
-            | {form: cost(place, encode, registry.url, n) for form, encode in encoders.items()}
+            {"JSON": cost(plain, n)} | {form: cost(load, n, flag) for form, load in framed.items()}
             for _ in range(n_rounds)
         ]
     for i, measure in enumerate(["Kafka to Kafka", "The worker's CPU"]):

@@ -5,20 +5,13 @@ import sys
 from pathlib import Path
 
 from benchmarks.rounds import peer_python, report
-from benchmarks.traffic import Load, broker, seconds_each
+from benchmarks.traffic import Load, broker, seconds_each, warm_up
 from streamnb.kafka.app import CLIENTS
 
 PEERS = Path(__file__).parent / "peers"
 OURS, THEIRS = 600_000, 40_000  # messages: some seconds of work for each
 FULL = 6_000_000  # the default cache is full after three quarters of these
 ROUNDS = 3
-
-
-def ours(place, client, late, n=OURS):
-    """The times of the predictions."""
-    load = Load(*place).send(n, late=late)
-    load.serve(client, "--exit-at-end").communicate()
-    return load.times(n)
 
 
 def theirs(place, python, program):
@@ -34,10 +27,15 @@ def against_peers(place):
         "a plain loop": (sys.executable, "plain_loop.py"),
         "Quix Streams": (peer_python(), "quix.py"),
     }
+    filled = {late: Load(*place).send(OURS, late=late) for late in (False, True)}
+
+    def ours(client, late):
+        return seconds_each(filled[late].again().run(client).times(OURS))
+
     ways = [(client, late) for client in CLIENTS for late in (False, True)]
     rounds = [
         {name: theirs(place, *peer) for name, peer in peers.items()}
-        | {way: seconds_each(ours(place, *way)) for way in ways}
+        | {way: ours(*way) for way in ways}
         for _ in range(ROUNDS)
     ]
     for name in peers:
@@ -47,14 +45,14 @@ def against_peers(place):
 
 
 def full_cache(place):
-    times = ours(place, "kafka-python", late=True, n=FULL)
+    times = Load(*place).send(FULL, late=True).run("kafka-python").times(FULL)
     costs = seconds_each(times[: 2 * OURS]), seconds_each(times[-2 * OURS :])
     report("The same with a full cache, late labels (an empty one)", [costs])
 
 
 def main():
     with broker() as place:
-        ours(place, "kafka-python", late=False)  # this warms the broker up
+        warm_up(place)
         against_peers(place)
         full_cache(place)
 
