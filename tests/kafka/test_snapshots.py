@@ -1,9 +1,11 @@
 """Snapshots, and a journal with an end."""
 
+import os
 import shutil
 import signal
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -26,12 +28,13 @@ def is_trimmed(job):
 def stored(job):
     """All that the journal, the snapshots and the workers' disks hold."""
     records = job.read("journal") + job.read("snapshots")
-    files = (path for path in job.folder.glob("*/*/**/*") if path.suffix in (".blobs", ""))
+    walked = os.walk(job.folder)  # unlike `glob`, it passes over a folder that is deleted meanwhile
+    files = (Path(folder, name) for folder, _, names in walked for name in names)
     contents = []
-    for path in files:
+    for path in (each for each in files if each.suffix in (".blobs", "")):
         try:
             contents.append(path.read_bytes())
-        except (FileNotFoundError, IsADirectoryError):
+        except FileNotFoundError:
             continue
     return b"".join([*(record.value for record in records), *contents])
 
