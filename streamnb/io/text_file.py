@@ -1,8 +1,10 @@
 """A file as UTF-8 text with \\n line ends, in blocks of whole lines."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -134,6 +136,14 @@ class TextFile:
         if found := encoding_of(sample):
             return found
         raise InputError(f"{self.name}: not a text file, a spreadsheet, Parquet or mail")
+
+
+def decoded(name: str, data: bytes, encoding: str | None) -> str:
+    """All of a small file. One that `TextFile` would leave as it is need not pay for its blocks."""
+    if not (encoding or data.startswith(b"`") or b"\0" in data or codecs.BOM_UTF8 in data):
+        with suppress(UnicodeError):
+            return with_lf(data).decode()
+    return "".join(TextFile(File(name, io.BytesIO(data), encoding)).lines())
 
 
 def _with_newlines(data: bytes) -> bytes:

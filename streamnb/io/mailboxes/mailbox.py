@@ -38,7 +38,7 @@ class Notes(Counter[tuple[str, str]]):
 
 
 class Mailbox:
-    """It is read in its own order. A folder holds texts if any mail in it may be one of them."""
+    """It is read in its own order. A folder with no sure mail in it may hold one text to a file."""
 
     has_labels, is_prose = False, True
 

@@ -5,6 +5,7 @@ body, so it counts only if it has a postmark's shape and headers follow it.
 """
 
 import re
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -15,7 +16,6 @@ from streamnb.io.mailboxes.mail import Mail
 from streamnb.mail.parser import MAX_BYTES, is_mail
 from streamnb.utils.encoding import with_lf
 
-_BOM = b"\xef\xbb\xbf"
 _REACH = 20_000  # how far past a postmark's start it is judged
 _MOST_JOINED = 100
 
@@ -42,15 +42,17 @@ class _Piece(NamedTuple):
 
 
 def is_mbox(head: bytes) -> bool:
-    return _opens_mail(_with_newlines(head, head).removeprefix(_BOM).lstrip(), 0, any_shape=True)
+    return _opens_mail(
+        _with_newlines(head, head).removeprefix(BOM_UTF8).lstrip(), 0, any_shape=True
+    )
 
 
 def mails_in(name: str, head: bytes, blocks: Blocks) -> Iterator[Mail]:
-    first = with_lf(head.removeprefix(_BOM).lstrip()[:1000]).partition(b"\n")[0]
+    first = with_lf(head.removeprefix(BOM_UTF8).lstrip()[:1000]).partition(b"\n")[0]
     any_shape = first.startswith(b"From ") and not _USUAL.match(first)
     pieces = _pieces((_with_newlines(head, block) for block in blocks), any_shape)
     for line, _, data in _joined(pieces):
-        data = with_lf(data.removesuffix(_BOM))  # which joined files leave
+        data = with_lf(data.removesuffix(BOM_UTF8))  # which joined files leave
         start = opening.end() if (opening := _OPENING.match(data)) else 0
         if not (opening or is_mail(data)):  # what stands before the first postmark
             continue
@@ -75,7 +77,9 @@ def _opens_mail(data: bytes, at: int, any_shape: bool) -> bool:
         return True
     if not (any_shape or _UNUSUAL.match(opening[1])):
         return False
-    return is_mail(data[opening.end() : at + _REACH].partition(b"\nFrom ")[0].partition(_BOM)[0])
+    return is_mail(
+        data[opening.end() : at + _REACH].partition(b"\nFrom ")[0].partition(BOM_UTF8)[0]
+    )
 
 
 def _pieces(blocks: Blocks, any_shape: bool) -> Iterator[_Piece]:
@@ -97,7 +101,7 @@ def _parts(blocks: Blocks, any_shape: bool) -> Iterator[tuple[bytes, bool]]:
         data += block or b""
         stop = len(data) if block is None else max(len(data) - _REACH, start)
         for at in map(re.Match.start, _FROM.finditer(data, start, stop + 4)):
-            if data.endswith((b"\n", b"\n" + _BOM), 0, at) and _opens_mail(data, at, any_shape):
+            if data.endswith((b"\n", b"\n" + BOM_UTF8), 0, at) and _opens_mail(data, at, any_shape):
                 yield data[start:at], opens
                 start, opens = at, True
         yield data[start:stop], opens

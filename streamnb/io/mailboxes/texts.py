@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,9 +13,10 @@ from streamnb.errors import InputError
 from streamnb.io.containers.compression import plain_name
 from streamnb.io.containers.streams import Blocks, first_bytes
 from streamnb.io.files import File
+from streamnb.io.formats import columnar, spreadsheet
 from streamnb.io.tables.cells import key
 from streamnb.io.tables.columns import TEXT_NAMES
-from streamnb.io.text_file import TOO_LARGE, TextFile
+from streamnb.io.text_file import TOO_LARGE, TextFile, decoded
 
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".tab", ".psv", ".json", ".jsonl", ".ndjson", ".arff"),
@@ -27,7 +27,6 @@ ABOUT_THE_REST = (
 )
 
 _TEXT_FILE = re.compile(rf"(?!{ABOUT_THE_REST}$)(.*\.te?xt|[^.]*\d[^.]*)")
-_BINARY_TABLE = (b"PAR1", b"ARROW1", b"\xff\xff\xff\xff", b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _MARKUP = re.compile(r"(// <!-- <mdb:|<\?xml|<!doctype|<html|%pdf-|\{\\rtf|begin:v)", re.IGNORECASE)
 _OTHER_TABLE = re.compile(r'\[?\s*\{\s*("|$)|\[$|__label__|@relation\s', re.IGNORECASE)
 _LABEL_FIRST = re.compile(r"(ham|spam)\s*[,;|\t]", re.IGNORECASE)
@@ -51,7 +50,7 @@ def text_in(name: str, path: str, blocks: Blocks, encoding: str | None) -> Messa
     if len(data) > MAX_RECORD_BYTES:
         return Reject(at_line(name, 1), TOO_LARGE)
     try:
-        text = "".join(TextFile(File(name, io.BytesIO(data), encoding)).lines()).strip()
+        text = decoded(name, data, encoding).strip()
     except InputError as error:
         return Reject(at_line(name, 1), str(error).removeprefix(f"{name}: "))
     digest = hashlib.sha256(path.encode(errors="replace") + b"\0" + data).hexdigest()[:24]
@@ -60,7 +59,7 @@ def text_in(name: str, path: str, blocks: Blocks, encoding: str | None) -> Messa
 
 def is_table(file: File) -> bool:
     """Whether its lines are rows, and so cannot be messages as they are."""
-    if file.is_named(*TABLE_SUFFIXES) or file.head.startswith(_BINARY_TABLE):
+    if file.is_named(*TABLE_SUFFIXES) or file.head.startswith(columnar.MAGIC + spreadsheet.MAGIC):
         return True
     lines = list(islice(filter(None, map(str.strip, TextFile(file).lines())), _SAMPLE_LINES))
     if not lines or _MARKUP.match(lines[0]):

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import Any
+from itertools import compress, repeat
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from streamnb.errors import InputError
@@ -23,6 +24,10 @@ _WHOLE = re.compile(r"^([-+]?\d+)\.0*$")
 _TIDY = str.maketrans("−", "-", "$€£¥% \xa0\u202f'’")
 _NEGATIVE = re.compile(r"^(?:\((.*)\)|([\d.,]+)-)$")  # as accountants write it
 _PLAIN = {decimal: re.compile(rf"-?[0-9]{{1,15}}(?:[{decimal}][0-9]{{1,30}})?") for decimal in ".,"}
+_PLAIN_SIGN = re.compile(  # it has no group where either sign fits, as in 12 and 1,234
+    r"-?(?:[0-9]{1,15}|[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,15}([.,])[0-9]{1,30})"
+)
+_LETTER = re.compile(r"[a-df-zA-DF-Z]")  # of those that no number has
 _NUMBERS = {
     decimal: re.compile(
         rf"[+-]?(?=[.,]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?",
@@ -59,6 +64,8 @@ def number(cell: Any, decimal: str) -> int | float | None:
         return cell if is_number(cell) else None
     if _PLAIN[decimal].fullmatch(cell):
         return float(cell.replace(",", ".")) if decimal in cell else int(cell)
+    if _LETTER.search(cell):
+        return None
     text = _NEGATIVE.sub(r"-\1\2", normalize("NFKC", cell[:200]).translate(_TIDY))
     if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
         return None
@@ -67,7 +74,14 @@ def number(cell: Any, decimal: str) -> int | float | None:
 
 
 def is_numeral(cell: Any) -> bool:
-    return any(number(cell, decimal) is not None for decimal in _NUMBERS)
+    return bool(_signs(cell))
+
+
+def _signs(cell: Any) -> str:
+    """The decimal signs that make a number of the cell."""
+    if isinstance(cell, str) and (plain := _PLAIN_SIGN.fullmatch(cell)):
+        return plain[1] or ".,"
+    return "".join([decimal for decimal in ".," if number(cell, decimal) is not None])
 
 
 def is_word(cell: Any) -> bool:
@@ -131,31 +145,36 @@ def decimals_of(samples: Mapping[str, list[Any]]) -> dict[str, tuple[str, bool]]
 
     Where `1,234` could be either, the other columns say.
     """
-    counts = {
-        name: Counter(c for c in cells if isinstance(c, str | int | float) and not is_no_value(c))
-        for name, cells in samples.items()
+    kinds = {name: _kind(cells) for name, cells in samples.items()}
+    overall = sum(kind.vote for kind in kinds.values() if kind.is_numeric)
+    return {
+        name: ("," if (vote or overall or -only_commas) < 0 else ".", is_numeric)
+        for name, (is_numeric, vote, only_commas) in kinds.items()
     }
-    numeric = {name for name in counts if _is_numeric(counts[name])}
-    votes = {name: sum(map(_vote, counts[name])) for name in counts}
-    overall, found = sum(votes[name] for name in numeric), {}
-    for name, cells in counts.items():
-        only_commas = all("," in str(c) and "." not in str(c) for c in cells)  # else thousands
-        vote = votes[name] or overall or -bool(cells and only_commas)
-        found[name] = "," if vote < 0 else ".", name in numeric
-    return found
 
 
 def is_no_value(cell: Any) -> bool:
     return isinstance(cell, str) and cell.strip().lower() in NO_NUMBER
 
 
-def _is_numeric(counts: Counter[Any]) -> bool:
+class _Kind(NamedTuple):
+    is_numeric: bool
+    vote: int  # the values that only a decimal point makes sense of, less those that need a comma
+    only_commas: bool  # whether every value has a comma and no point, which is then no grouping
+
+
+def _kind(cells: list[Any]) -> _Kind:
     """`2`, `4` and `more` are categories. Among many numbers, a word is a slip."""
-    words = sum(n for cell, n in counts.items() if not is_numeral(cell))
+    counts = Counter(compress(cells, map(isinstance, cells, repeat(str | int | float))))
+    signs = list(map(_signs, counts))
+    words = 0
+    for cell in [cell for cell, fitting in zip(counts, signs, strict=True) if not fitting]:
+        if is_no_value(cell):
+            del counts[cell]
+        words += counts[cell]
     many = len(counts) > _FEW_VALUES or 2 * len(counts) > counts.total() > _FEW_VALUES
-    return bool(counts) and (not words or (many and 5 * words < counts.total()))
-
-
-def _vote(cell: Any) -> int:
-    """1 if only a decimal point makes sense of the cell, and −1 if only a comma does."""
-    return (number(cell, ".") is not None) - (number(cell, ",") is not None)
+    return _Kind(
+        is_numeric=bool(counts) and (not words or (many and 5 * words < counts.total())),
+        vote=signs.count(".") - signs.count(","),
+        only_commas=bool(counts) and all("," in c and "." not in c for c in map(str, counts)),
+    )

@@ -61,6 +61,7 @@ class RowSource:
     header: Sequence[str] = ()  # unless it is among the rows
     categories: Sequence[str] = ()
     lists: Sequence[str] = ()  # columns that can be no feature
+    samples: dict[object, dict[str, list[Any]]] = field(default_factory=dict)  # by header
 
     @cached_property
     def first_chunks(self) -> list[Chunk]:

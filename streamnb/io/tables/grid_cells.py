@@ -52,6 +52,12 @@ class GridCells(Parsed):
         cells = self._columns.get(name) if name else None
         return [None] * len(self) if cells is None else cells.to_pylist()
 
+    def first_cells(self, n: int) -> dict[str, list[Any]]:
+        """By column, of the first n rows that have no cause."""
+        kept = np.delete(np.arange(len(self)), list(self.causes))[:n]
+        columns = self._columns.items() if len(kept) else ()
+        return {name: arrow.take(cells, kept).to_pylist() for name, cells in columns}
+
     def texts(self, name: str) -> Sequence[Any]:
         cells = self._columns.get(name)
         is_whole = cells is not None and _is_text(cells) and not cells.null_count

@@ -91,6 +91,9 @@ def _is_id(name: str, values: list[Any]) -> bool:
         return True
     if _ID_SUFFIX.fullmatch(name) and len(set(map(str, values))) == len(values):
         return True
-    numbers = [number(value, ".") for value in values[:200]]
-    steps = [0 if a is None or b is None else b - a for a, b in pairwise(numbers)]
-    return len(steps) >= 9 and min(steps) >= 1 and steps.count(1) >= 0.8 * len(steps)
+    steps = []
+    for a, b in pairwise(number(value, ".") for value in values[:200]):
+        if a is None or b is None or b - a < 1:
+            return False
+        steps.append(b - a)
+    return len(steps) >= 9 and steps.count(1) >= 0.8 * len(steps)

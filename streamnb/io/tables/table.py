@@ -1,7 +1,9 @@
 """A file's rows as parsed records, once its header and its columns' roles are found."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from streamnb.engine.documents import flattened
 from streamnb.engine.parsed import Objects, Parsed
 from streamnb.engine.records import Reject
 from streamnb.errors import InputError
@@ -22,7 +24,9 @@ class Table:
         chunks = rows.first_chunks
         try:
             self.header = Header.of(rows.header) if rows.header else self._find_header(chunks)
-            self.sample = self._sample_columns(chunks)
+            if (header := (self.header.line, *self.header.names)) not in rows.samples:
+                rows.samples[header] = self._sample_columns(chunks)
+            self.sample = rows.samples[header]
             self.layout = find_layout(self.sample, wanted, schema, ordered=bool(self.header.names))
             self.categories = [named(self.sample, n, "--category-field") for n in wanted.categories]
             self.categories += rows.categories
@@ -74,16 +78,8 @@ class Table:
         columns: Columns = {name: [] for name in self.header.names if name}
         room, causes = SAMPLE_ROWS, list[Reject]()
         for parsed in map(self._parsed, chunks):
-            if isinstance(parsed, Objects):
-                cells = (
-                    cell for row in parsed.flattened().documents[:room] for cell in row.items()
-                )
-            else:
-                kept = [i for i in range(len(parsed)) if i not in parsed.causes][:room]
-                whole = ((name, parsed.column(name)) for name in parsed.names)
-                cells = ((name, column[i]) for name, column in whole for i in kept)
-            for name, value in cells:
-                columns.setdefault(name, []).extend([] if value in (None, "") else [value])
+            for name, cells in _first_cells(parsed, room).items():
+                columns.setdefault(name, []).extend([c for c in cells if c is not None and c != ""])
             room, causes = max(room - len(parsed), 0), causes + parsed.rejects()
         if not columns:
             first = causes and f"line {causes[0].record.offset}: {causes[0].cause}"
@@ -92,3 +88,14 @@ class Table:
         if is_one_object and all(name.rpartition(".")[2].isdigit() for name in columns):
             raise InputError("it holds columns, and not rows; from pandas, use orient='records'")
         return columns
+
+
+def _first_cells(parsed: Parsed, n: int) -> Columns:
+    if isinstance(parsed, GridCells):
+        return parsed.first_cells(n)
+    assert isinstance(parsed, Objects)
+    columns: Columns = defaultdict(list)
+    for document in parsed.documents[:n]:
+        for name, cell in flattened(document):
+            columns[name].append(cell)
+    return columns
