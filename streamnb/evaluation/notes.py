@@ -2,11 +2,12 @@
 
 import heapq
 import math
-import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress, count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from streamnb.evaluation.scorecard import Judged
 from streamnb.evaluation.timeline import Timeline
 from streamnb.models.classifier import AnyModel
 from streamnb.models.explanation import Explanation
+from streamnb.utils.kernel import Ints
 
 _MISTAKES, _EVIDENCE, _SAMPLED, _POINTS = 12, 12, 500, 200
 _NOT_EVIDENCE = ("(prior)", "(bias)", "(with no token)")
@@ -34,33 +36,40 @@ class Mistake:
 
 
 class Notes:
-    def __init__(self, model: AnyModel) -> None:
-        self._class_name = model.class_name
+    def __init__(self) -> None:
         self.mistakes: list[Mistake] = []
         self.labelled, self.span = 0, 1
         self.errors = np.zeros(_POINTS)  # in each `span` labelled messages
-        self._sample: list[Message] = []
-        self._random = random.Random(0)
+        self._sample: list[tuple[float, Message]] = []  # those that drew the lowest numbers
+        self._random = np.random.default_rng(0)
 
     def add(self, scored: Scored, judged: Judged) -> None:
         while self.labelled + len(judged.places) > self.span * _POINTS:
             halved = self.errors.reshape(-1, 2).sum(axis=1)
             self.errors, self.span = np.pad(halved, (0, len(halved))), 2 * self.span
         np.add.at(self.errors, (self.labelled + np.flatnonzero(judged.wrong)) // self.span, 1)
-        for place in judged.places.tolist():
-            self.labelled += 1
-            if len(self._sample) < _SAMPLED:
-                self._sample.append(scored.batch.at(place))
-            elif (slot := self._random.randrange(self.labelled)) < _SAMPLED:
-                self._sample[slot] = scored.batch.at(place)
-        wrong = zip(judged.places[judged.wrong], judged.p_label[judged.wrong], strict=True)
-        fresh = [
-            Mistake(p_label, scored.batch.at(place), verdict)
-            for place, p_label in wrong
-            if (verdict := scored.verdicts[place])
-            and self._class_name(scored.batch.labels[place]) in scored.names
-        ]
-        self.mistakes = heapq.nsmallest(_MISTAKES, self.mistakes + fresh)
+        self.labelled += len(judged.places)
+        self._draw(scored.batch, judged.places)
+        self._keep_worst(scored, judged)
+
+    def _draw(self, batch: Batch, places: Ints) -> None:
+        lots = self._random.random(len(places))
+        bar = self._sample[-1][0] if len(self._sample) == _SAMPLED else 1
+        lowest = np.sort(lots)[:_SAMPLED].max(initial=0)
+        drawn = np.flatnonzero(lots <= min(bar, lowest))
+        self._sample += zip(
+            lots[drawn].tolist(), map(batch.at, places[drawn].tolist()), strict=True
+        )
+        self._sample = sorted(self._sample, key=itemgetter(0))[:_SAMPLED]
+
+    def _keep_worst(self, scored: Scored, judged: Judged) -> None:
+        """A class that the model had never met makes no mistake that could be explained."""
+        batch, is_mistake = scored.batch, judged.wrong & judged.was_known
+        places, p_label = judged.places[is_mistake], judged.p_label[is_mistake]
+        for i in p_label.argsort(kind="stable")[:_MISTAKES]:
+            if verdict := scored.verdicts[place := places.item(i)]:
+                self.mistakes.append(Mistake(p_label.item(i), batch.at(place), verdict))
+        self.mistakes = sorted(self.mistakes)[:_MISTAKES]
 
     def explain(
         self, start: AnyModel, batches: offline.Batches, run: Callable[..., Iterator[Any]]
@@ -73,10 +82,11 @@ class Notes:
         waiting = {_place(mistake.message): mistake for mistake in self.mistakes}
 
         def cut() -> Iterator[Batch]:
+            lines = {mistake.message.record.offset for mistake in self.mistakes}
             for batch in batches:
                 done = 0
-                for i, message in enumerate(batch):
-                    if mistake := waiting.pop(_place(message), None):
+                for i in compress(count(), map(lines.__contains__, batch.records.offsets)):
+                    if mistake := waiting.pop(_place(message := batch.at(i)), None):
                         yield batch[done:i]
                         mistake.explanation, done = start.debug_one(message.x), i
                 if not (waiting or timeline.points):
@@ -94,7 +104,7 @@ class Notes:
         They are ranked by weight times the root of their number, in a sample of the messages.
         """
         weights: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-        for message in self._sample:
+        for _, message in self._sample:
             with suppress(InputError):
                 why = model.debug_one(message.x)
                 for name, value in why.parts:

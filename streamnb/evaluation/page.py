@@ -18,6 +18,7 @@ from streamnb.utils.kernel import Floats
 from streamnb.wording import clipped, listing
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_CURVE_STEPS = 1000  # along each axis, which is finer than the chart's pixels
 _THRESHOLDS = [0.1, 0.5, 0.9, 0.99, 0.999]
 _MOST_CLASSES, _MOST_PARTS, _MOST_CHARACTERS = 30, 8, 400
 
@@ -125,7 +126,10 @@ def _roc(counts: Floats, negative: str, positive: str) -> Markup:
     x = Axis(f"{negative} taken for {positive}", [1e-4, 1e-3, 0.01, 0.1, 1], percent, math.log)
     y = Axis(f"{positive} caught", round_ticks(1), percent)
     chance = [(p, p) for p in np.geomspace(1e-4, 1, 60)]
-    lines = [Line("the model", rates.T.tolist(), "main"), Line("chance", chance, "guide")]
+    # Both rates only rise, so their sum says how far along the curve a point is.
+    along = np.log(np.maximum(rates[0], x.ticks[0])) / -math.log(x.ticks[0]) + rates[1]
+    shown = [*np.unique(np.ceil(along * _CURVE_STEPS), return_index=True)[1], -1]
+    lines = [Line("the model", rates.T[shown].tolist(), "main"), Line("chance", chance, "guide")]
     return chart("ROC curve", x, y, lines)
 
 

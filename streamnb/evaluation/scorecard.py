@@ -20,6 +20,7 @@ class Judged(NamedTuple):
     places: Ints
     p_label: Floats  # the probability that was given to the label
     wrong: Mask
+    was_known: Mask  # whether the label was one of the model's classes
 
 
 class Scorecard:
@@ -41,7 +42,7 @@ class Scorecard:
         self.decisions.update(scored.decisions or ())
         places, codes = self._coded(scored.batch.labels)
         if not len(places):
-            return Judged(places, np.zeros(0), np.zeros(0, bool))
+            return Judged(places, np.zeros(0), np.zeros(0, bool), np.zeros(0, bool))
         self.label_runs += int(np.count_nonzero(np.diff(codes, prepend=self._last_code)))
         self._last_code = codes.item(-1)
         # A label that the model does not know yet gets a last column, of zeros.
@@ -56,7 +57,7 @@ class Scorecard:
         self._loss -= float(_log(p_label, _LEAST_PROBABILITY).sum())
         if len(self.labels) <= 2:
             self._rank(proba, by_code[0], is_first=codes == 0)
-        return Judged(places, p_label, wrong=verdict_columns != label_columns)
+        return Judged(places, p_label, verdict_columns != label_columns, label_columns < len(names))
 
     def _rank(self, proba: Floats, column: int, is_first: Mask) -> None:
         others = proba @ (np.arange(proba.shape[1]) != column)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -74,7 +75,7 @@ class _Run:
         needs_labels = not (self._model.can_predict or given["ham"] or given["spam"])
         self._open = partial(Inputs, opened, given, self._at_start, True, needs_labels)
         self._inputs = self._open()
-        self._card, self._notes = Scorecard(self._model), Notes(self._model)
+        self._card, self._notes = Scorecard(self._model), Notes()
         self._rejects, self._bad_labels, self._seconds = Rejects(), BadLabels(), 0.0
 
     def score(self, write: Write | None) -> None:
@@ -137,8 +138,9 @@ class _Run:
         on_screen = self._given["out"] == "-" and sys.stdout.isatty()
         joined = self._given["label_delay"] is not None  # the join takes batches apart again
         with closing(self._inputs.batches(self._rejects, show_progress=not on_screen)) as batches:
+            yield from islice(batches, None if joined else 1)  # and new classes cut the first
             for batch in batches:
-                yield batch if joined else replace(batch, xs=self._at_start.read_ahead(batch.xs))
+                yield replace(batch, xs=self._at_start.read_ahead(batch.xs))
 
     def _take(self, result: Scored | Reject, write: Write | None) -> None:
         if isinstance(result, Reject):
