@@ -27,10 +27,9 @@ def delay_labels(batches: Batches, delay: int) -> Iterator[tuple[Batch, list[Pla
     due: deque[Placed] = deque()
     n = 0
     for batch in batches:
-        for i, y in enumerate(batch.labels):
-            if y is not None:
-                label = Label(batch.ids[i], None, y, batch.records.at(i), batch.reporters[i])
-                due.append((n + i + delay + 1, label))
+        for at, m in enumerate(batch, n + delay + 1):
+            if m.label is not None:
+                due.append((at, Label(m.id, None, m.label, m.record, m.reporter)))
         n, labels = n + len(batch), []
         while due and due[0][0] <= n:
             labels.append(due.popleft())
@@ -77,16 +76,11 @@ def _run_joined(
     def numbered(batch: Batch) -> Batch:
         nonlocal n
         numbers, n = list(range(n, n + len(batch))), n + len(batch)
+        batch = replace(batch, ids=list(batch.ids), xs=list(batch.xs))
         originals.update(zip(numbers, batch, strict=True))
         keys: list[bytes | None] = [b"%d" % i for i in numbers]
         records = replace(batch.records, offsets=numbers, times=numbers, keys=keys)
-        return replace(
-            batch,
-            ids=list(batch.ids),
-            xs=list(batch.xs),
-            records=records,
-            label_faults=batch.label_faults.copy(),
-        )
+        return replace(batch, records=records, label_faults=batch.label_faults.copy())
 
     def released(before: float) -> Iterator[Scored]:
         while held and held[0].batch.records.offsets[-1] < before:

@@ -56,12 +56,12 @@ class _Rows:
     def learn_silence(self) -> None:
         due, quiet = self._silence.due(self._place), []
         for start, scored in self._held:
-            batch = scored.batch
-            for i in range(max(due.start - start, 0), min(due.stop - start, len(batch))):
-                id_, x, verdict = batch.ids[i], batch.xs[i], scored.verdicts[i] or ""
-                bad = bool(batch.label_faults[i])
-                if batch.labels[i] is None and is_silent(self._model, id_, x, verdict, bad):
-                    quiet.append(x)
+            part = slice(max(due.start - start, 0), max(due.stop - start, 0))
+            verdicts = scored.verdicts[part]
+            for m, verdict in zip(scored.batch[part] if verdicts else (), verdicts, strict=True):
+                bad = bool(m.label_fault)
+                if m.label is None and is_silent(self._model, m.id, m.x, verdict or "", bad):
+                    quiet.append(m.x)
         self._silence.spend(len(quiet))
         if quiet:
             self._model.learn_silence(quiet)
