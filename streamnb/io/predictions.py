@@ -1,13 +1,18 @@
 """Writing predictions to a file, in the format that its name asks for."""
 
+import bz2
+import gzip
+import lzma
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
+import lz4.frame
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,9 +20,16 @@ from streamnb.engine.scoring import Scored
 from streamnb.errors import InputError
 from streamnb.models.explanation import Reason
 
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_CODECS: dict[str, Callable[[BinaryIO], Any]] = {  # none of them closes the file
+    ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),  # level 9 takes 5 times as long
+    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".zst": lambda file: import_module("zstandard").open(file, "wb", closefd=False),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
+    ".lz4": lambda file: lz4.frame.open(file, "wb"),
+}
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
-_REFUSED = {".xlsx", ".xls", ".ods", ".zip", ".xz", ".arrow", ".feather"}
+_REFUSED = {".xlsx", ".xls", ".ods", ".zip", ".arrow", ".feather"}
+_FORMULA = r"^[-+=@\t\r\n]"
 _GROUP_ROWS = 100_000
 
 
@@ -30,7 +42,7 @@ def writer(name: str, file: BinaryIO) -> Iterator[Callable[[Scored], object]]:
     if suffix in _REFUSED:
         raise InputError(f"--out cannot write {suffix}; use .jsonl, .csv, .tsv or .parquet")
     with ExitStack() as stack:
-        out = stack.enter_context(pa.CompressedOutputStream(_Lent(file), codec)) if codec else file
+        out = stack.enter_context(codec(file)) if codec else file
         if suffix not in (".parquet", *_DELIMITERS):
             yield lambda scored: out.write(scored.encoded())
             return
@@ -106,15 +118,6 @@ def _reason_columns(reasons: list[list[Reason]]) -> dict[str, Any]:
     return columns
 
 
-class _Lent:
-    """A file that its borrower cannot close."""
-
-    closed = False
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.write, self.flush, self.close = file.write, file.flush, file.flush
-
-
 def _table_writer(out: Any, suffix: str, schema: Any) -> Any:
     from pyarrow import csv, parquet
 
@@ -126,8 +129,14 @@ def _table_writer(out: Any, suffix: str, schema: Any) -> Any:
 def _without_formulas(table: Any) -> Any:
     """A spreadsheet would run a cell that starts like a formula, unless a quote comes first."""
     for i, column in enumerate(table.columns):
-        if pa.types.is_string(column.type):
+        if pa.types.is_string(column.type) and _has_formula(column):
             is_number = pc.match_substring_regex(column, r"^[-+][0-9.]*$")
-            quoted = pc.replace_substring_regex(column, r"^[-+=@\t\r\n]", r"'\0")
+            quoted = pc.replace_substring_regex(column, _FORMULA, r"'\0")
             table = table.set_column(i, table.field(i), pc.if_else(is_number, column, quoted))
     return table
+
+
+def _has_formula(column: Any) -> bool:
+    """First characters are few, so this is quick."""
+    firsts = pc.unique(pc.utf8_slice_codeunits(column, 0, 1))
+    return bool(pc.any(pc.match_substring_regex(firsts, _FORMULA)).as_py())

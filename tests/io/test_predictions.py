@@ -1,10 +1,13 @@
 """`--out`, in each of its formats."""
 
+import bz2
 import gzip
-import json
+import lzma
 
 import pandas as pd
 import pytest
+import zstandard
+from lz4 import frame as lz4
 
 from tests.io.test_readers import table
 from tests.support import SAMPLE, cli, predictions_of
@@ -32,10 +35,14 @@ def test_a_table_holds_what_json_lines_do(tmp_path, name, costs):
     ]
 
 
-def test_json_lines_can_be_compressed(tmp_path):
-    cli("run", SAMPLE, "--out", path := tmp_path / "out.jsonl.gz")
-    lines = gzip.decompress(path.read_bytes()).splitlines()
-    assert list(map(json.loads, lines)) == predictions_of(SAMPLE)
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+def test_any_format_can_be_compressed(tmp_path, name):
+    flags = "run", "-", "--model", "nb", "--out"
+    cli(*flags, tmp_path / name, input=LATE_CLASS)
+    for suffix, codec in {"gz": gzip, "bz2": bz2, "xz": lzma, "zst": zstandard, "lz4": lz4}.items():
+        cli(*flags, path := tmp_path / f"{name}.{suffix}", input=LATE_CLASS)
+        with codec.open(path, "rb") as file:
+            assert file.read() == (tmp_path / name).read_bytes()
 
 
 def test_a_spreadsheet_runs_no_cell_of_a_csv(tmp_path):
