@@ -50,7 +50,8 @@ class _Commands(click.Group):
 def main() -> None:
     """Bayesian classifiers and networks that learn one record at a time, on files and on Kafka.
 
-    Every option has a variable too: --state-dir is STREAMNB_STATE_DIR.
+    Every option can also be set by an environment variable. For --state-dir, that is
+    STREAMNB_STATE_DIR.
     """
     gc.set_threshold(50_000)  # batches make many objects, and hardly any cycles
     atexit.register(gc.freeze)  # or the last collection would walk all of Numba

@@ -9,7 +9,7 @@ import click
 
 from streamnb import catalog
 from streamnb.cli.inputs import Inputs, wanted_from
-from streamnb.cli.models import model_from, settings_from, with_facts
+from streamnb.cli.models import model_from, prepare_numba, settings_from, with_facts
 from streamnb.cli.options import Given
 from streamnb.engine.batch import Batch
 from streamnb.errors import InputError
@@ -87,6 +87,7 @@ def _is_for_spam(given: Given) -> bool:
 
 
 def _empty(kind: str, given: Given) -> AnyModel:
+    prepare_numba()
     return model_and_costs(with_facts(catalog.create(kind, {}), given))[0]
 
 

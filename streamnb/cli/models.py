@@ -25,8 +25,7 @@ def settings_from(given: Given) -> dict[str, Any]:
 
 def model_from(given: Given, default: Callable[[], Any] = lambda: None) -> AnyModel | MinRisk:
     """Where the options name no model, it is the one that `default` gives, or the spam filter."""
-    _load_numba_without_blas()
-    notice_compiling()
+    prepare_numba()
     settings = settings_from(given)
     if given["load"]:
         found = _loaded(given, settings)
@@ -61,7 +60,7 @@ def refuse_spam_options(model: AnyModel | MinRisk, flags: dict[str, Any]) -> Non
 
 def opened(path: str, settings: dict[str, Any] | None = None) -> Any:
     """A saved model, or a network file."""
-    notice_compiling()
+    prepare_numba()
     with Path(path).open("rb") as file:
         if file.read(len(MAGIC)) == MAGIC or path.endswith(".snb"):
             return catalog.load(path)
@@ -100,8 +99,12 @@ def value_of(text: str) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _load_numba_without_blas() -> None:
-    """Numba looks for it by importing SciPy, a tenth of a command's start. No kernel uses it."""
+def prepare_numba() -> None:
+    """To be called before a command makes or loads its first model.
+
+    Numba looks for BLAS by importing SciPy, a tenth of a command's start. No kernel uses it.
+    """
+    notice_compiling()
     blas = "scipy.linalg.cython_blas"
     if blas not in sys.modules:
         sys.modules[blas] = cast(Any, None)  # which makes importing it fail

@@ -39,16 +39,20 @@ def _known_encoding(ctx: click.Context, param: click.Parameter, name: str | None
     return name
 
 
-set_option = option("--set", "settings", metavar="KEY=VALUE", multiple=True, help="A parameter.")
+set_option = option(
+    "--set", "settings", metavar="KEY=VALUE", multiple=True,
+    help="Set a parameter of the model, as in half_life=5000. Repeat it for several.",
+)  # fmt: skip
+
 target_option = option(
-    "--target", metavar="NAME", help="The variable of a network that is the label."
+    "--target", metavar="NAME", help="Use this variable of a network as the label."
 )
 
 model_options = together(
     option("--model", metavar="NAME",
-           help="spam, text, cosine, adaptive, nb, categoricalnb, gaussiannb, multinomialnb, "
-                "bernoullinb, complementnb, spode, aode, tan, kdb, or a network file.  "
-                "[default: spam; for a file with no text, adaptive]"),
+           help="Use this model: spam, text, cosine, adaptive, nb, categoricalnb, gaussiannb, "
+                "multinomialnb, bernoullinb, complementnb, spode, aode, tan, kdb, or a network "
+                "file.  [default: spam; for a file with no text, adaptive]"),
     set_option,
     target_option,
     option("--load", metavar="FILE", help="Start from this saved model."),
@@ -56,7 +60,8 @@ model_options = together(
 
 cost_option = option(
     "--cost", "costs", metavar="ACTION[:CLASS]=N", multiple=True,
-    help="What an action costs, as in block:ham=9. Predictions then carry a decision.",
+    help="Say what an action costs when a record is of that class, as in block:ham=9, or of any "
+         "class, as in review=1. Each prediction then names the action of least expected cost.",
 )  # fmt: skip
 
 reasons_option = option(
@@ -65,30 +70,32 @@ reasons_option = option(
 )  # fmt: skip
 
 _id_options = together(
-    option("--id-field", metavar="NAME", help="Where the id is."),
-    option("--ignore-field", "ignored", metavar="NAME", multiple=True, help="It is no feature."),
-)
+    option("--id-field", metavar="NAME", help="Take each record's id from this field."),
+    option("--ignore-field", "ignored", metavar="NAME", multiple=True,
+           help="Do not use this field as a feature. Repeat it for several."),
+)  # fmt: skip
 
 field_options = together(
     option("--text-field", "text_fields", metavar="NAME", multiple=True,
-           help="Where the text is. Repeat it to join several fields."),
-    option("--label-field", metavar="NAME", help="Where the label is."),
+           help="Take the text from this field. Repeat it to join several fields."),
+    option("--label-field", metavar="NAME", help="Take the label from this field."),
     option("--reporter-field", metavar="NAME",
-           help="Where a label says who gave it.  [default: reporter]"),
+           help="This field says who gave a label.  [default: reporter]"),
     option("--tenant-field", metavar="NAME",
-           help="It names the customer or mailbox, whose labels count most for itself."),
+           help="This field names a message's customer or mailbox. A tenant's labels count most "
+                "for its own messages."),
     _id_options,
 )  # fmt: skip
 
 category_option = option(
     "--category-field", "categories", metavar="NAME", multiple=True,
-    help="It is a fact for the spam filter, such as the sender. In a table, its values are "
-         "categories, though they look like numbers.",
+    help="The spam filter weighs this field, such as the sender, beside the text. In a table, the "
+         "field's values are read as categories, even if they look like numbers.",
 )  # fmt: skip
 
 values_option = option(
     "--values", type=click.Choice(get_args(Values)), default="json", show_default=True,
-    help="What a message's value is.",
+    help="Read the value of each Kafka message in this format.",
 )  # fmt: skip
 
 silence_option = option(
@@ -99,19 +106,25 @@ silence_option = option(
 _cell_options = together(
     category_option,
     option("--encoding", metavar="NAME", callback=_known_encoding,
-           help="Needed only if it is not UTF-8, UTF-16, Windows-1252 or GB18030."),
+           help="Read the files in this encoding. UTF-8, UTF-16, Windows-1252 and GB18030 are "
+                "recognised without it."),
 )  # fmt: skip
 
 table_options = together(_id_options, _cell_options)
 
 file_options = together(
-    option("--ham", metavar="PATH", multiple=True, help="Good mail: an mbox, Maildir or folder."),
-    option("--spam", metavar="PATH", multiple=True, help="Spam, interleaved with --ham by date."),
+    option("--ham", metavar="PATH", multiple=True,
+           help="Label all that is here as ham. It may be an mbox, a Maildir, a folder, an "
+                "archive, or a file with one message to a line."),
+    option("--spam", metavar="PATH", multiple=True,
+           help="Label all that is here as spam. It is interleaved with --ham by date."),
     field_options,
-    option("--spam-label", "spam_labels", metavar="NAME", multiple=True, help="It means spam."),
-    option("--ham-label", "ham_labels", metavar="NAME", multiple=True, help="It means ham."),
+    option("--spam-label", "spam_labels", metavar="NAME", multiple=True,
+           help="Take this label to mean spam."),
+    option("--ham-label", "ham_labels", metavar="NAME", multiple=True,
+           help="Take this label to mean ham."),
     option("--ignore-label", "ignored_labels", metavar="NAME", multiple=True,
-           help="Rows with this label are only scored."),
+           help="Score the rows that have this label, but do not learn them."),
     _cell_options,
     option("--label-delay", metavar="N", type=click.IntRange(min=0),
            help="Hold each label back until N more messages have passed."),
@@ -119,21 +132,24 @@ file_options = together(
 
 partitions_option = option(
     "--partitions", metavar="N", type=click.IntRange(min=1),
-    help="For topics that have to be made.  [default: 1]",
+    help="Make any missing topic with N partitions.  [default: as the messages topic, or 1]",
 )  # fmt: skip
 
 
 def app_options(*roles: str, required: bool = True) -> Decorator:
     return together(
-        option("-b", "--brokers", metavar="HOST:PORT", help="[default: localhost:9092]"),
-        option("--app", metavar="NAME", required=required, help="Names the topics and the group."),
+        option("-b", "--brokers", metavar="HOST:PORT",
+               help="Connect to these Kafka brokers.  [default: localhost:9092]"),
+        option("--app", metavar="NAME", required=required,
+               help="The app's topics and its consumer group take their names from this."),
         option("-X", "--client-option", "client_options", metavar="KEY=VALUE", multiple=True,
-               help="A client setting, as for kcat."),
+               help="Give the Kafka client a setting, as with kcat. Repeat it for several."),
         option("-F", "--client-config", metavar="FILE",
-               help="A file of client settings, as for kcat. Keep secrets there."),
+               help="Read client settings from this file, as with kcat. Keep secrets there."),
         option("--client", type=click.Choice(CLIENTS), default=CLIENTS[0], show_default=True,
-               help="confluent needs the fast extra."),
-        *(option(f"--{r}-topic", metavar="NAME", help=f"[default: APP.{r}]") for r in roles),
+               help="Use this Kafka client. For confluent, install the fast extra."),
+        *(option(f"--{role}-topic", metavar="NAME",
+                 help=f"Use this as the {role} topic.  [default: APP.{role}]") for role in roles),
     )  # fmt: skip
 
 

@@ -24,7 +24,9 @@ _DEMO_MESSAGES = [
 @options.cost_option
 @options.reasons_option
 @option("--save", metavar="FILE", help="Save the model here at the end.")
-@option("--out", metavar="FILE", help="Write predictions here: JSON Lines, .csv, .tsv or .parquet.")
+@option("--out", metavar="FILE",
+        help="Write the predictions here, as JSON Lines unless the name ends in .csv, .tsv or "
+             ".parquet. Give - for standard output.")  # fmt: skip
 @option("--report", metavar="FILE", help="Write a report here, as one HTML page.")
 @option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 @options.file_options
@@ -32,9 +34,11 @@ _DEMO_MESSAGES = [
 def run(files: tuple[str, ...], **given: Any) -> None:
     """Score each row of FILES, then learn its label if it has one.
 
-    FILES are CSV, TSV, JSON, JSON Lines, Parquet, ARFF, fastText, spreadsheets or mail, compressed
-    or not. - is standard input or output, and river:Phishing is one of River's data sets.
-    Without --model, messages go to the spam filter, and a table to the adaptive model.
+    FILES may be CSV, TSV, JSON, JSON Lines, Parquet, ARFF, fastText, spreadsheets or mail, and may
+    be compressed. Give - to read standard input, or a name such as river:Phishing to read one of
+    River's data sets.
+
+    Without --model, messages go to the spam filter, and a table goes to the adaptive model.
     """
     inputs = [*files, *given["ham"], *given["spam"], given["model"]]
     options.check_outputs({"--save": given["save"]}, inputs)  # it may replace the --load file
@@ -55,11 +59,11 @@ def demo() -> None:
         "The sample is model-written and model-labelled: it shows the flow, not the accuracy.\n"
     )
 
-    from streamnb.cli.progress import notice_compiling
+    from streamnb.cli.models import prepare_numba
     from streamnb.cli.work.run import evaluate
     from streamnb.models.spam.spam_filter import SpamFilter
 
-    notice_compiling()
+    prepare_numba()
     model, no_options = SpamFilter(), {str(param.name): None for param in run.params}
     evaluate(lambda _: model, (str(SAMPLE),), no_options)
     click.echo("\nOn four new messages:")

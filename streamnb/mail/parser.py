@@ -21,11 +21,23 @@ def is_mail(raw: bytes) -> bool:
 
 
 def parse_mail(raw: bytes) -> dict[str, str]:
-    """An e-mail as the fields that `SpamFilter` and the other text models take.
+    """Turn a raw e-mail into the fields that `SpamFilter` and the other text models take.
 
-    They are the decoded headers, `body` (the text that a reader would see), `links` and `relays`
-    (hosts), `attachments` (names) and `types` (of the parts). Empty ones are left out.
-    Broken mail is read as well as can be, up to 10 MB.
+    A broken mail is read as well as it can be, and raises no error.
+
+    Parameters
+    ----------
+    raw
+        The whole mail with its headers, as it is stored in an .eml file. Only the first 10 MB are
+        read.
+
+    Returns
+    -------
+    A dict of texts. It has the decoded headers that count as evidence, such as `subject` and
+    `from`. `body` is the text that a reader would see, `links` has the hosts that the mail links
+    to, and `relays` has those that it passed through. `attachments` has the names of attached
+    files, and `types` has the content types of the parts that are not plain text. A field that
+    would be empty is left out.
 
     Examples
     --------
