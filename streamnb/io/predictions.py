@@ -7,6 +7,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib import import_module
 from itertools import zip_longest
 from pathlib import PurePath
@@ -22,10 +23,10 @@ from streamnb.models.explanation import Reason
 
 _CODECS: dict[str, Callable[[BinaryIO], Any]] = {  # none of them closes the file
     ".gz": lambda file: gzip.GzipFile("", "wb", 3, file, mtime=0),  # level 9 takes 5 times as long
-    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
+    ".bz2": partial(bz2.open, mode="wb"),
     ".zst": lambda file: import_module("zstandard").open(file, "wb", closefd=False),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=1),
-    ".lz4": lambda file: lz4.frame.open(file, "wb"),
+    ".xz": partial(lzma.open, mode="wb", preset=1),
+    ".lz4": partial(lz4.frame.open, mode="wb"),
 }
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _REFUSED = {".xlsx", ".xls", ".ods", ".zip", ".arrow", ".feather"}

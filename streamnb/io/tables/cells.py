@@ -27,7 +27,6 @@ _PLAIN = {decimal: re.compile(rf"-?[0-9]{{1,15}}(?:[{decimal}][0-9]{{1,30}})?") 
 _PLAIN_SIGN = re.compile(  # it has no group where either sign fits, as in 12 and 1,234
     r"-?(?:[0-9]{1,15}|[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,15}([.,])[0-9]{1,30})"
 )
-_LETTER = re.compile(r"[a-df-zA-DF-Z]")  # of those that no number has
 _NUMBERS = {
     decimal: re.compile(
         rf"[+-]?(?=[.,]?\d)(?:[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+|\d*)(?:[{decimal}]\d*)?(?:e[+-]?\d+)?",
@@ -64,7 +63,7 @@ def number(cell: Any, decimal: str) -> int | float | None:
         return cell if is_number(cell) else None
     if _PLAIN[decimal].fullmatch(cell):
         return float(cell.replace(",", ".")) if decimal in cell else int(cell)
-    if _LETTER.search(cell):
+    if cell[:1].isalpha():
         return None
     text = _NEGATIVE.sub(r"-\1\2", normalize("NFKC", cell[:200]).translate(_TIDY))
     if len(text) > 100 or not _NUMBERS[decimal].fullmatch(text):
@@ -79,7 +78,9 @@ def is_numeral(cell: Any) -> bool:
 
 def _signs(cell: Any) -> str:
     """The decimal signs that make a number of the cell."""
-    if isinstance(cell, str) and (plain := _PLAIN_SIGN.fullmatch(cell)):
+    if not isinstance(cell, str):
+        return ".," * is_number(cell)
+    if plain := _PLAIN_SIGN.fullmatch(cell):
         return plain[1] or ".,"
     return "".join([decimal for decimal in ".," if number(cell, decimal) is not None])
 

@@ -124,7 +124,7 @@ def _ends(row: list[str], width: int, last_cells: set[str]) -> list[str]:
 
 def _fillers(grid: Grid, header: Header) -> Ints:
     """Rows that are blank, are a rule of dashes, or repeat the header, as joined files do."""
-    places = np.arange(len(grid.lines))
+    places = np.flatnonzero(grid.lines != header.line)
     for name, cells in zip(header.names, grid.columns, strict=True):
         some = cells if len(places) == len(cells) else arrow.take(cells, places)
         pattern = f"^(?:{_FILLING}|{re.escape(name)})$"

@@ -1,7 +1,7 @@
 """Which row of a file is its header."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple, Self
 
@@ -23,9 +23,11 @@ class Header(NamedTuple):
         return cls(list(names), line)
 
 
-def find_header(first: dict[int, list[str]], schema: Schema, wanted: Wanted) -> Header:
+def find_header(
+    numbered: Iterable[tuple[int, list[str]]], schema: Schema, wanted: Wanted
+) -> Header:
     """Among the first rows, by line. Unnamed columns count from 1, and a lone one is `text`."""
-    stripped = ((line, list(map(str.strip, row))) for line, row in first.items())
+    stripped = ((line, list(map(str.strip, row))) for line, row in numbered)
     first = dict(islice(((line, row) for line, row in stripped if any(row)), 200))
     if not first:
         return Header([])

@@ -67,7 +67,7 @@ class Table:
 
     def _find_header(self, chunks: list[Chunk]) -> Header:
         grids = [chunk for chunk in chunks if isinstance(chunk, Grid)]
-        rows = {line: row for grid in grids for line, row in grid.rows(SAMPLE_ROWS // 4).items()}
+        rows = (row for grid in grids for row in grid.rows(SAMPLE_ROWS // 4).items())
         header = find_header(rows, self.schema, self.wanted)
         if grids and not header.names:
             causes = (f"line {n}: {cause}" for grid in grids for n, cause in grid.faults.items())
