@@ -17,8 +17,8 @@ _NO_TABLE = "(?<!\t)(?! *[,;|\t])"  # no delimiter follows
 
 def label_pattern(lines: list[str]) -> str | None:
     """The one that most of these lines have, unless the first may be the header of a table."""
-    for pattern, after in (_FASTTEXT, ""), (_FIRST_WORD, _NO_TABLE):
-        found = [bool(re.search(pattern + after, line)) for line in lines]
+    for pattern, after, clue in (_FASTTEXT, "", "__label__"), (_FIRST_WORD, _NO_TABLE, ""):
+        found = [clue in line and bool(re.search(pattern + after, line)) for line in lines]
         if 2 * sum(found) > len(lines) and (found[0] or not re.search("[,;\t]", lines[0])):
             return pattern
     return None

@@ -73,8 +73,9 @@ def _text_columns(free: Columns, columns: Columns) -> list[str]:
         or [name for name in free if key(name) in TEXT_NAMES]
         or [name for name, values in free.items() if any(map(is_word, values))]
     )
-    short = found and fmean([len(str(value).split()) for value in free[found[0]]] or [9]) < 2
-    if len(found) != 1 or (short and len(free) > 2 and key(found[0]) not in TEXT_NAMES):
+    is_guess = len(found) == 1 and len(free) > 2 and key(found[0]) not in TEXT_NAMES
+    lengths = [len(str(value).split()) for value in free[found[0]]] if is_guess else []
+    if len(found) != 1 or (lengths and fmean(lengths) < 2):
         raise unclear("text (for a table, use --model adaptive)", "--text-field", columns)
     return list(dict.fromkeys(titles + found))
 
