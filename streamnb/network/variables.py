@@ -69,6 +69,8 @@ class Variables:
             )
 
     def value(self, name: str, given: object) -> Any:
+        if type(given) is str and name in self._open and (name, given) in self.tables.codes:
+            return given
         node, value = self.nodes[name], checks.scalar(given, f"the value of {brief(name)}")
         numeric = node.gaussian or node.bins is not None
         if value is None or (checks.is_number(value) if numeric else node.states is None):

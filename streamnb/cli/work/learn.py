@@ -19,6 +19,7 @@ from streamnb.utils.checks import Fields
 from streamnb.wording import brief, listing
 
 _FLAGS = ("edges", "order", "required", "forbidden")  # parameters that have flags of their own
+_SEARCHES_WITH_GAPS = 3  # each goes on with structural EM, from the graph of the one before
 
 _Block = tuple[Parsed, Sequence[Fields]]
 
@@ -47,19 +48,20 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
                     _learn(learner, held, rejects)
                     held = []
                 held.append((parsed, table.features.of(parsed)))
-        _learn(learner, held, rejects)
+        last = _learn(learner, held, rejects)
         check_usable(" and ".join(files), learner.net.n_lessons, rejects.count, rejects.first)
-        learner.search()
+        has_gaps = min(map(len, last), default=0) < len(learner.net.variables)
+        for _ in range(_SEARCHES_WITH_GAPS if has_gaps else 1):
+            learner.search()
     return learner.net
 
 
-def _learn(learner: StructureLearner, blocks: list[_Block], rejects: Rejects) -> None:
+def _learn(learner: StructureLearner, blocks: list[_Block], rejects: Rejects) -> list[Fields]:
     """All at once, which takes one search; or one by one, if that must show which are bad."""
+    rows = [x for parsed, xs in blocks for i, x in enumerate(xs) if i not in parsed.causes]
     before = learner.net.n_lessons
     try:
-        learner.learn_many(
-            [x for parsed, xs in blocks for i, x in enumerate(xs) if i not in parsed.causes]
-        )
+        learner.learn_many(rows)
     except InputError:
         if learner.net.n_lessons > before:
             raise
@@ -68,6 +70,7 @@ def _learn(learner: StructureLearner, blocks: list[_Block], rejects: Rejects) ->
     for parsed, _ in blocks:
         for reject in parsed.rejects():
             rejects.add(reject)
+    return rows
 
 
 def _edge(text: str) -> tuple[str, str]:
