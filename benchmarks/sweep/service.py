@@ -29,6 +29,7 @@ FEW = 200  # records, whose cost is all start-up
 CACHES = "The model outgrows the processor's caches"
 STORED = "Each message is also fetched, checked, stored for its label, and committed"
 JOURNALLED = "Each label also becomes a lesson, a state on disk and a journal entry, in Python"
+TWICE = "It works out the columns' types, and checks the whole file before it reads it to send"
 MERGED = "Records go out each millisecond, since workers order labels and messages by their times"
 FETCHED = "Each lesson is also fetched, and comes inside its message's label state"
 WITHDRAWN = "Each label's state is also read from disk, replaced and journalled"
@@ -169,7 +170,7 @@ def replaying(place):
         sweep(
             f"replay: {work}",
             net("a plain loop on confluent-kafka", partial(plain_loop, source), n),
-            net("`replay`", partial(replay, source, flags), n),
+            net("`replay`", partial(replay, source, flags), n, TWICE),
             net("late labels", partial(replay, source, f"{flags} --label-delay 100"), n, MERGED),
         )
 
@@ -224,8 +225,8 @@ def tools(place):
 
     sweep(
         "review: choosing among recent messages",
-        net("scoring them in memory", partial(in_memory, SpamFilter, short_texts, 10), 4000),
-        net("`review`'s start", lambda n: spent(first_choice, app(n, 10), n), 4000, COPIES),
+        net("scoring them in memory", partial(in_memory, SpamFilter, short_texts, 10), 8000),
+        net("`review`'s start", lambda n: spent(first_choice, app(n, 10), n), 8000, COPIES),
     )
 
 
