@@ -23,6 +23,8 @@ from streamnb.cli.run import SAMPLE
 DELAYED, REPORTED = "a.csv --label-delay 100", "a.csv --report r.html"
 
 FIRST_ROWS = "The first rows are read beforehand, cell by cell, to tell the columns: a fixed cost."
+FRESH_MEMORY = "The system must first hand over the larger model's memory; our own time is level."
+GROWN = "The model's counts grow with the stream, and a larger table is slower to look into."
 INTERLEAVED = "The messages are put in order in a database that spills to disk."
 JOINED = "It runs a worker's own join, which stores each message and journals each label."
 OBJECTS = "Each row is parsed as a Python object, since Arrow reads only flat JSON Lines."
@@ -138,7 +140,7 @@ def messages_of_other_kinds():
     shared = messages(10_000, tenants=1000)
     sweep(
         "Messages of 1,000 tenants",
-        library(shared, tenant="tenant"),
+        library(shared, reason=GROWN, tenant="tenant"),
         running(shared, "a.csv --tenant-field tenant"),
     )
     topics = messages(5000, classes=[f"k{i}" for i in range(100)])
@@ -147,7 +149,7 @@ def messages_of_other_kinds():
         running(topics, f"a.csv --model text {each}", reason=WRITTEN * bool(each))
         for each in outputs
     )
-    sweep("Messages of 100 classes", library(topics, "text"), *ways)
+    sweep("Messages of 100 classes", library(topics, "text", reason=GROWN), *ways)
 
 
 def tables():
@@ -220,7 +222,9 @@ def saved_models():
         return path
 
     def way(name, work):
-        return Way(name, lambda scale: seconds(work, model(scale)) / len(frame(scale)))
+        return Way(
+            name, lambda scale: seconds(work, model(scale)) / len(frame(scale)), FRESH_MEMORY
+        )
 
     sweep(
         "Opening a saved model",
