@@ -65,6 +65,16 @@ def test_odd_rows_do_not_change_their_neighbours(
     assert all(message.id[16:17] == "-" for message in messages) != own_ids
 
 
+def test_rows_that_share_a_line_have_ids_of_their_own(request, tmp_path):
+    """Else a replay of what `json.dump` wrote would teach just one row."""
+    row, path = json.dumps({"text": "a note", "label": "ham"}), tmp_path / "data"
+    path.write_text(f"[{','.join([row] * 30)},\n{row},\n{row},{row}]")
+    ids = [message.id for message in read(path)[0]]
+    assert [id[17:] for id in ids] == ["1", *(f"1.{i}" for i in range(1, 30)), "2", "3", "3.1"]
+    request.getfixturevalue("small_blocks")
+    assert [message.id for message in read(path)[0]] == ids
+
+
 CELLS = st.text(st.sampled_from('ab ,;\t"\né𝄞'), max_size=12)
 
 

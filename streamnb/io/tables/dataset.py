@@ -1,6 +1,6 @@
 """A table as a stream of messages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,8 +23,8 @@ from streamnb.wording import counted, listing
 class Dataset:
     """Each row becomes a message or a reject. Its record names the file, and the line as offset.
 
-    A message's id is a digest of the file and its line, so that no two files share one. With
-    `own_ids`, a row that has an id keeps it.
+    A message's id is a digest of the file and its line, so that no two files share one. Further
+    rows on that line, as in JSON, add their place. With `own_ids`, a row that has an id keeps it.
     """
 
     def __init__(self, table: Table, model: AnyModel, own_ids: bool) -> None:
@@ -38,6 +38,7 @@ class Dataset:
         self._reporter_field = layout.heeded_reporter_field(model.has_reporters)
         self._labels, self._read_label = LabelColumn(table), table.wanted.labels.reader(model)
         self._is_spam, self._featureless = model.kind == "spam", 0
+        self._line = self._place = 0  # of the last id
 
     @property
     def first_labels(self) -> list[Any]:
@@ -87,7 +88,7 @@ class Dataset:
 
     def __iter__(self) -> Iterator[tuple[Batch, list[Reject]]]:
         self._labels.marks.clear()
-        self._featureless = 0
+        self._featureless = self._line = self._place = 0
         for parsed in self._table:
             yield self._batch(parsed).without(parsed.causes), self._rejects(parsed)
 
@@ -103,8 +104,16 @@ class Dataset:
         )
         return Batch(ids, xs, labels, parsed.records, faults, reporters, [None] * len(parsed))
 
-    def _ids(self, parsed: Parsed) -> Numbered:
-        return Numbered(f"{self._table.rows.digest()[:16]}-", parsed.records.offsets)
+    def _ids(self, parsed: Parsed) -> Sequence[str]:
+        prefix, lines = f"{self._table.rows.digest()[:16]}-", parsed.records.offsets
+        if lines and len({self._line, *lines}) > len(lines):
+            self._line, self._place = lines[-1], 0
+            return Numbered(prefix, lines)
+        ids = []
+        for line in lines:
+            self._line, self._place = line, self._place + 1 if line == self._line else 0
+            ids.append(f"{prefix}{line}.{self._place}" if self._place else f"{prefix}{line}")
+        return ids
 
     def _rejects(self, parsed: Parsed) -> list[Reject]:
         rejects = parsed.rejects()
