@@ -49,9 +49,11 @@ def api(**given: Any) -> None:
     load = _followed(given) if given["app"] else _saved(given)
     log_to_stderr()
 
+    from streamnb.cli.progress import saying_if_compiling
     from streamnb.service.api.server import serve
 
-    serve(load, given["host"], given["port"], given["token_file"])
+    with saying_if_compiling():
+        serve(load, given["host"], given["port"], given["token_file"])
 
 
 def _followed(given: Given) -> Callable[[], "Source"]:
@@ -62,10 +64,10 @@ def _followed(given: Given) -> Callable[[], "Source"]:
             raise click.UsageError(f"{each.opts[0]} goes with --load; for an app, give it to serve")
     app = options.app_from(given)
 
-    from streamnb.cli.progress import notice_compiling
+    from streamnb.cli.models import prepare_numba
     from streamnb.service.api.sources import Followed
 
-    notice_compiling()
+    prepare_numba()
     return partial(Followed, app, given["reasons"])
 
 

@@ -81,9 +81,11 @@ def serve(**given: Any) -> None:
     named += [*settings_from(given), *["tenant"] * bool(given["tenant_field"])]
     log_to_stderr()
 
+    from streamnb.cli.progress import saying_if_compiling
     from streamnb.service.worker.serve import Worker
 
-    Worker(model, app, settings, named).run()
+    with saying_if_compiling():
+        Worker(model, app, settings, named).run()
 
 
 def _first_model(app: App) -> Any:

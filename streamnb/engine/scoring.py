@@ -117,12 +117,20 @@ def warm_up(model: AnyModel, extras: Extras, lone: bool = False) -> None:
     With `lone`, that includes `lone_prediction`.
     """
     model.warm_up()
-    templates.compile_kernels()
-    blank = {} if model.reads == "fields" else "a"
-    list(runs(model, [blank], [None], [None], extras.reasons))
+    warm_up_batches(model, extras)
     if lone and not extras.reasons:
         with suppress(InputError):
-            model.predict_proba_one(blank)
+            model.predict_proba_one(_blank(model))
+
+
+def warm_up_batches(model: AnyModel, extras: Extras) -> None:
+    """Only what every batch needs. Where no one waits, the rest is compiled if it is ever used."""
+    templates.compile_kernels()
+    list(runs(model, [_blank(model)] * 2, [None] * 2, [None] * 2, extras.reasons))
+
+
+def _blank(model: AnyModel) -> Any:
+    return {} if model.reads == "fields" else "a"
 
 
 def most_at_once(model: AnyModel, extras: Extras) -> int:

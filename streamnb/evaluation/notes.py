@@ -24,7 +24,7 @@ from streamnb.models.explanation import Explanation
 from streamnb.utils.kernel import Ints
 
 _MISTAKES, _EVIDENCE, _SAMPLED, _POINTS = 12, 12, 500, 200
-_NOT_EVIDENCE = ("(prior)", "(bias)", "(with no token)")
+_NOT_EVIDENCE = ("(prior)", "(bias)", "(label noise)", "(with no token)")
 
 
 @dataclass(order=True)

@@ -25,7 +25,7 @@ from streamnb.features.tokens import (
     START,
     Places,
 )
-from streamnb.utils.kernel import Hashes, Ints, Mask, inlined, inner, kernel, lean, zero
+from streamnb.utils.kernel import Hashes, Ints, Mask, inlined, inner, kernel, lean
 
 MAX_TOKENS = tokens.MAX_TOKENS + MAX_WORDS
 
@@ -145,7 +145,7 @@ def room_for(n_bytes: int) -> int:
 def read(text: bytes) -> tuple[Message, bool]:
     """A `plain` text as a message with no facts, and whether it has letters spaced apart."""
     out, (seen, words) = np.empty(room_for(len(text)), np.uint64), tokens.scratch(len(text))
-    n, size, copy, spaced = _read(text, zero(), len(text), out, zero(), seen, words)
+    n, size, copy, spaced = _read(text, 0, len(text), out, 0, seen, words)
     return Message(out[:n], size, copy, out[:0]), spaced
 
 
@@ -167,7 +167,7 @@ def read_many(texts: bytes, lengths: Ints, facts: Hashes) -> Messages:
 
 @kernel
 def _read_many(texts: bytes, lengths: Ints) -> tuple[Hashes, Ints, Ints, Hashes, Mask]:
-    room = longest = start = zero()
+    room = longest = start = 0
     for length in lengths:
         room, longest = room + room_for(length), max(longest, length)
     n, (seen, words) = len(lengths), tokens.scratch(longest)

@@ -7,7 +7,7 @@ from streamnb.features.characters import DIGIT, LETTER, SPACE, SYMBOL, shown
 from streamnb.features.hashing import fold
 from streamnb.features.spam_tokens import has_pattern, kind_of, pattern_of, room_for
 from streamnb.features.tokens import END, LENGTH, PATTERN, ROLE, START
-from streamnb.utils.kernel import Hashes, Ints, inner, kernel, zero
+from streamnb.utils.kernel import Hashes, Ints, inner, kernel
 
 # A token's row has its kind, and then its start and end. A pattern's has those for each of its
 # three words, or for one that is no symbol, 0 and the word's kind below zero.
@@ -56,13 +56,13 @@ def _scanned(text: bytes, start: int, limit: int) -> tuple[Hashes, Ints]:
     """A text's tokens, in the filter's order, and their rows."""
     room, (seen, words) = room_for(limit - start), tokens.scratch(limit - start)
     hashes, spans = np.empty(room, np.uint64), np.empty((room, _WIDTH), np.int64)
-    n, n_words = tokens.scan(text, start, limit, hashes, zero(), seen, words, spans)
+    n, n_words = tokens.scan(text, start, limit, hashes, 0, seen, words, spans)
     for i in range(n):
         spans[i, 4] = spans[i, 6] = 0
     words = words[:n_words]
     for i in range(n_words):
         is_centre = has_pattern(words[i, ROLE])
-        if is_centre and tokens.place_of(pattern_of(words, i), hashes, zero(), n, seen) == n:
+        if is_centre and tokens.place_of(pattern_of(words, i), hashes, 0, n, seen) == n:
             spans[n, 0] = PATTERN
             for k in range(3):
                 spans[n, 2 * k + 1], spans[n, 2 * k + 2] = _span(words, i + k - 1)

@@ -28,7 +28,7 @@ from streamnb.features.characters import (
     shown,
 )
 from streamnb.features.hashing import fold, seed
-from streamnb.utils.kernel import Hashes, Ints, inlined, inner, kernel, lean, zero
+from streamnb.utils.kernel import Hashes, Ints, inlined, inner, kernel, lean
 
 VERSION = "tokens-1"
 
@@ -195,7 +195,7 @@ def names(text: bytes) -> list[str]:
 def _spans(text: bytes) -> Ints:
     tokens, spans = np.empty(MAX_TOKENS, np.uint64), np.empty((MAX_TOKENS, 3), np.int64)
     seen, words = scratch(len(text))
-    return spans[: scan(text, zero(), len(text), tokens, zero(), seen, words, spans)[0]]
+    return spans[: scan(text, 0, len(text), tokens, 0, seen, words, spans)[0]]
 
 
 def name(text: bytes, kind: int, start: int, end: int) -> str:

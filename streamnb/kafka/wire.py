@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from streamnb.kafka.client import Headers
-from streamnb.utils.kernel import Bytes, Ints, lean, zero
+from streamnb.utils.kernel import Bytes, Ints, lean
 
 SMALLEST_RECORD = 7
 BATCH_FIELDS = 6
@@ -74,7 +74,7 @@ def compile_kernels() -> None:
 @lean
 def _locate(data: Bytes, heads: Ints, now: int, rows: Ints) -> int:
     """Fill `rows`. Returns the first batch that is malformed, or −1. Headers are passed over."""
-    at = n = zero()
+    at = n = 0
     for b in range(len(heads)):
         end, previous = at + heads[b, 0], -1
         for _ in range(heads[b, 1]):
@@ -123,7 +123,7 @@ def _pack(
 
     The fields are each record's key and value, and then all the headers' names and values.
     """
-    at, n_batches, header = zero(), 0, 2 * len(counts)
+    at, n_batches, header = 0, 0, 2 * len(counts)
     for i in range(len(counts)):
         headers = range(header, header + 2 * counts[i])
         rest = 2 + _field_size(sizes[2 * i]) + _field_size(sizes[2 * i + 1])

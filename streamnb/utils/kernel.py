@@ -57,15 +57,9 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(inline="always", error_model="numpy")(function))
 
 
-def plain(function: Callable[P, R]) -> Callable[P, R]:
+def jitable(function: Callable[P, R]) -> Callable[P, R]:
     """Python calls `function` as it is, and kernels compile it."""
     return register_jitable(_nrt=False)(function)
-
-
-@inlined
-def zero() -> int:
-    """A 0 that is no literal."""
-    return int(np.int64(0))
 
 
 @inlined

@@ -7,9 +7,9 @@ from itertools import chain
 from streamnb import catalog
 from streamnb.cli.faults import Rejects, check_usable
 from streamnb.cli.inputs import open_sources, wanted_from
-from streamnb.cli.models import settings_from
+from streamnb.cli.models import prepare_numba, settings_from
 from streamnb.cli.options import Given
-from streamnb.cli.progress import notice_compiling, progress_bar
+from streamnb.cli.progress import progress_bar
 from streamnb.engine.parsed import Parsed
 from streamnb.errors import InputError
 from streamnb.network import formats
@@ -27,7 +27,7 @@ _Block = tuple[Parsed, Sequence[Fields]]
 def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) -> BayesNet:
     if given["out"]:
         formats.writer_of(given["out"])  # refuse a wrong suffix before the work
-    notice_compiling()
+    prepare_numba()
     settings = settings_from(given)
     known = [name for name in inspect.signature(StructureLearner).parameters if name not in _FLAGS]
     catalog.check_settings("structure", settings, known)

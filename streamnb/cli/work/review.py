@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import click
 
-from streamnb.cli.progress import notice_compiling
+from streamnb.cli.models import prepare_numba
 from streamnb.cli.work.card import FEW_LINES, MANY_LINES, card, own_lines
 from streamnb.cli.work.keys import END, Keys, keyboard
 from streamnb.cli.work.names import reporter_from, shown_class
@@ -27,7 +27,7 @@ _LONGEST_NAME = 200
 
 def review(app: App, reporter: str | None, n_recent: int) -> None:
     reporter = reporter_from(reporter)
-    notice_compiling()
+    prepare_numba()
     with start(app, reporter, n_recent) as session, keyboard() as keys:
         found = counted(len(session.messages), "recent message")
         _say(f"Choosing among {found}. Labels go out in the name of {brief(reporter)}.")

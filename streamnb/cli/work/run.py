@@ -24,7 +24,7 @@ from streamnb.cli.threads import ahead
 from streamnb.engine import offline
 from streamnb.engine.batch import Batch
 from streamnb.engine.records import Reject
-from streamnb.engine.scoring import Extras, Scored, warm_up
+from streamnb.engine.scoring import Extras, Scored, warm_up_batches
 from streamnb.errors import InputError
 from streamnb.evaluation.notes import Notes
 from streamnb.evaluation.scorecard import Scorecard
@@ -82,7 +82,7 @@ class _Run:
         """One thread reads and another learns, while this one writes."""
         model, costs = self._model, self._extras.costs
         with saying_if_compiling():
-            warm_up(model, self._extras)
+            warm_up_batches(model, self._extras)
         started = time.perf_counter()
         with (
             self._rejects,

@@ -7,7 +7,7 @@ from streamnb.models.adaptive.layout import CLASSES, CLOCK, ROSTER, Space, Sums
 from streamnb.models.loop import CLASS, FRESH, STAMP, UNLABELLED, WEIGHT
 from streamnb.stats import classes as cl
 from streamnb.stats.clock import APPLIED, ends_epoch
-from streamnb.utils.kernel import Floats, Hashes, Ints, lean, zero
+from streamnb.utils.kernel import Floats, Hashes, Ints, lean
 
 # After the usual cells, a step says whether its lesson brought a new name, for how many slots it
 # has errors, and where its notes start. It keeps none if that is −1.
@@ -36,7 +36,7 @@ def run(
         elif is_fresh:
             grids.place(sums[at.CELLS], sums[at.SAMPLES], record, n, s)
             m = s.singles[n] = grids.find_cells(sums[at.CELLS], record, n, s)
-            scoring.weigh(sums, gains, scoring.fill_rates(n, m, s), range(zero(), m), s)
+            scoring.weigh(sums, gains, scoring.fill_rates(n, m, s), range(0, m), s)
             scoring.mix(sums[at.MIXER], gains, s.by_class, scores)
             if wanted != loop.LOG_LIKELIHOODS:
                 cl.to_posterior(scores, classes, 1.0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from streamnb.models.adaptive.scales import N_SCALES
 from streamnb.stats.token_table import Arrays, Index
-from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, plain
+from streamnb.utils.kernel import Floats, Hashes, Ints, inlined, inner, jitable
 
 # A cell's row: how many lessons hold it, how many recent ones, and in a feature's own cell its
 # recent merit. From `SLOTS` on, each class has its weight N, and a quad each of U and H.
@@ -83,18 +83,18 @@ def member(about: np.uint64, k: int) -> int:
     return int(np.int64(about) >> (3 + 20 * k) & (2**20 - 1))
 
 
-@plain
+@jitable
 def most_cells(n_features: int) -> int:
     pairs = MOST_PARTNERS * (MOST_PARTNERS - 1) // 2
     return 1 + 3 * n_features + pairs + MOST_LEADERS + LEADERS_BUDGET
 
 
-@plain
+@jitable
 def errors_at(n_features: int) -> int:
     return PLACES + PLACE * n_features
 
 
-@plain
+@jitable
 def n_notes(n_features: int, n_slots: int) -> int:
     return errors_at(n_features) + N_SCALES * n_slots
 

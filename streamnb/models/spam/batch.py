@@ -15,9 +15,9 @@ from streamnb.stats.token_table import Arrays, Index, has_room, locate, prefetch
 from streamnb.utils.kernel import Floats, lean
 
 # The notes in a message's step: its label's source (0 is `GIVEN`), its reporter's row among the
-# reputations (0 is no one's), P(spam) before the label, and its lesson's `Update`. Any more are
-# for its strongest reasons.
-SOURCE, REPORTER, P, UPDATE = range(NOTES, NOTES + 4)
+# reputations (0 is no one's), the log-odds and P(spam) before the label, and its lesson's `Update`.
+# Any more are for its strongest reasons.
+SOURCE, REPORTER, Z, P, UPDATE = range(NOTES, NOTES + 5)
 STEP = UPDATE + len(Update._fields)
 
 
@@ -85,7 +85,8 @@ def run(
         n, doubts = reputations[reporter, 0], reputations[reporter, 1]
         if step[STAMP] == FRESH:
             score = scoring.score(message, table, totals, rows, terms)
-            step[P], step[STAMP] = scoring.sigmoid(scoring.log_odds(score)), clock[APPLIED]
+            z = scoring.log_odds(score)
+            step[Z], step[P], step[STAMP] = z, scoring.sigmoid(z), clock[APPLIED]
             if len(step) > STEP:
                 reasons.note_strongest(message, score, terms, table, totals, step[STEP:])
             if y != UNLABELLED:

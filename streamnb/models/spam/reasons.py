@@ -6,7 +6,6 @@ facts for the parts of the `Score` that belong to no token.
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from streamnb.features.facts import MAX_CATEGORIES, Facts
 from streamnb.features.folding import plain_many
 from streamnb.features.spam_tokens import MAX_TOKENS, Message
 from streamnb.models.explanation import MAX_NAME_LENGTH, Reason
+from streamnb.models.reasons import by_record
 from streamnb.models.spam.scoring import Score, fact_term
 from streamnb.stats.token_table import Arrays
 from streamnb.utils.kernel import Floats, inner
@@ -68,9 +68,7 @@ def named(
     for i in np.flatnonzero(places < 0).tolist():
         values = facts.values_of(xs[records.item(i)])[1:] if facts.names else []
         names[i] = _other_name(values, ~places.item(i))
-    reasons = list(map(Reason, names, weights.tolist()))
-    cuts = accumulate(np.bincount(records, minlength=len(notes)).tolist(), initial=0)
-    return [reasons[start:end] for start, end in pairwise(cuts)]
+    return by_record(Reason.many(names, weights), notes[:, ::2])
 
 
 def _other_name(facts: list[tuple[str | None, str]], i: int) -> str:

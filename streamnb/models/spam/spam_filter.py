@@ -17,7 +17,7 @@ from streamnb.models.explanation import Explanation, Reason
 from streamnb.models.labels import Labels
 from streamnb.models.spam import columns, learning, reasons, scoring
 from streamnb.models.spam import lesson as spam_lesson
-from streamnb.models.spam.batch import SOURCE, STEP, Texts, Work
+from streamnb.models.spam.batch import SOURCE, STEP, Texts, Work, Z
 from streamnb.models.spam.counts import SpamCounts
 from streamnb.models.spam.learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.models.spam.lesson import MAX_LESSON_BYTES, SpamLesson
@@ -223,8 +223,7 @@ class SpamFilter(Model[SpamLesson]):
 
     @locked
     def joint_log_likelihood(self, x: Text) -> dict[Any, float]:
-        z = self._log_odds(self._features(x))
-        scores = -np.logaddexp(0, [z, -z])
+        scores = _log_probabilities(self._log_odds(self._features(x)))
         return dict(zip(self.classes, scores.tolist(), strict=True)) if self.n_lessons else {}
 
     @locked
@@ -254,6 +253,11 @@ class SpamFilter(Model[SpamLesson]):
         batch = self._batch(xs)
         labels = Labels([False] * batch.size, {False: False}, 1.0, [_NOBODY] * batch.size)
         return self._run(batch, labels, scored=False)[1]
+
+    def _joint_log_likelihoods(self, X: Any) -> Floats:
+        batch = self._batch(X)
+        work = self._worked(batch, Labels.of(batch.size, None, self.as_class, None))
+        return _log_probabilities(work.steps[:, Z])
 
     def _features(self, x: Text) -> _Read:
         text = plain(self._facts.text_of(x))
@@ -322,3 +326,8 @@ class SpamFilter(Model[SpamLesson]):
         if work := columns.work_of(lessons):
             self._counts.run(work, lessons.__getitem__)
         return work is not None
+
+
+def _log_probabilities(log_odds: Any) -> Floats:
+    """Of ham and of spam, for one message or for each of an array."""
+    return np.asarray(-np.logaddexp(0, np.multiply.outer(log_odds, [1, -1])))
