@@ -26,6 +26,7 @@ broker:
 benchmark: .venv/installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check pgmpy
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.sweep
 
 faults: .venv/installed-dev
 	$(BIN)/pytest -m long -n 4 -k at_length

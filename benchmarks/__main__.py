@@ -15,7 +15,8 @@ from benchmarks import (
 )
 
 print("| Work (peer) | Peer | streamnb | Ratio: median (range) |\n|---|---|---|---|")
-for part in (models, adaptive, inference, structure, streams, schemas, service, api, raw_mail):
+for part in (models, adaptive, inference, structure, streams, schemas, api, raw_mail):
     part.main()
 processes.main()
-networks.main("frames")
+networks.main(["frames"])
+service.main()

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import numpy as np
 
 from benchmarks import data
-from benchmarks.rounds import compare, report
+from benchmarks.rounds import chosen, compare, report
 from benchmarks.traffic import Load, broker, messages, seconds_each, stop
 from streamnb import SpamFilter
 from tests.broker import free_port
@@ -73,6 +73,8 @@ def running(*command):
                 connection.ask(next(requests()))
                 break
             time.sleep(0.2)
+        else:
+            sys.exit(f"The server ended with the status {process.returncode}.")
         yield process
     finally:
         process.terminate()
@@ -175,9 +177,8 @@ def reasons(place, n=400_000):
 
 def main(wanted=()):
     with broker() as place:
-        for measure in (rates, reasons, latency):
-            if measure.__name__ in wanted or not wanted:
-                measure(place)
+        for measure in chosen(wanted, rates, reasons, latency):
+            measure(place)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 import confluent_kafka as rd
 import numpy as np
 
+from benchmarks.rounds import chosen
 from benchmarks.traffic import Load, broker, cpu_seconds, stop, warm_up
 from streamnb.kafka.app import CLIENTS
 
@@ -157,9 +158,8 @@ def orphans(place, n=500_000):
 def main(wanted=()):
     with broker() as place:
         warm_up(place)
-        for measure in (wide, orphans, handover, soak):
-            if measure.__name__ in wanted or not wanted:
-                measure(place)
+        for measure in chosen(wanted, wide, orphans, handover, soak):
+            measure(place)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 Further arguments choose among the parts: `one`, `batches`, `odd`, `frames`, `lessons`, `classes`.
 """
 
+import copy
 import random
 import sys
 from functools import cache, partial
@@ -16,7 +17,7 @@ from river import feature_extraction, naive_bayes
 import streamnb
 from benchmarks import data
 from benchmarks.accuracy import river_bayes
-from benchmarks.rounds import compare, timed
+from benchmarks.rounds import chosen, compare, timed
 
 BATCH = 1000
 ROUNDS = 3
@@ -178,7 +179,11 @@ def lessons():
     while full.fill < 0.9:
         texts = [" ".join(f"w{next(words)}" for _ in range(50)) for _ in range(BATCH)]
         full.learn_many(texts, [True, False] * (BATCH // 2))
-    run(f"SpamFilter of {full.n_tokens:,} tokens, sms", lambda: full, messages("sms"))
+    run(
+        f"SpamFilter of {full.n_tokens:,} tokens, sms",
+        partial(copy.deepcopy, full),
+        messages("sms"),
+    )
     run("TextClassifier, sms", streamnb.TextClassifier, messages("sms"))
     run("MixedNB, adult", streamnb.MixedNB, table("adult"))
 
@@ -202,9 +207,8 @@ def classes():
 
 
 def main(wanted=()):
-    for part in one, batches, odd, frames, lessons, classes:
-        if part.__name__ in wanted or not wanted:
-            part()
+    for part in chosen(wanted, one, batches, odd, frames, lessons, classes):
+        part()
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks import data
-from benchmarks.rounds import timed
+from benchmarks.rounds import chosen, timed
 from streamnb import BayesNet, StructureLearner
 from streamnb.network import em
 from streamnb.network.expectation import Expectation
@@ -168,11 +168,10 @@ def graphs():
         )
 
 
-def main(*parts):
-    for part in (frames, gaps, graphs):
-        if not parts or part.__name__ in parts:
-            part()
+def main(wanted=()):
+    for part in chosen(wanted, frames, gaps, graphs):
+        part()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1:])

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -12,6 +13,14 @@ def timed(work, *arguments):
     started = time.perf_counter()
     work(*arguments)
     return time.perf_counter() - started
+
+
+def chosen(wanted, *parts):
+    """The functions that are named, or else all."""
+    known = {part.__name__: part for part in parts}
+    if unknown := [name for name in wanted if name not in known]:
+        sys.exit(f"There is no part {unknown[0]}. There are: {', '.join(known)}")
+    return [known[name] for name in wanted or known]
 
 
 def compare(title, peer, ours, rounds=7):
@@ -35,11 +44,12 @@ def _short(ratio):
     return f"{ratio:,.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}"
 
 
+@cache
 def peer_python():
     """Quix Streams and Vowpal Wabbit pin their own dependencies, so they get an environment."""
     folder = Path(os.environ.get("STREAMNB_PEERS") or Path(__file__).parents[1] / ".venv" / "peers")
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        packages = ["quixstreams", "river", "vowpalwabbit"]
-        subprocess.run([folder / "bin" / "pip", "install", "--quiet", *packages], check=True)
+    packages = ["--disable-pip-version-check", "quixstreams", "river", "vowpalwabbit"]
+    subprocess.run([folder / "bin" / "pip", "install", "--quiet", *packages], check=True)
     return folder / "bin" / "python"

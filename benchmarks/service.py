@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.rounds import chosen
 from benchmarks.traffic import Load, broker, cpu_seconds, seconds_each, stop, warm_up
 from streamnb.kafka.app import CLIENTS
 
@@ -112,9 +113,8 @@ def memory(place, n=10_000_000):
 def main(wanted=("latency", "restarts", "idle")):
     with broker() as place:
         warm_up(place)
-        for measure in (latency, restarts, idle, scaling, memory):
-            if measure.__name__ in wanted or not wanted:
-                measure(place)
+        for measure in chosen(wanted, latency, restarts, idle, scaling, memory):
+            measure(place)
 
 
 if __name__ == "__main__":

@@ -27,9 +27,9 @@ def messages(seed=0):
         yield f"{text} ref{seed}x{i}", spam
 
 
-def short_texts():
+def short_texts(seed=0):
     """The same, as a message's fields and its label."""
-    return (({"text": text}, "spam" if spam else "ham") for text, spam in messages())
+    return (({"text": text}, "spam" if spam else "ham") for text, spam in messages(seed))
 
 
 @contextmanager
@@ -49,7 +49,7 @@ class Load:
         self.address, self.name = address, name or f"load-{uuid.uuid4().hex[:8]}"
         self.state, self.partitions, self.topics = folder / self.name, partitions, {}
         self._producer = rd.Producer({"bootstrap.servers": address, "linger.ms": 2, "log_level": 0})
-        self._messages = enumerate(source or short_texts(), 10**9 if name else 0)
+        self._messages = enumerate(source or short_texts(2 if name else 0), 10**9 if name else 0)
         self._encode = encode or msgspec.json.encode
         if name:
             return

@@ -36,7 +36,6 @@ PAIRS = "It counts each pair of values"
 CLASSES = "Each class is scored"
 IDS = "Python gives each new value its code, and evicts; ids are best left out"
 MEMORY = "A larger table of tokens needs fresh memory, and outgrows the processor's cache"
-LOG_ODDS = "The spam filter's loop keeps no log-odds, so each message is scored alone"
 ABSENCES = "BernoulliNB sums over the tokens' distinct counts, and forgetting makes most distinct"
 EVICTIONS = "Each eviction goes through the whole table, to free an eighth of it"
 
@@ -103,7 +102,7 @@ def way(make, records, name, work, reason="", given=None, n=USUAL, items=1):
         return timed(work, model, xs, ys) / size / items
 
     has_tokens = without_costs(make()).reads != "fields"
-    return Way(name, cost, reason or (MEMORY if has_tokens else ""))
+    return Way(name, cost, reason, MEMORY if has_tokens else "")
 
 
 def at_once(model, xs, ys):
@@ -186,7 +185,7 @@ def predicting(make, records):
         timing("a list", whole("predict_learn_many")),
         timing("predict_proba_many", whole("predict_proba_many"), given=in_pandas),
         timing("predict_many", whole("predict_many"), given=in_pandas),
-        timing(scores, whole(scores), LOG_ODDS if make is streamnb.SpamFilter else "", in_pandas),
+        timing(scores, whole(scores), given=in_pandas),
         costed("MinRisk.predict_many", whole("predict_many"), given=in_pandas),
         timing("predict_one", each("predict_one"), reason=CALLS),
         costed("MinRisk.predict_one", each("predict_one"), reason=CALLS),

@@ -11,12 +11,13 @@ MOST_GROWTH = 1.5
 class Way(NamedTuple):
     """`cost(scale)` gives the seconds for one item, in a job of `scale` times the usual size.
 
-    `reason` says why this way may be over the limits.
+    `reason` says why this way may be over the limits, and `growth_reason` excuses only its growth.
     """
 
     name: str
     cost: Callable[[int], float]
     reason: str = ""
+    growth_reason: str = ""
 
 
 unexplained = []
@@ -38,9 +39,10 @@ def sweep(work, *ways, rounds=2):
     for way, cost in zip(ways, usual, strict=True):
         gap, growth = cost / min(usual), way.cost(10) / cost
         is_over = gap > MOST_GAP or growth > MOST_GROWTH
-        if is_over and not way.reason:
+        reason = way.reason or (way.growth_reason if gap <= MOST_GAP else "")
+        if is_over and not reason:
             unexplained.append(f"{work}: {way.name}")
-        reason = (way.reason or "**none**") if is_over else ""
+        reason = (reason or "**none**") if is_over else ""
         cells = work, way.name, f"{cost * 1e6:,.1f} µs", f"{gap:.1f}", f"{growth:.1f}", reason
         print("|", " | ".join(cells), "|", flush=True)
 
