@@ -58,6 +58,13 @@ def test_text_stays_text_in_any_language_and_on_a_phone(show):
     assert "<b>甲</b>" in page.locator("section", has_text="Confusion").inner_text()
 
 
+def test_a_mistake_shows_no_part_that_rounds_to_zero(show):
+    rows = [{"a": "xy"[i % 2], "same": "z", "label": "pq"[i % 2]} for i in range(40)]
+    page = show("-", "--model", "nb", input=json_lines([*rows, rows[0] | {"label": "q"}]))
+    parts = page.locator("article").first.locator("span").all_inner_texts()
+    assert [part.split()[0] for part in parts] == ["a"]
+
+
 def test_a_table_and_a_file_with_no_labels(show):
     assert " = " in show("river:Phishing", "--model", "nb").locator("blockquote").first.inner_text()
     assert "nothing could be judged" in show("-", input="text\nhello\n").inner_text("body")

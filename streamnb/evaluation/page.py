@@ -15,7 +15,7 @@ from streamnb.evaluation.timeline import Timeline
 from streamnb.features.cells import term_name
 from streamnb.models.classifier import AnyModel
 from streamnb.utils.kernel import Floats
-from streamnb.wording import clipped, listing
+from streamnb.wording import clipped, counted, listing
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _CURVE_STEPS = 1000  # along each axis, which is finer than the chart's pixels
@@ -77,6 +77,7 @@ def _sections(
     shown = [_mistake(each, model.class_name(each.message.label)) for each in notes.mistakes]
     intro = (
         "Each is explained as the model stood when it was made. The parts add up to the log-odds."
+        " A positive part (red) spoke for the wrong verdict, and a negative one (blue) against it."
     )
     heading = tag("h2", "Worst mistakes"), tag("p", intro if shown else "There were none.")
     yield tag("section", *heading, *shown, class_="wide")
@@ -90,9 +91,10 @@ def _learning_curve(notes: Notes, timeline: Timeline, x: Axis) -> Markup:
     so_far = errors / seen
     top = min(max(so_far[back // 4 :].max(), lately.max(initial=0), 0.01), 1)
     start = int(np.flatnonzero(so_far > top).max(initial=-1)) + 1  # the first few may not fit
+    recent = f"last {counted(back * notes.span, 'label')}"
     lines = [
         Line("all so far", zip(seen[start:], so_far[start:], strict=True), "main"),
-        Line(f"the last {back * notes.span:,}", zip(seen[back:], lately, strict=True), "second"),
+        Line(recent, zip(seen[back:], lately, strict=True), "second"),
     ]
     y = Axis("Errors", round_ticks(top), percent)
     return chart("Learning curve", x, y, lines, [_drift(timeline, y)])
@@ -187,7 +189,11 @@ def _evidence(by_class: dict[str, list[tuple[str, float, int]]]) -> Markup:
         table([f"For {name}", "Log-odds", "Records"], [(p, f"{w:+.2f}", n) for p, w, n in parts])
         for name, parts in list(by_class.items())[:_MOST_CLASSES]
     ]
-    intro = tag("p", "What weighs most in the final model, on a sample of up to 500 records.")
+    intro = tag(
+        "p",
+        "What weighs most in the final model, on a sample of up to 500 records. Common evidence"
+        " ranks higher: the order is by log-odds times the square root of the number of records.",
+    )
     heading = tag("h2", "Strongest evidence")
     return tag("section", heading, intro, tag("div", *tables, class_="classes"), class_="wide")
 
@@ -196,12 +202,13 @@ def _mistake(mistake: Mistake, label: str) -> Markup:
     x, record, why = mistake.message.x, mistake.message.record, mistake.explanation
     text = x if isinstance(x, str) else ", ".join(map(term_name, x, x.values()))
     sign = 1 if why.towards == mistake.verdict else -1
+    parts = [(name, value) for name, value in why.strongest(_MOST_PARTS) if round(value, 2)]
     return tag(
         "article",
         tag("h3", f"{label} taken for {mistake.verdict}: P({label}) = {mistake.p_label:.2g}"),
         tag("p", f"{Path(record.topic).name}, line {record.offset:,}", style="margin: 0"),
         tag("blockquote", clipped(" ".join(text.split()), _MOST_CHARACTERS), dir="auto"),
-        *(_part(name, sign * value) for name, value in why.strongest(_MOST_PARTS)),
+        *(_part(name, sign * value) for name, value in parts),
     )
 
 
