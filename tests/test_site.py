@@ -1,5 +1,6 @@
 """`make docs` builds a whole site, with sound links, that needs nothing from another machine."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -58,6 +59,18 @@ def test_every_command_and_option_is_in_the_reference(site):
         flags = {flag for each in command.params for flag in each.opts if flag.startswith("-")}
         assert page.css_first(f"#streamnb-{name}")
         assert flags <= shown
+
+
+@pytest.mark.parametrize(("name", "entries"), [("python", "dl.py"), ("commands", "dl.option")])
+def test_every_entry_of_the_reference_has_a_description(site, name, entries):
+    def is_described(entry):
+        body = next(each for each in entry.iter() if each.tag == "dd")
+        text = " ".join(each.text() for each in body.iter() if each.tag == "p")
+        return re.sub(r"^(Bases: \w+(, \w+)*|Required\b)|\[default: .*\]", "", text).strip()
+
+    found = reference(site, name).css(entries)
+    assert found
+    assert [each.css_first("dt").id for each in found if not is_described(each)] == []
 
 
 def test_search_finds_a_term_with_no_error_and_no_other_machine(site):

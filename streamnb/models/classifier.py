@@ -112,6 +112,7 @@ class Model(Learner[L], base.Classifier):
 
     @property
     def settings(self) -> dict[str, Any]:
+        """A copy of the model's settings, by the names of its constructor's parameters."""
         return copy.deepcopy(self._get_params())
 
     @property

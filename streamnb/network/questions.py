@@ -116,6 +116,8 @@ class Questions(Guarded):
     ) -> dict[Any, tuple[float, float]]:
         """The equal-tailed credible interval of each probability in one row of a table.
 
+        Expected counts are taken as real ones, so records with gaps make it too narrow.
+
         Parameters
         ----------
         variable

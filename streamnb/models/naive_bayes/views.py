@@ -27,7 +27,10 @@ def class_totals(model: Any) -> Counter[Any]:
 
 
 class TokenCounts:
-    """A view of a model's amounts by token and class. Tokens are hashed, so it cannot list them."""
+    """The amount of each token in each class, read as `feature_counts[token][class]`.
+
+    Tokens are stored as hashes, so you can look one up but cannot list them.
+    """
 
     def __init__(self, model: Any) -> None:
         self._model = model
