@@ -19,19 +19,19 @@ NETWORKS = ("sachs", "child", "alarm", "insurance", "water", "hepar2")
 RECORDS, SEEDS, MAX_PARENTS = 20_000, range(5), 4
 
 
-def their_learner(frame):
+def their_learner(frame, threads):
     learner = pyagrum.BNLearner(frame)
-    learner.setNumberOfThreads(1)
+    learner.setNumberOfThreads(threads)
     learner.useGreedyHillClimbing()
     learner.useScoreBDeu()
     learner.setMaxIndegree(MAX_PARENTS)
     return learner
 
 
-def theirs(frame, true):
+def theirs(frame, true, threads=1):
     """Seconds for the search alone, seconds from the frame on, and F1."""
     made, names = [], frame.columns
-    reading = timed(lambda: made.append(their_learner(frame)))
+    reading = timed(lambda: made.append(their_learner(frame, threads)))
     alone = timed(lambda: made.append(made[0].learnDAG()))
     edges = [(names[parent], names[child]) for parent, child in made[1].arcs()]
     return alone, reading + alone, f1(edges, true.edges)
@@ -55,10 +55,12 @@ def main(networks=NETWORKS):
     ours(warm.sample(100, 0, frame="pandas"), warm)
     for name in networks:
         true = data.network(name)
-        frames = (true.sample(RECORDS, seed, frame="pandas").astype(str) for seed in SEEDS)
+        frames = [true.sample(RECORDS, seed, frame="pandas").astype(str) for seed in SEEDS]
         rounds = [list(zip(theirs(f, true), ours(f, true), strict=True)) for f in frames]
         alone, whole, found = zip(*rounds, strict=True)
         report(f"Structure search, {name} (pyAgrum)", alone, "ms", 1e3)
+        on_two = [(theirs(f, true, threads=2)[0], ours(f, true)[0]) for f in frames]
+        report(f"The same, {name} (pyAgrum on two threads)", on_two, "ms", 1e3)
         report(f"The same from a frame, {name} (pyAgrum)", whole, "ms", 1e3)
         peer, own = map(fmean, zip(*found, strict=True))
         print(f"| F1 of the skeleton, {name} (pyAgrum) | {peer:.3f} | {own:.3f} | |", flush=True)

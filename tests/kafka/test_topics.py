@@ -36,7 +36,8 @@ def test_partitions_are_added_to_a_live_app(job):
         job.producer, stale = stale, job.producer
     traffic.correct_all()
     traffic.audit(*workers)
-    assert all("trying again" not in worker.log for worker in workers)
+    for worker in workers:
+        assert "trying again" not in worker.log, worker.log
 
 
 def test_a_label_that_waits_finds_its_message_after_the_change(job):
