@@ -134,12 +134,12 @@ def test_other_paths_and_methods(api):
 
 
 def test_the_log_quotes_no_request(api):
-    before = api.log
     with socket.create_connection(("127.0.0.1", api.port)) as connection:
         connection.sendall(b"POST /predict HTTP/1.1\r\nprivate words\r\n\r\n")
         assert b" 400 " in connection.recv(100)
     api.post(b"private words")
-    assert api.log == before
+    [line] = [line for line in api.log.splitlines() if not line.startswith("Compiling")]
+    assert "answering on" in line
 
 
 def test_requests_that_arrive_together_each_get_their_own_answer(api):

@@ -27,11 +27,11 @@ def _terms(
     """Each feature's share, then the bias's, and what the allowance for wrong labels leaves."""
     n_classes = len(classes)
     terms, scores = reasons.blank(len(record) // CELL + 2, n_classes), np.zeros((1, n_classes))
-    n = scoring.add_shares(record, terms, state[1], state[2])
     bounds, steps = np.zeros(2, np.int64), np.zeros((1, loop.NOTES))
     bounds[1], steps[0, loop.CLASS] = len(record), loop.UNLABELLED
     job = 0, 0, loop.LOG_LIKELIHOODS, record, bounds, steps, scores
     _loop(job, state, None)
+    n = scoring.add_shares(record, terms, state[1], state[2])
     for c in range(n_classes):
         shared = 0.0
         for i in range(n + 1):

@@ -150,12 +150,11 @@ def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
 def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> int:
     """The weighted evidence by feature, and then the bias's, whose row is returned.
 
-    A joint cell's is shared equally.
+    The record must be the one that was last scored. A joint cell's evidence is shared equally.
     """
     s, gains = at.scratch_in(space), scales.gains_now(sums[at.MIXER], sums[CLOCK])
     n, weights = grids.find_features(record, s.words), scales.weights(sums[at.MIXER], gains)
-    grids.place(sums[CELLS], sums[at.SAMPLES], record, n, s)
-    m = grids.find_cells(sums[CELLS], record, n, s)
+    m = s.singles[n]
     q = fill_rates(n, m, s)
     for cell in range(m):
         weigh(sums, gains, q, range(cell, cell + 1), s)
