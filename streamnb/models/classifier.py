@@ -235,6 +235,7 @@ class Model(Learner[L], base.Classifier):
         The reasons are parts of what `debug_one` would have said just before the record was
         learned.
         """
+        xs = frames.sequence(xs)
         reasons = [self.debug_one(x).reasons(n) for x in xs]
         return *self.predict_learn(xs, ys, reporters), reasons
 

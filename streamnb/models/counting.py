@@ -23,7 +23,7 @@ from streamnb.models.labels import Labels
 from streamnb.models.loop import FRESH, NO_ROWS, NOTHING, ONLY_SCORE, PROBABILITIES, Job
 from streamnb.models.read_ahead import unread
 from streamnb.stats.classes import WEIGHT, as_label, count_class, to_posterior
-from streamnb.utils import checks
+from streamnb.utils import checks, frames
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
@@ -154,7 +154,7 @@ class Counting(Model[Any], Generic[C]):
         self, xs: Sequence[Any], ys: list[Any] | None, n: int
     ) -> tuple[Floats, Iterator[Any], Floats, list[str]]:
         """`predict_learn`, n weights for each record, and a name for each that is not 0."""
-        batch, counts = self._batch(xs), self._counts
+        batch, counts = self._batch(xs := frames.sequence(xs)), self._counts
         width = reasons.PARENTS + counts.most_parents
         notes = np.zeros((batch.size, checks.whole("n", n, 1), width))
         proba, lessons = self._run(batch, Labels.of(batch.size, ys, self.as_class), True, notes)

@@ -1,6 +1,6 @@
 """Data frames of pandas, polars or Arrow, in and out. The caller's frame is never changed."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -26,6 +26,11 @@ def items(data: Any) -> list[Any]:
             raise InputError(f"expected a sequence, a series or a data frame, got {brief(data)}")
         return list(data)
     return wrapped.rows(named=True) if wrapped.columns else [{} for _ in range(len(data))]
+
+
+def sequence(data: Any) -> Sequence[Any]:
+    """`items`, unless they can already be read twice, and by place."""
+    return data if isinstance(data, Sequence) else items(data)
 
 
 def columns(data: Any) -> dict[Any, list[Any]]:

@@ -3,6 +3,7 @@
 import csv
 import json
 
+import pandas as pd
 import pyarrow.parquet
 import pytest
 
@@ -47,6 +48,21 @@ def test_each_row_has_the_reasons_from_before_its_own_label(kind, tmp_path):
         assert prediction == without
         if row["label"]:
             model.learn_one(x, row["label"])
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_an_iterator_and_a_series_get_the_reasons_of_a_list(name):
+    model, xs = ZOO[name].trained(), list(ZOO[name].records[:6])
+    expected = model.predict_learn_why(xs, None, None, 3)[2]
+    for same in iter(xs), pd.Series(xs, index=range(9, 3, -1)):
+        assert model.predict_learn_why(same, None, None, 3)[2] == expected
+
+
+def test_a_frame_of_counts_gets_reasons():
+    model, rows = streamnb.MultinomialNB(), [{"a": 1, "b": 0}, {"a": 0, "b": 1}]
+    model.learn_many(rows, ["x", "y"])
+    found = model.predict_learn_why(pd.DataFrame(rows), ["x", "y"], None, 3)[2]
+    assert [[reason.name for reason in each] for each in found] == [["a"], ["b"]]
 
 
 def test_late_labels_have_no_reasons_of_their_own(tmp_path):

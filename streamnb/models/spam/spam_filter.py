@@ -23,7 +23,7 @@ from streamnb.models.spam.learning import GIVEN, JUDGED, OWNER, SILENT, TRUSTED
 from streamnb.models.spam.lesson import MAX_LESSON_BYTES, SpamLesson
 from streamnb.persistence import modelfile
 from streamnb.stats.reporters import reporter_name
-from streamnb.utils import checks
+from streamnb.utils import checks, frames
 from streamnb.utils.kernel import Floats
 from streamnb.utils.locking import locked
 from streamnb.wording import brief
@@ -238,7 +238,7 @@ class SpamFilter(Model[SpamLesson]):
     def predict_learn_why(
         self, xs: Sequence[Text], ys: list[Any] | None, reporters: list[Any] | None, n: int
     ) -> tuple[Floats, Iterator[SpamLesson], list[list[Reason]]]:
-        batch = self._batch(xs)
+        batch = self._batch(xs := frames.sequence(xs))
         work = self._worked(batch, Labels.of(batch.size, ys, self.as_class, reporters), n)
         rejoined = {i: text for i, (text, _) in work.rejoined.items()}
         why = reasons.named(work.steps[:, STEP:], xs, batch.texts, rejoined, self._facts)
