@@ -144,8 +144,10 @@ class StructureLearner(Guarded):
         is_due, size = self._seen + len(records) >= self._next_search, self.window
         for end in reversed(range(len(records), 0, -size)):
             part = records[max(end - size, 0) : end]
-            if not is_due or self._seen + len(part) > size:  # else the search counts them all
-                self.net.learn_many(part)
+            if is_due and self._seen + len(part) <= size:
+                self._search_with(part)
+                continue
+            self.net.learn_many(part)
             self._records += part
             self._seen += len(part)
             if is_due:
@@ -167,6 +169,17 @@ class StructureLearner(Guarded):
                 counts.value(name, value)
         if new:
             counts.define([*counts.nodes.values(), *map(nodes.node, new)])
+
+    def _search_with(self, records: list[Fields]) -> None:
+        """While the window holds every record, the search's new network counts them all."""
+        before = self._records.copy(), self._seen, self._next_search
+        self._records += records
+        self._seen += len(records)
+        try:
+            self._search(math.inf)
+        except InputError:
+            self._records, self._seen, self._next_search = before
+            raise
 
     def _search(self, budget: float) -> None:
         self._next_search = self._seen + max(min(self._seen, len(self._records)), _FIRST_SEARCH)

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks import data
 from benchmarks.networks import learned, shortfall, skeleton_f1
-from streamnb import BayesNet, InputError, StructureLearner
+from streamnb import BayesNet, InputError, StructureLearner, TooLargeError
 from streamnb.network import graph, scores, search
 from streamnb.network.structure import MAX_VARIABLES
 from tests.network.test_inference import heart
@@ -151,6 +151,14 @@ def test_a_bad_record_leaves_its_whole_batch_unlearned():
     with pytest.raises(InputError, match="'x' must be a number"):
         learner.learn_many([{"x": 1, "new": 1}] * 100 + [{"x": "high"}])
     assert (learner.net.variables, learner.net.n_lessons) == (["x"], 50)
+
+
+def test_a_batch_that_makes_a_required_table_too_large_is_not_kept():
+    learner = StructureLearner(required=[(parent, "d") for parent in "abc"])
+    with pytest.raises(TooLargeError):
+        learner.learn_many([dict.fromkeys("abcd", f"v{i % 70}") for i in range(700)])
+    learner.learn_many([dict.fromkeys("abcd", f"v{i % 2}") for i in range(40)])
+    assert learner.net.n_lessons == 40
 
 
 def test_gaps_that_depend_on_what_is_seen_bias_no_table_and_bring_no_edge():

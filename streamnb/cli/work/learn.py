@@ -1,6 +1,7 @@
 """The work of `streamnb learn`."""
 
 import inspect
+from collections import deque
 from collections.abc import Sequence
 from itertools import chain
 
@@ -40,17 +41,17 @@ def learned(files: tuple[str, ...], given: Given, start: list[tuple[str, str]]) 
         named = chain(order, *start, *required, *forbidden)
         if unknown := [brief(name) for name in named if name not in columns]:
             raise InputError(f"there is no column {unknown[0]}; there are: {listing(columns)}")
-        held: list[_Block] = []
+        held, widths = list[_Block](), deque[int](maxlen=learner.window)
         for table in tables:
             for parsed in table:
                 show(table.name, opened.bytes_read)
                 if sum(len(records) for _, records in held) + len(parsed) > learner.window:
-                    _learn(learner, held, rejects)
+                    widths += map(len, _learn(learner, held, rejects))
                     held = []
                 held.append((parsed, table.features.of(parsed)))
-        last = _learn(learner, held, rejects)
+        widths += map(len, _learn(learner, held, rejects))
         check_usable(" and ".join(files), learner.net.n_lessons, rejects.count, rejects.first)
-        has_gaps = min(map(len, last), default=0) < len(learner.net.variables)
+        has_gaps = min(widths, default=0) < len(learner.net.variables)
         for _ in range(_SEARCHES_WITH_GAPS if has_gaps else 1):
             learner.search()
     return learner.net
