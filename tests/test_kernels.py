@@ -53,6 +53,14 @@ def test_a_change_in_another_file_is_compiled(tmp_path):
     assert result_and_hits(constants="ONE = 2") == [b"22", b"0"]
 
 
+def test_kernels_are_imported_from_a_zip_file(tmp_path):
+    packed = shutil.make_archive(tmp_path / "packed", "zip", REPO, "streamnb")
+    program = "import streamnb.features.tokens as found; print(found.__file__)"
+    env = os.environ | {"PYTHONPATH": packed}
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env)
+    assert said.decode().startswith(packed)
+
+
 def test_a_terminal_sees_the_kernels_counted_and_a_literal_compiles_nothing_again(tmp_path):
     (tmp_path / "program.py").write_text("""
 from streamnb.cli.progress import notice_compiling

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -86,8 +85,8 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     # Else Numba compiles it once more for each literal, such as 0, that another kernel passes.
     typed = compiled.get_call_template
     compiled.get_call_template = lambda types, named: typed([*map(unliteral, types)], named)
-    digest = _source_digest(function.__module__)
-    with suppress(RuntimeError):  # nowhere can be written to, so each process compiles
+    with suppress(OSError, RuntimeError):  # no source, or nowhere to write: each process compiles
+        digest = _source_digest(function.__module__)
         compiled.enable_caching()
         # Numba watches the kernel's own file alone, but drops an index of another version unread.
         compiled._cache._cache_file._version += digest
@@ -97,7 +96,8 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
 @cache
 def _source_digest(module: str) -> str:
     """Of a module and all that it imports from this package: whatever its kernels may hold."""
-    source = Path(sys.modules[module].__file__ or "").read_text("utf-8")
+    found: Any = sys.modules[module]
+    source = found.__loader__.get_data(found.__file__).decode("latin-1")
     imported = {
         f"{parent}.{name}" if f"{parent}.{name}" in sys.modules else parent
         for parent, names in _OWN_IMPORT.findall(source)
