@@ -80,8 +80,8 @@ def _by_column(xs: list[Any]) -> dict[Any, list[Any]]:
 
 
 def _tokens(name: str, column: list[Any]) -> Hashes:
-    values, places = frames.distinct(column)
-    tokens = b"".join([_token(name, _spelled(name, value)) for value in values])
+    values, places = frames.distinct([_spelled(name, value) for value in column])
+    tokens = b"".join([_token(name, value) for value in values])
     return np.frombuffer(tokens, np.uint64)[places]
 
 
