@@ -3,6 +3,7 @@
 from benchmarks import (
     adaptive,
     api,
+    first_run,
     inference,
     models,
     networks,
@@ -20,3 +21,4 @@ for part in (models, adaptive, inference, structure, streams, schemas, api, raw_
 processes.main()
 networks.main(["frames"])
 service.main()
+first_run.main()

@@ -37,8 +37,9 @@ def journal_size(load):
     reader, size = load.reader("journal"), 0
     places = [rd.TopicPartition(each.topic, each.partition) for each in reader.assignment()]
     ends = {each.partition: reader.get_watermark_offsets(each)[1] for each in places}
-    while pages := [p for p in reader.consume(500, 0.3) if (p.offset() or 0) < ends[p.partition()]]:
-        size += sum(map(len, pages))
+    fetched = reader.consume(1, 5)  # the first fetch is slow to come
+    while pages := [p for p in fetched if (p.offset() or 0) < ends[p.partition()]]:
+        size, fetched = size + sum(map(len, pages)), reader.consume(500, 0.3)
     reader.close()
     return size / 1e6
 

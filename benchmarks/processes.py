@@ -2,13 +2,11 @@
 
 import csv
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 import pandas as pd
 
@@ -72,18 +70,10 @@ def _in_memory(frame, labels):
     return timed(MixedNB().predict_learn_many, frame, labels) / N
 
 
-def start_up(folder):
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
-    print(f"The first demo, which compiles: {cost([*STREAMNB, 'demo'], env=cold):.1f} s")
-    for command in ("demo", "--help"):
-        seconds = median(cost([*STREAMNB, command], env=cold) for _ in range(5))
-        print(f"streamnb {command}: {seconds:.2f} s")
-
-
 def main():
     with tempfile.TemporaryDirectory() as folder:
         cost([*STREAMNB, "demo"])
-        for measure in (short_messages, table_rows, start_up):
+        for measure in (short_messages, table_rows):
             measure(Path(folder))
 
 

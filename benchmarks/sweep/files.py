@@ -9,7 +9,7 @@ import csv
 import io
 import tempfile
 import time
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -27,6 +27,7 @@ FRESH_MEMORY = "The system must first hand over the larger model's memory; our o
 GROWN = "The model's counts grow with the stream, and a larger table is slower to look into."
 INTERLEAVED = "The messages are put in order in a database that spills to disk."
 JOINED = "It runs a worker's own join, which stores each message and journals each label."
+NAMED = "Three reasons are found in the text, named and written for each message."
 OBJECTS = "Each row is parsed as a Python object, since Arrow reads only flat JSON Lines."
 READ_AGAIN = "The file is learned again to explain the worst mistakes, and 500 rows are explained."
 SHEET = "Each cell is zipped XML, which the library gives as a Python object."
@@ -56,7 +57,7 @@ def library(frame, model="spam", read=None, reason="", **settings):
         xs, ys = frame(scale).drop(columns="label"), frame(scale).label.tolist()
         return seconds(learn, xs.text.tolist() if list(xs) == ["text"] else xs, ys) / len(ys)
 
-    return Way("`predict_learn_many`", cost, reason)
+    return Way("`predict_learn_many`", cost, reason, GROWN)
 
 
 def saved(frame, file, **settings):
@@ -92,13 +93,14 @@ def by_class(frame, file, reason=""):
 def messages_in_files():
     usual, fewer = messages(30_000), messages(10_000)
     nested = changed(usual, about=lambda frame: [{"seen": i} for i in frame.index])
+    flat = partial(running, reason=FIRST_ROWS)
     sweep(
         "Messages by format",
         library(usual),
-        *(running(usual, f"a.{kind}") for kind in ["csv", "tsv", "jsonl", "parquet", "feather"]),
-        running(usual, "a.ft", "(fastText)"),
-        running(usual, "a.csv", "all quoted", quoting=csv.QUOTE_ALL),
-        running(changed(usual, text=lambda frame: frame.text + "\nbye"), note="of two lines"),
+        *(flat(usual, f"a.{kind}") for kind in ["csv", "tsv", "jsonl", "parquet", "feather"]),
+        flat(usual, "a.ft", "(fastText)"),
+        flat(usual, "a.csv", "all quoted", quoting=csv.QUOTE_ALL),
+        flat(changed(usual, text=lambda frame: frame.text + "\nbye"), note="of two lines"),
         running(nested, "a.jsonl", "nested", OBJECTS),
         running(usual, "a.json", reason=OBJECTS),
         by_class(fewer, "a.txt", INTERLEAVED),
@@ -140,7 +142,7 @@ def messages_of_other_kinds():
     shared = messages(10_000, tenants=1000)
     sweep(
         "Messages of 1,000 tenants",
-        library(shared, reason=GROWN, tenant="tenant"),
+        library(shared, tenant="tenant"),
         running(shared, "a.csv --tenant-field tenant"),
     )
     topics = messages(5000, classes=[f"k{i}" for i in range(100)])
@@ -149,7 +151,7 @@ def messages_of_other_kinds():
         running(topics, f"a.csv --model text {each}", reason=WRITTEN * bool(each))
         for each in outputs
     )
-    sweep("Messages of 100 classes", library(topics, "text", reason=GROWN), *ways)
+    sweep("Messages of 100 classes", library(topics, "text"), *ways)
 
 
 def tables():
@@ -182,11 +184,14 @@ def options():
     lines = [
         *("", "--out o.jsonl", "--out o.csv", "--out o.parquet", "--out o.jsonl.gz"),
         *("--out o.csv.zst", "--save m.snb", "--cost block:ham=9 --cost pass:spam=1"),
-        *("--reasons 3 --out o.jsonl", "--reasons 3 --out o.csv"),
     ]
     sweep(
         "Options on messages",
         *(running(usual, f"a.csv {line}") for line in lines),
+        *(
+            running(usual, f"a.csv --reasons 3 --out o.{to}", reason=NAMED)
+            for to in ["jsonl", "csv"]
+        ),
         running(usual, REPORTED, reason=READ_AGAIN),
         running(usual, DELAYED, reason=JOINED),
     )

@@ -37,6 +37,7 @@ CLASSES = "Each class is scored"
 IDS = "Python gives each new value its code, and evicts; ids are best left out"
 MEMORY = "A larger table of tokens needs fresh memory, and outgrows the processor's cache"
 ABSENCES = "BernoulliNB sums over the tokens' distinct counts, and forgetting makes most distinct"
+OBJECTS = "Each lesson is an object, and the collector visits all that are kept"
 EVICTIONS = "Each eviction goes through the whole table, to free an eighth of it"
 
 
@@ -160,7 +161,7 @@ def learning(make, records):
         timing("a list", at_once),
         timing("pandas", at_once, given=in_pandas),
         timing("polars", at_once, given=in_polars),
-        timing("handing out the lessons", as_applied),
+        timing("handing out the lessons", as_applied, reason=OBJECTS),
         timing("3 reasons each", with_reasons, reason=REASONS),
         timing("lists of 10", partial(in_batches, size=10), reason=CALLS),
         timing("one at a time", one_at_a_time, reason=CALLS),
