@@ -10,6 +10,8 @@ import sys
 from importlib import import_module
 from inspect import getsource, ismodule
 
+import pytest
+
 import streamnb
 from tests.support import REPO
 
@@ -36,21 +38,59 @@ def caller():
 PROGRAM = "from streamnb.caller import caller; print(caller(), len(caller.stats.cache_hits))"
 
 
-def test_a_change_in_another_file_is_compiled(tmp_path):
+@pytest.fixture
+def result_and_hits(tmp_path):
+    """Writes files into a copy of the package, and runs a program there."""
     package = tmp_path / "streamnb"
     shutil.copytree(REPO / "streamnb", package, ignore=shutil.ignore_patterns("__pycache__"))
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
-    def result_and_hits(**files):
+    def run(program=PROGRAM, **files):
         for name, source in files.items():
             (package / f"{name}.py").write_text(source)
-        command = [sys.executable, "-B", "-c", PROGRAM]
+        command = [sys.executable, "-B", "-c", program]
         return subprocess.check_output(command, cwd=tmp_path, env=env).split()
 
+    return run
+
+
+def test_a_change_in_another_file_is_compiled(result_and_hits):
     assert result_and_hits(**FILES) == [b"11", b"0"]
     assert result_and_hits(unrelated="TWO = 2") == [b"11", b"1"]
     assert result_and_hits(callee=FILES["callee"].replace("10", "20")) == [b"21", b"0"]
     assert result_and_hits(constants="ONE = 2") == [b"22", b"0"]
+
+
+@pytest.mark.parametrize("n_writes", [1, 2, 3])
+def test_a_run_that_ends_while_it_writes_the_cache_leaves_no_old_code(result_and_hits, n_writes):
+    cut_short = f"""
+import os
+def replace(*paths, written=[]):
+    written.append(os.rename(*paths))
+    if len(written) == {n_writes}:
+        os._exit(0)
+os.replace = replace
+{PROGRAM}
+"""
+    assert result_and_hits(**FILES)[0] == b"11"
+    assert result_and_hits(cut_short, constants="ONE = 2") == []
+    assert result_and_hits()[0] == b"12"
+
+
+def test_two_runs_at_once_keep_their_kernels_for_other_types_apart(result_and_hits):
+    halved = "from streamnb.utils.kernel import kernel\n@kernel\ndef half(x): return x // 2"
+    start = "import os, subprocess, sys; from streamnb.halved import half\n"
+    overtaken = f"""{start}
+def replace(*paths):
+    os.replace = os.rename
+    other = {start!r} + "half._cache._cache_file._load_index = dict; half(2.0)"
+    os.rename(*paths)
+    subprocess.check_call([sys.executable, "-c", other])
+os.replace = replace
+half(2)
+"""
+    result_and_hits(overtaken, halved=halved)
+    assert result_and_hits(f"{start}print(half(7.0), half(7))") == [b"3.0", b"3"]
 
 
 def test_kernels_are_imported_from_a_zip_file(tmp_path):

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -88,9 +88,20 @@ def _cached(function: Callable[P, R], **options: Any) -> Callable[P, R]:
     with suppress(OSError, RuntimeError):  # no source, or nowhere to write: each process compiles
         digest = _source_digest(function.__module__)
         compiled.enable_caching()
+        files = compiled._cache._cache_file
         # Numba watches the kernel's own file alone, but drops an index of another version unread.
-        compiled._cache._cache_file._version += digest
+        files._version += digest
+        files.save = partial(_save, files)
     return cast(Callable[P, R], compiled)
+
+
+def _save(files: Any, key: tuple[Any, ...], code: Any) -> None:
+    """Numba numbers its files in turn, and writes the index first. So after an interruption, or
+    beside another process, an entry could lead to older code, or to code for other types."""
+    types_and_processor = repr(key[:2]).encode()
+    name = files._data_name(int.from_bytes(hashlib.sha256(types_and_processor).digest()[:8]))
+    files._save_data(name, code)
+    files._save_index(files._load_index() | {key: name})
 
 
 @cache
