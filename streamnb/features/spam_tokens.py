@@ -141,7 +141,7 @@ def room_for(n_bytes: int) -> int:
     return tokens.most_tokens(n_bytes) + min(n_bytes, MAX_WORDS)
 
 
-@kernel
+@inlined
 def read(text: bytes) -> tuple[Message, bool]:
     """A `plain` text as a message with no facts, and whether it has letters spaced apart."""
     out, (seen, words) = np.empty(room_for(len(text)), np.uint64), tokens.scratch(len(text))

@@ -31,7 +31,7 @@ from streamnb.stats.classes import WEIGHT
 from streamnb.stats.sums import times
 from streamnb.stats.token_table import SUMS
 from streamnb.utils import quads
-from streamnb.utils.kernel import Floats, Hashes, inner, lean
+from streamnb.utils.kernel import Floats, Hashes, inner
 from streamnb.utils.quads import Quad, load, store
 
 # Each has a column for each scale. The long one is plain logistic regression on categories and
@@ -146,7 +146,7 @@ def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
         scores[c] = scales.total(weights * evidence)
 
 
-@lean
+@inner
 def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> int:
     """The weighted evidence by feature, and then the bias's, whose row is returned.
 

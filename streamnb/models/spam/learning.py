@@ -176,7 +176,7 @@ def add(
     _count_totals(message, y, w, source, update, totals)
 
 
-@lean
+@inner
 def subtract(
     message: Message, y: int, w: float, source: int, update: Update, table: Arrays, totals: Floats
 ) -> None:

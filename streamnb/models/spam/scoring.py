@@ -219,7 +219,7 @@ def score(message: Message, table: Arrays, totals: Floats, rows: Index, terms: F
     return Score(words, text - words, facts, caution, copies, own - shared, q * evidence)
 
 
-@kernel
+@inlined
 def scored(message: Message, table: Arrays, totals: Floats) -> tuple[float, Score]:
     """A message's log-odds, and their parts."""
     rows, terms = scratch(len(message.tokens))
