@@ -1,5 +1,6 @@
 """Values, counts and lists as messages show them."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -21,6 +22,10 @@ def printable(text: str) -> str:
 
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def scale_name(half_life: float) -> str:
+    return f"{half_life:,.0f}" if math.isfinite(half_life) else "forever"
 
 
 def listing(items: Iterable[object], most: int = 40) -> str:

@@ -4,13 +4,13 @@ import math
 from pathlib import Path
 
 from streamnb.cli.inputs import Inputs
-from streamnb.engine.drift import Drift, drift_of, scale_name
+from streamnb.engine.drift import Drift, drift_of
 from streamnb.engine.layout import Layout
 from streamnb.evaluation.scorecard import Scorecard
 from streamnb.io.sources import Input
 from streamnb.io.tables.dataset import Dataset
 from streamnb.models.classifier import AnyModel
-from streamnb.wording import counted, listing, printable
+from streamnb.wording import counted, listing, printable, scale_name
 
 
 def summary(

@@ -1,6 +1,5 @@
 """What a model with time scales says of drift, for summaries, reports and metrics."""
 
-import math
 from typing import Any, NamedTuple
 
 
@@ -18,7 +17,3 @@ def drift_of(model: Any) -> Drift | None:
         return None
     with model.lock:
         return Drift(model.time_scales, model.time_scale, model.is_drifting)
-
-
-def scale_name(half_life: float) -> str:
-    return f"{half_life:,.0f}" if math.isfinite(half_life) else "forever"

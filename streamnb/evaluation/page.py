@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from streamnb.engine.drift import scale_name
 from streamnb.evaluation.charts import Axis, Box, Line, Shading, chart, percent, round_ticks
 from streamnb.evaluation.markup import Markup, table, tag
 from streamnb.evaluation.notes import Mistake, Notes
@@ -15,7 +14,7 @@ from streamnb.evaluation.timeline import Timeline
 from streamnb.features.cells import term_name
 from streamnb.models.classifier import AnyModel
 from streamnb.utils.kernel import Floats
-from streamnb.wording import clipped, counted, listing
+from streamnb.wording import clipped, counted, listing, scale_name
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _CURVE_STEPS = 1000  # along each axis, which is finer than the chart's pixels

@@ -19,6 +19,7 @@ from streamnb.utils import checks
 from streamnb.utils.checks import Fields
 from streamnb.utils.kernel import Floats, Hashes, Ints
 from streamnb.utils.locking import locked
+from streamnb.wording import scale_name
 
 _LONGEST_DRIFTING, _SURE = HALF_LIVES.item(MIDDLE), 0.95
 
@@ -83,7 +84,7 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
 
     @locked
     def contents(self) -> dict[str, Any]:
-        return super().contents() | {"Time scale": f"{self.time_scale:g}".replace("inf", "forever")}
+        return super().contents() | {"Time scale": scale_name(self.time_scale)}
 
     def _count_in_loop(self, x: Any, column: int, w: float) -> bool:
         return self._counts.learn(x, column, w)
