@@ -38,8 +38,8 @@ def sweep(work, *ways, rounds=2):
     )
     for way, cost in zip(ways, usual, strict=True):
         gap, growth = cost / min(usual), way.cost(10) / cost
-        if growth > MOST_GROWTH:  # so it too gets a second round, on memory that has been used
-            growth = min(growth, way.cost(10) / cost)
+        if growth > MOST_GROWTH:  # the machine may have slowed since, so time both sizes in turn
+            growth = way.cost(10) / way.cost(1)
         is_over = gap > MOST_GAP or growth > MOST_GROWTH
         reason = way.reason or (way.growth_reason if gap <= MOST_GAP else "")
         if is_over and not reason:
