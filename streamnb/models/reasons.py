@@ -70,7 +70,7 @@ def run(
             terms = terms_of(look_up, score, arrays, settings, record, classes, clock[FADE])
         alone = i, most, wanted, words, bounds, steps[: i + 1], out, classes, clock
         stop = loop(alone, arrays, settings)
-        _note_strongest(terms, out[i], why[1], why[0][i])
+        note_strongest(terms, out[i], why[1], why[0][i])
         if stop == i:
             return i
         most -= steps[i, CLASS] != UNLABELLED
@@ -78,7 +78,7 @@ def run(
 
 
 @inner
-def _note_strongest(terms: Floats, proba: Floats, order: Ints, notes: Floats) -> None:
+def note_strongest(terms: Floats, proba: Floats, order: Ints, notes: Floats) -> None:
     """Of the likeliest class against the next. If the record suits no class, there are none."""
     best, rival, last = -1, -1, 0
     for c in order:

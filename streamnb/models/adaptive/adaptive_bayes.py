@@ -56,7 +56,7 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     features_version = grids.VERSION
     lesson_type = AdaptiveLesson
     largest_lesson = 130_000
-    _other_terms = "(bias)", "(label noise)"
+    _other_terms = explaining.OTHER_TERMS
 
     def __init__(self, max_bytes: int = 100_000_000) -> None:
         super().__init__(AdaptiveCounts(max_bytes))
@@ -95,8 +95,11 @@ class AdaptiveBayes(Counting[AdaptiveCounts]):
     def _loop(self, job: loop.Job, *why: reasons.Why) -> int:
         _, _, _, words, bounds, steps, *_ = job
         longest = int(_lengths(words, bounds).max(initial=0))
-        state = _notes_of(steps), *self._counts.arrays(longest)
-        return explaining.run(job, state, *why) if why else run(*job[:7], *state)
+        asked, n_classes = explaining.NO_REASONS, len(self._counts.classes)
+        if why and n_classes > 1:
+            n_terms = longest // CELL + len(self._other_terms)
+            asked = *why[0], np.zeros((n_terms, n_classes + 1))
+        return run(*job[:7], _notes_of(steps), *self._counts.arrays(longest), asked)
 
     def _drive(
         self, batch: Batch, steps: Floats, out: Floats, lesson_at: Callable[..., Any],

@@ -1,7 +1,7 @@
 """The loop of `models.loop`, for a model that keeps its own clock and grows in its kernels."""
 
-from streamnb.models import loop
-from streamnb.models.adaptive import grids, learning, scales, scoring
+from streamnb.models import loop, reasons
+from streamnb.models.adaptive import explaining, grids, learning, scales, scoring
 from streamnb.models.adaptive import layout as at
 from streamnb.models.adaptive.layout import CLASSES, CLOCK, ROSTER, Space, Sums
 from streamnb.models.loop import CLASS, FRESH, STAMP, UNLABELLED, WEIGHT
@@ -21,9 +21,12 @@ ADD, SUBTRACT = -1, -2  # the lesson is only tallied, and its slot stands in pla
 @lean
 def run(
     start: int, most: int, wanted: int, words: Hashes, bounds: Ints, steps: Floats, out: Floats,
-    notes: Floats, sums: Sums, space: Space,
+    notes: Floats, sums: Sums, space: Space, why: explaining.Why,
 ) -> int:  # fmt: skip
-    """As `loop.run`. It stops for a new class, more rows, an eviction or the clock's next epoch."""
+    """As `loop.run`. It stops for a new class, more rows, an eviction or the clock's next epoch.
+
+    It notes reasons itself, since a second kernel around it would take seconds more to compile.
+    """
     s, classes, clock = at.scratch_in(space), sums[CLASSES], sums[CLOCK]
     n_slots, scores = sums[ROSTER].shape[1], space[0][: len(classes)]
     for i in range(start, len(steps)):
@@ -36,10 +39,17 @@ def run(
         elif is_fresh:
             grids.place(sums[at.CELLS], sums[at.SAMPLES], record, n, s)
             m = s.singles[n] = grids.find_cells(sums[at.CELLS], record, n, s)
-            scoring.weigh(sums, gains, scoring.fill_rates(n, m, s), range(0, m), s)
+            q, terms = scoring.fill_rates(n, m, s), why[2][: n + 2]
+            if len(terms):
+                explaining.share_out(sums, gains, q, m, terms, s)
+            scoring.weigh(sums, gains, q, range(0, m), s)
             scoring.mix(sums[at.MIXER], gains, s.by_class, scores)
+            for c in range(len(classes) if len(terms) else 0):
+                terms[n + 1, c] += scores[c]
             if wanted != loop.LOG_LIKELIHOODS:
                 cl.to_posterior(scores, classes, 1.0)
+            if len(terms):
+                reasons.note_strongest(terms, scores, why[1], why[0][i])
         else:
             for k in range(at.n_notes(n, n_slots)):
                 s.notes[k] = noted[k]

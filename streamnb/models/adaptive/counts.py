@@ -12,6 +12,7 @@ from streamnb.features.batch import WHOLE
 from streamnb.features.cells import CELL, FieldReader, key_of
 from streamnb.models.adaptive import batch, scales
 from streamnb.models.adaptive import layout as at
+from streamnb.models.adaptive.explaining import NO_REASONS
 from streamnb.models.adaptive.lesson import AdaptiveLesson, class_key
 from streamnb.models.adaptive.store import Cells
 from streamnb.models.class_counts import ClassCounts
@@ -79,7 +80,7 @@ class AdaptiveCounts(ClassCounts):
         """By column. If the same record is learned next, it is not read or scored again."""
         words = self.reader.one(x)
         arrays = self.arrays(len(words))
-        batch.run(0, 0, NOTHING, words, WHOLE, ONLY_SCORE, NO_ROWS, _NO_NOTES, *arrays)
+        batch.run(0, 0, NOTHING, words, WHOLE, ONLY_SCORE, NO_ROWS, _NO_NOTES, *arrays, NO_REASONS)
         self._scored = _packed(x), words, arrays
         listed: list[float] = arrays[1][0].tolist()
         return listed
@@ -93,7 +94,9 @@ class AdaptiveCounts(ClassCounts):
             arrays, most = self.arrays(len(words := self.reader.one(x))), 1
         step = self._step
         step[0, CLASS], step[0, WEIGHT], step[0, STAMP] = column, w, FRESH
-        done = batch.run(0, most, NOTHING, words, WHOLE, step, NO_ROWS, _NO_NOTES, *arrays)
+        done = batch.run(
+            0, most, NOTHING, words, WHOLE, step, NO_ROWS, _NO_NOTES, *arrays, NO_REASONS
+        )
         if done and step.item(batch.IS_NEW):
             self.name(self.reader.features(x))
         return done == 1
@@ -207,7 +210,7 @@ class AdaptiveCounts(ClassCounts):
         steps[0, CLASS], steps[0, WEIGHT] = slots[class_key(lesson.label)], w
         steps[0, STAMP] = lesson.stamp
         work = words, WHOLE, steps, NO_ROWS, lesson.notes_for(slots).astype(np.float64)
-        batch.run(0, how, NOTHING, *work, *self.arrays(len(words)))
+        batch.run(0, how, NOTHING, *work, *self.arrays(len(words)), NO_REASONS)
         if steps[0, batch.IS_NEW] and how == batch.ADD:
             self.name(lesson.features)
 

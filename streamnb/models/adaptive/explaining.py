@@ -1,46 +1,41 @@
-"""The loop of `batch`, with each record's reasons noted as `models.reasons` has them."""
+"""A record's terms, as `models.reasons` has them.
 
-from typing import Any
+There is one for each feature, one for the bias, and one for what the allowance for wrong labels
+leaves.
+"""
 
 import numpy as np
 
-from streamnb.features.cells import CELL
-from streamnb.models import loop, reasons
-from streamnb.models.adaptive import batch, scoring
-from streamnb.models.adaptive.layout import Space, Sums
-from streamnb.utils.kernel import Floats, Hashes, inlined, kernel
+from streamnb.models.adaptive import layout as at
+from streamnb.models.adaptive import scales, scoring
+from streamnb.models.adaptive.layout import CLASSES, EVIDENCE, MIXER, Scratch, Sums
+from streamnb.utils.kernel import Floats, Ints, inner
+from streamnb.utils.quads import Quad, load
 
-State = tuple[Floats, Sums, Space]
-"""The lessons' notes, the sums and the scratch space."""
+OTHER_TERMS = "(bias)", "(label noise)"
 
+Why = tuple[Floats, Ints, Floats]
+"""A `reasons.Why`, and room for the terms of any record."""
 
-@inlined
-def _loop(job: Any, state: State, _: None) -> int:
-    start, most, wanted, words, bounds, steps, out = job[:7]
-    return batch.run(start, most, wanted, words, bounds, steps, out, state[0], state[1], state[2])
+NO_REASONS: Why = np.zeros((0, 0, 0)), np.zeros(0, np.int64), np.zeros((0, 0))
 
 
-@inlined
-def _terms(
-    _look_up: Any, _score: Any, state: State, _: None, record: Hashes, classes: Floats, fade: float
-) -> Floats:
-    """Each feature's share, then the bias's, and what the allowance for wrong labels leaves."""
-    n_classes = len(classes)
-    terms, scores = reasons.blank(len(record) // CELL + 2, n_classes), np.zeros((1, n_classes))
-    bounds, steps = np.zeros(2, np.int64), np.zeros((1, loop.NOTES))
-    bounds[1], steps[0, loop.CLASS] = len(record), loop.UNLABELLED
-    job = 0, 0, loop.LOG_LIKELIHOODS, record, bounds, steps, scores
-    _loop(job, state, None)
-    n = scoring.add_shares(record, terms, state[1], state[2])
-    for c in range(n_classes):
-        shared = 0.0
-        for i in range(n + 1):
-            shared += terms[i, c]
-        terms[n + 1, c] = scores[0, c] - shared
-    terms[n, n_classes], terms[n + 1, n_classes] = ~0, ~1
-    return terms
+@inner
+def share_out(sums: Sums, gains: Quad, q: float, m: int, terms: Floats, s: Scratch) -> None:
+    """Fill in the terms, of which the last still lacks the record's log-likelihoods.
 
-
-@kernel
-def run(job: loop.Job, state: State, why: reasons.Why) -> int:
-    return reasons.run(_loop, _terms, None, None, job, state, None, why)
+    A joint cell's evidence is shared equally. This overwrites what `scoring.weigh` has filled in.
+    """
+    n, n_classes, weights = len(terms) - 2, len(sums[CLASSES]), scales.weights(sums[MIXER], gains)
+    for i in range(len(terms)):
+        for c in range(n_classes):
+            terms[i, c] = 0
+        terms[i, n_classes] = i if i < n else ~(i - n)
+    for cell in range(m):
+        scoring.weigh(sums, gains, q, range(cell, cell + 1), s)
+        size = at.SIZES[at.kind_of(s.about[cell])]
+        for c in range(n_classes):
+            evidence = scales.total(weights * load(s.by_class[c], EVIDENCE))
+            terms[n + 1, c] -= evidence
+            for k in range(max(size, 1)):
+                terms[at.member(s.about[cell], k) if size else n, c] += evidence / max(size, 1)

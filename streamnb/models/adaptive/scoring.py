@@ -12,18 +12,16 @@ import math
 
 import numpy as np
 
-from streamnb.models.adaptive import grids, scales
 from streamnb.models.adaptive import layout as at
+from streamnb.models.adaptive import scales
 from streamnb.models.adaptive.layout import (
     CELLS,
     CHANCES,
     CLASSES,
-    CLOCK,
     EVIDENCE,
     PRIOR,
     ROSTER,
     Scratch,
-    Space,
     Sums,
 )
 from streamnb.models.adaptive.scales import N_SCALES
@@ -31,7 +29,7 @@ from streamnb.stats.classes import WEIGHT
 from streamnb.stats.sums import times
 from streamnb.stats.token_table import SUMS
 from streamnb.utils import quads
-from streamnb.utils.kernel import Floats, Hashes, inner
+from streamnb.utils.kernel import Floats, inner
 from streamnb.utils.quads import Quad, load, store
 
 # Each has a column for each scale. The long one is plain logistic regression on categories and
@@ -144,23 +142,3 @@ def mix(mixer: Floats, gains: Quad, by_class: Floats, scores: Floats) -> None:
         store(by_class[c], CHANCES, p)
         store(by_class[c], EVIDENCE, evidence)
         scores[c] = scales.total(weights * evidence)
-
-
-@inner
-def add_shares(record: Hashes, shares: Floats, sums: Sums, space: Space) -> int:
-    """The weighted evidence by feature, and then the bias's, whose row is returned.
-
-    The record must be the one that was last scored. A joint cell's evidence is shared equally.
-    """
-    s, gains = at.scratch_in(space), scales.gains_now(sums[at.MIXER], sums[CLOCK])
-    n, weights = grids.find_features(record, s.words), scales.weights(sums[at.MIXER], gains)
-    m = s.singles[n]
-    q = fill_rates(n, m, s)
-    for cell in range(m):
-        weigh(sums, gains, q, range(cell, cell + 1), s)
-        size = at.SIZES[at.kind_of(s.about[cell])]
-        for c in range(len(sums[CLASSES])):
-            share = scales.total(weights * load(s.by_class[c], EVIDENCE)) / max(size, 1)
-            for k in range(max(size, 1)):
-                shares[at.member(s.about[cell], k) if size else n, c] += share
-    return n
