@@ -19,6 +19,6 @@ print("| Work (peer) | Peer | streamnb | Ratio: median (range) |\n|---|---|---|-
 for part in (models, adaptive, inference, structure, streams, schemas, api, raw_mail):
     part.main()
 processes.main()
-networks.main(["frames"])
+networks.main(["frames", "gaps"])
 service.main()
 first_run.main()

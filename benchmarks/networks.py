@@ -100,7 +100,12 @@ def counted(true, gaps, seed):
     return net
 
 
-def gaps(names=NETWORKS, n=2000, shares=(0.3, 0.55, 0.8)):
+def gaps():
+    for n in 2000, 20_000:
+        _beside_batch_em(n)
+
+
+def _beside_batch_em(n, names=NETWORKS, shares=(0.3, 0.55, 0.8)):
     print(f"After {n:,} records: held-out nats a record above batch EM / ms a record")
     print("| Network |", " | ".join(f"{share:.0%} missing" for share in shares), "|")
     stops = []
