@@ -48,7 +48,7 @@ class _Notice(Listener):
 
     def on_start(self, _: object) -> None:
         if not self._given and (self.wanted or sys.stderr.isatty()):
-            print("Compiling, on this first run only: up to about 15 seconds.", file=sys.stderr)
+            print("Compiling, on this first run only: 5 to 20 seconds.", file=sys.stderr)
             self._given = True
         if self._depth == 0 and sys.stderr.isatty():
             from rich.live import Live
